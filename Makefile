@@ -1,0 +1,38 @@
+BIN := .venv/bin
+SUPPORTED := import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 13))
+PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11; do \
+	$$p -c '$(SUPPORTED)' 2>/dev/null && echo $$p && break; done)
+
+.PHONY: install demo test lint bench gate-study constraints
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt overrides.txt
+	@test -n "$(PYTHON)" || { echo "clawnode needs Python 3.11, 3.12 or 3.13; name one with PYTHON=" >&2; exit 1; }
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python \
+		--constraint constraints.txt --override overrides.txt --editable '.[dev]'
+	@touch $@
+
+demo: install
+	$(BIN)/clawnode demo
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+test: lint
+	$(BIN)/pytest
+
+bench: install
+	$(BIN)/python -m tests.bench.speed
+
+gate-study: install
+	$(BIN)/python -m tests.bench.gate_study
+
+constraints:
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		--extra dev --override overrides.txt --output-file constraints.txt pyproject.toml

@@ -1,0 +1,1 @@
+"""Folds records into statuses and the ledger. Pure: no I/O, clock or randomness."""

@@ -1,0 +1,1 @@
+"""The asyncio daemon: the only place where storage, consensus and verification meet."""

@@ -1,0 +1,1 @@
+"""What a record is: kinds, encoding, ids, keys, wire messages and limits. Pure."""

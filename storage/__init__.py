@@ -1,0 +1,1 @@
+"""Keeps records: memory, LMDB, S3 and git."""

@@ -1,0 +1,1 @@
+"""Produces evidence about one paper or one update."""
