@@ -1,0 +1,78 @@
+"""The ledger's entries, and the proposals and votes that order them."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, ValidationError, model_validator
+
+from protocol.encoding import id_of
+from protocol.errors import explain
+from protocol.fields import Body, Count, Id, Value
+from protocol.limits import MAX_SEAL_PAPERS, MAX_VALIDATORS
+
+
+class Certificate(Value):
+    subject: Id
+    reviews: Annotated[list[Id], Field(min_length=1, max_length=MAX_VALIDATORS)]
+
+
+class Promote(Value):
+    type: Literal["promote"] = "promote"
+    certificates: Annotated[list[Certificate], Field(min_length=1, max_length=1)]
+
+
+class Seal(Value):
+    type: Literal["seal"] = "seal"
+    certificates: Annotated[list[Certificate], Field(min_length=1, max_length=MAX_SEAL_PAPERS)]
+
+
+Entry = Promote | Seal
+
+
+def read_entry(entry: dict[str, Any]) -> Entry | None:
+    """None for a type of entry that this version does not know."""
+    match entry.get("type"):
+        case "promote":
+            return Promote.model_validate(entry)
+        case "seal":
+            return Seal.model_validate(entry)
+    return None
+
+
+class Ballot(Body):
+    height: Annotated[Count, Field(ge=1)]
+    round: Count
+
+
+class Proposal(Ballot):
+    kind = "proposal"
+
+    # Kept as it came: its id covers fields and types that this version does not know.
+    entry: dict[str, Any]
+    valid_round: Annotated[int, Field(ge=-1)] = -1
+
+    @property
+    def value(self) -> str:
+        return id_of(self.entry)
+
+    @model_validator(mode="after")
+    def _well_formed(self) -> Self:
+        if self.valid_round >= self.round:
+            raise ValueError("valid_round is not before round")
+        try:
+            read_entry(self.entry)
+        except ValidationError as error:
+            raise ValueError(f"entry.{explain(error)}") from None
+        return self
+
+
+class Vote(Ballot):
+    # The id of an entry, or None for nil.
+    value: Id | None
+
+
+class Prevote(Vote):
+    kind = "prevote"
+
+
+class Precommit(Vote):
+    kind = "precommit"

@@ -1,0 +1,34 @@
+"""A charter: who validates, on which tasks, by which policy."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from protocol.fields import Body, Count, Did, Value
+from protocol.limits import MAX_VALIDATORS
+from protocol.task import Task
+
+
+class Policy(Value):
+    # A paper with less prose than this is a stub.
+    min_words: Count = 250
+    # A paper that shares this much of its wording with a promoted one is a copy.
+    copy_percent: Annotated[int, Field(ge=50, le=100)] = 80
+    # How long validators gather promoted papers before they open a height to seal them.
+    seal_interval_ms: Count = 2000
+
+
+class Charter(Body):
+    kind = "charter"
+
+    validators: Annotated[list[Did], Field(min_length=1, max_length=MAX_VALIDATORS)]
+    tasks: list[Task]
+    policy: Policy
+
+    @model_validator(mode="after")
+    def _nothing_twice(self) -> Self:
+        if len(set(self.validators)) != len(self.validators):
+            raise ValueError("a validator is named twice")
+        if len({task.name for task in self.tasks}) != len(self.tasks):
+            raise ValueError("two tasks have one name")
+        return self

@@ -1,0 +1,40 @@
+"""The base classes and field types that every kind is built from."""
+
+import re
+from typing import Annotated, ClassVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from protocol.identity import public_key
+
+ID_PATTERN = r"^bafyrei[a-h][a-z2-7]{50}[aeimquy4]$"
+
+
+def is_id(text: str) -> bool:
+    return re.fullmatch(ID_PATTERN, text) is not None
+
+
+def _checked_did(did: str) -> str:
+    public_key(did)
+    return did
+
+
+Id = Annotated[str, Field(pattern=ID_PATTERN)]
+Did = Annotated[str, AfterValidator(_checked_did)]
+Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+Seed = Annotated[str, Field(pattern=r"^[0-9a-f]{1,64}$")]
+Count = Annotated[int, Field(ge=0, lt=2**53)]
+# The rule for an Agent Skill's name. Such a name is safe in a path, a key or a URL.
+Name = Annotated[str, Field(pattern=r"^[a-z0-9]+(-[a-z0-9]+)*$", max_length=64)]
+PortName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$", max_length=64)]
+DecimalText = Annotated[str, Field(pattern=r"^-?[0-9]{1,18}(\.[0-9]{1,18})?$")]
+
+
+class Value(BaseModel):
+    """Part of a payload. Fields that a later version adds are carried along and ignored."""
+
+    model_config = ConfigDict(frozen=True, strict=True, extra="ignore")
+
+
+class Body(Value):
+    kind: ClassVar[str]

@@ -1,0 +1,44 @@
+"""An invite: all that a node needs to find a network and to know it for the right one."""
+
+import base64
+from typing import Annotated
+
+from pydantic import Field
+
+from protocol.encoding import decode, encode
+from protocol.errors import Invalid
+from protocol.fields import Id, Value
+
+_PREFIX = "clawnode1"
+
+# A multiaddr that ends in the peer's id, so that nobody else can answer in its place.
+Address = Annotated[
+    str,
+    Field(pattern=r"^/(ip4|ip6|dns|dns4|dns6)/[0-9A-Za-z.:-]{1,253}/tcp/[0-9]{1,5}/p2p/12D3KooW\w{44}$"),
+]
+
+
+def peer_of(address: str) -> str:
+    return address.rpartition("/")[2]
+
+
+class Invite(Value):
+    network: Id
+    # The latest charter that the inviter knows.
+    charter: Id
+    addresses: list[Address]
+
+    def as_text(self) -> str:
+        return _PREFIX + base64.b32encode(encode(self.model_dump())).decode().lower().rstrip("=")
+
+
+def read_invite(text: str) -> Invite:
+    """Forgives what a mail program does to one: line breaks, spaces and letter case."""
+    code = "".join(text.split()).lower()
+    if not code.startswith(_PREFIX):
+        raise Invalid(f"that is not an invite: one begins with {_PREFIX}")
+    code = code.removeprefix(_PREFIX).upper()
+    try:
+        return Invite.model_validate(decode(base64.b32decode(code + "=" * (-len(code) % 8))))
+    except ValueError:
+        raise Invalid("the invite is cut short or damaged. Copy the whole of it again") from None

@@ -1,0 +1,86 @@
+"""What nodes say to each other: gossip batches, and the requests and replies of sync."""
+
+from typing import Annotated, Literal, TypeVar
+
+from pydantic import Field, TypeAdapter, ValidationError
+
+from protocol.encoding import decode, encode
+from protocol.errors import Invalid, explain
+from protocol.fields import Count, Id, Value
+from protocol.limits import MAX_BATCH_RECORDS, MAX_PAGE_IDS
+
+SYNC_PROTOCOL = "/clawnode/sync/1"
+
+
+def topic(network: str) -> str:
+    return f"/clawnode/records/1/{network}"
+
+
+class Cursor(Value):
+    """A place in one node's log: how many records precede it, and their running hash."""
+
+    position: Count = 0
+    hash: Annotated[bytes, Field(min_length=32, max_length=32)] = bytes(32)
+
+
+class Gossip(Value):
+    type: Literal["gossip"] = "gossip"
+    records: Annotated[list[bytes], Field(min_length=1, max_length=MAX_BATCH_RECORDS)]
+
+
+class ListLog(Value):
+    type: Literal["list"] = "list"
+    network: Id
+    after: Cursor
+
+
+class Page(Value):
+    type: Literal["page"] = "page"
+    ids: Annotated[list[Id], Field(max_length=MAX_PAGE_IDS)]
+    end: Cursor
+    # The length of the whole log.
+    length: Count
+
+
+class Fetch(Value):
+    type: Literal["fetch"] = "fetch"
+    network: Id
+    ids: Annotated[list[Id], Field(min_length=1, max_length=MAX_BATCH_RECORDS)]
+
+
+class Bodies(Value):
+    """Answers the first ids of a Fetch, as many as fit in a frame. None is a record that is not held."""
+
+    type: Literal["bodies"] = "bodies"
+    records: Annotated[list[bytes | None], Field(min_length=1, max_length=MAX_BATCH_RECORDS)]
+
+
+class Refusal(Value):
+    type: Literal["refusal"] = "refusal"
+    reason: Annotated[str, Field(max_length=1000)]
+
+
+Message = Gossip | ListLog | Page | Fetch | Bodies | Refusal
+_MESSAGE: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Field(discriminator="type")])
+
+M = TypeVar("M", bound=Message)
+
+
+def write_message(message: Message) -> bytes:
+    return encode(message.model_dump())
+
+
+def read_message(data: bytes) -> Message:
+    try:
+        return _MESSAGE.validate_python(decode(data))
+    except ValidationError as error:
+        raise Invalid(f"malformed message: {explain(error)}") from None
+
+
+def expect(expected: type[M], data: bytes) -> M:
+    message = read_message(data)
+    if isinstance(message, expected):
+        return message
+    if isinstance(message, Refusal):
+        raise Invalid(f"the peer refused: {message.reason}")
+    raise Invalid(f"unexpected message of type {message.type}")
