@@ -1,0 +1,152 @@
+"""The rows that the fold keeps. The caller says where: dicts in a simulation, LMDB in a node."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, Protocol, TypeVar
+
+from pydantic import BaseModel
+
+from consensus.quorum import Council
+from protocol.ballot import Certificate
+from protocol.review import Basis, Verdict
+
+R = TypeVar("R", bound=BaseModel)
+
+# How a vote for no value is filed.
+NIL = "nil"
+
+
+class Table(Protocol[R]):
+    """The part of a dict that the fold uses. A changed row must be assigned again."""
+
+    def get(self, key: str, /) -> R | None: ...
+    def __setitem__(self, key: str, row: R, /) -> None: ...
+    def pop(self, key: str, default: None, /) -> R | None: ...
+    def values(self) -> Iterable[R]: ...
+
+
+class Promotion(BaseModel):
+    update: str
+    family: str
+
+
+class Ledger(BaseModel):
+    charter: str
+    # The last height that is decided.
+    height: int = 0
+    program: list[Promotion] = []
+    # Why the ledger has stopped for good, if it has.
+    halted: str | None = None
+
+    def basis(self, family: str | None) -> Basis:
+        """What a review must stand on now. A paper has no family."""
+        updates = [promotion.update for promotion in self.program if promotion.family == family]
+        return Basis(charter=self.charter, family=family, updates=updates)
+
+
+class Seats(BaseModel):
+    """What consensus needs of a charter."""
+
+    validators: list[str]
+    seal_interval_ms: int
+
+
+class Opinion(BaseModel):
+    """What consensus needs of a review."""
+
+    review: str
+    validator: str
+    verdict: Verdict
+    about: str
+    basis: Basis
+    score: int | None
+    time: int
+
+
+class Dossier(BaseModel):
+    """All that is known of one subject. Reviews may arrive before the subject does."""
+
+    kind: str | None = None
+    family: str | None = None
+    opinions: list[Opinion] = []
+    # The height at which it entered the ledger, and the basis of the certificate that was listed.
+    height: int | None = None
+    entered_on: Basis | None = None
+
+
+class Contender(BaseModel):
+    """An update that may yet be promoted."""
+
+    update: str
+    certificate: Certificate | None
+    # The time of the certificate's latest review. It only sets the order in which a proposer takes them.
+    since: int
+
+
+class Offer(BaseModel):
+    value: str
+    valid_round: int
+
+
+class Round(BaseModel):
+    offers: list[Offer] = []
+    # Signers, by the value that they voted for. One who voted twice stands under both.
+    prevotes: dict[str, list[str]] = {}
+    precommits: dict[str, list[str]] = {}
+
+
+class Height(BaseModel):
+    charter: str
+    rounds: list[Round] = []
+    decided: str | None = None
+
+
+class Proposed(BaseModel):
+    # In CBOR, as hexadecimal: an entry of an unknown type may hold anything.
+    entry: str
+
+
+def voters(votes: dict[str, list[str]]) -> set[str]:
+    return {signer for signers in votes.values() for signer in signers}
+
+
+class View:
+    """One network's state, as a function of the records folded into it."""
+
+    def __init__(self, network: str, table: Callable[[str, type[Any]], Table[Any]]) -> None:
+        self.network = network
+        self.ledgers: Table[Ledger] = table("ledger", Ledger)
+        self.seats: Table[Seats] = table("seats", Seats)
+        self.dossiers: Table[Dossier] = table("dossier", Dossier)
+        self.contenders: Table[Contender] = table("contender", Contender)
+        self.unsealed: Table[Certificate] = table("unsealed", Certificate)
+        self.heights: Table[Height] = table("height", Height)
+        self.proposed: Table[Proposed] = table("proposed", Proposed)
+
+    @property
+    def founded(self) -> bool:
+        """Whether the first charter is held. Nothing else is admitted before it."""
+        return self.ledgers.get(self.network) is not None
+
+    @property
+    def ledger(self) -> Ledger:
+        return required(self.ledgers, self.network)
+
+    @ledger.setter
+    def ledger(self, ledger: Ledger) -> None:
+        self.ledgers[self.network] = ledger
+
+    def council(self, charter: str) -> Council:
+        return Council(tuple(required(self.seats, charter).validators))
+
+    def dossier(self, subject: str) -> Dossier:
+        return self.dossiers.get(subject) or Dossier()
+
+    def height(self, number: int) -> Height:
+        return self.heights.get(str(number)) or Height(charter=self.ledger.charter)
+
+
+def required(table: Table[R], key: str) -> R:
+    row = table.get(key)
+    if row is None:
+        raise KeyError(key)
+    return row
