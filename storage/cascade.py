@@ -1,0 +1,71 @@
+"""Reads a record from the fastest place that has it intact, and mends the faster places on the way back."""
+
+import logging
+from collections.abc import Awaitable, Callable
+
+from protocol.errors import Invalid
+from protocol.record import Record, parse_as
+from storage import log
+from storage.local import Local
+from storage.memory import Memory
+from storage.tier import TierError
+
+logger = logging.getLogger(__name__)
+
+# Gives the unchecked bytes for an id, or None. Raises TierError if it could not be asked.
+Fetch = Callable[[str], Awaitable[bytes | None]]
+Mend = Callable[[Record], Awaitable[object]]
+
+
+class Cascade:
+    def __init__(self, local: Local, memory: Memory, backfill: Callable[[Record], Awaitable[bool]]) -> None:
+        """`backfill` puts a record into LMDB, and says whether it was admitted."""
+        self._local = local
+        self._memory = memory
+        self._backfill = backfill
+        self._slower: list[tuple[str, Fetch, Mend | None]] = []
+
+    def add(self, name: str, fetch: Fetch, mend: Mend | None = None) -> None:
+        """Adds a place to ask after those added before."""
+        self._slower.append((name, fetch, mend))
+
+    def near(self, record_id: str) -> Record | None:
+        """From memory or LMDB alone."""
+        record = self._memory.get(record_id)
+        if record is None and (raw := self.near_bytes(record_id)) is not None:
+            record = parse_as(record_id, raw, checksummed=True)
+            self._memory.put(record)
+        return record
+
+    def near_bytes(self, record_id: str) -> bytes | None:
+        """As `near`, for those who pass through many records: it neither parses nor fills memory."""
+        if record := self._memory.get(record_id):
+            return record.raw
+        try:
+            with self._local.snapshot() as snapshot:
+                return log.read(snapshot, record_id)
+        except Invalid as error:
+            logger.warning("the copy of %s in LMDB is damaged: %s", record_id, error)
+            return None
+
+    async def get(self, record_id: str) -> Record | None:
+        if record := self.near(record_id):
+            return record
+        lacking: list[Mend] = []
+        for name, fetch, mend in self._slower:
+            try:
+                raw = await fetch(record_id)
+                record = None if raw is None else parse_as(record_id, raw)
+            except TierError as error:
+                logger.debug("%s could not be asked for %s: %s", name, record_id, error)
+                continue
+            except Invalid as error:
+                logger.warning("the copy of %s in %s is damaged: %s", record_id, name, error)
+                record = None
+            if record is not None and await self._backfill(record):
+                for mend_one in lacking:
+                    await mend_one(record)
+                return record
+            if mend is not None:
+                lacking.append(mend)
+        return None

@@ -1,0 +1,78 @@
+"""The one writer: it gathers the changes that are waiting, commits them together, and only then answers."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from storage import log
+from storage.local import Batch, Local, StoreError
+
+T = TypeVar("T")
+
+_MAX_GROUP_JOBS = 256
+
+
+class Writer:
+    def __init__(self, local: Local) -> None:
+        self.local = local
+        with local.snapshot() as snapshot:
+            self.length = log.head(snapshot).length
+        self._waiting: deque[tuple[Callable[[Batch], Any], asyncio.Future[Any]]] = deque()
+        self._draining: asyncio.Task[None] | None = None
+        self._grown = asyncio.Event()
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="commit")
+
+    async def write(self, job: Callable[[Batch], T]) -> T:
+        """Runs `job` on the event loop, after every job before it. Returns once its changes are durable."""
+        done: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        self._waiting.append((job, done))
+        if self._draining is None or self._draining.done():
+            self._draining = asyncio.create_task(self._drain())
+        return await done
+
+    async def grown_past(self, position: int) -> None:
+        """Returns once the log is longer than `position`."""
+        while self.length <= position:
+            await self._grown.wait()
+
+    async def close(self) -> None:
+        if self._draining is not None:
+            await self._draining
+        self._thread.shutdown()
+        self.local.close()
+
+    async def _drain(self) -> None:
+        while self._waiting:
+            batch, length, answers = self._gather()
+            try:
+                if not batch.is_empty:
+                    await asyncio.get_running_loop().run_in_executor(self._thread, self.local.commit, batch)
+            except StoreError as error:
+                for done in (done for done, _ in answers if not done.done()):
+                    done.set_exception(error)
+                continue
+            for done, result in answers:
+                if not done.done():
+                    done.set_result(result)
+            if length != self.length:
+                self.length = length
+                self._grown.set()
+                self._grown = asyncio.Event()
+
+    def _gather(self) -> tuple[Batch, int, list[tuple[asyncio.Future[Any], Any]]]:
+        answers: list[tuple[asyncio.Future[Any], Any]] = []
+        with self.local.snapshot() as snapshot:
+            batch = Batch(snapshot)
+            while self._waiting and len(answers) < _MAX_GROUP_JOBS:
+                job, done = self._waiting.popleft()
+                # Staged apart, so that a job that fails leaves nothing behind and spoils no other.
+                staged = Batch(batch)
+                try:
+                    answers.append((done, job(staged)))
+                    batch.absorb(staged)
+                except Exception as error:
+                    if not done.done():
+                        done.set_exception(error)
+            return batch, log.head(batch).length, answers
