@@ -1,0 +1,1 @@
+"""Where code from the network runs, and nowhere else."""

@@ -1,0 +1,90 @@
+"""Chooses a back end, and uses none that has not passed a self-test in this process."""
+
+import contextlib
+import functools
+import socket
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+from protocol.task import Budget
+from verify.sandbox.container import DOCKER
+from verify.sandbox.embedded import EMBEDDED
+from verify.sandbox.session import Backend, CodeFailed, SandboxTrouble, Session
+
+Choice = Literal["auto", "docker", "embedded", "none"]
+
+_REMEDY = "Install and start Docker, or use Linux 6.12 or later"
+_BUDGET = Budget(cpu_ms=2000, memory_mb=512)
+_PROBE = """
+import os, socket, numpy
+
+def run(path, port):
+    attempts = {
+        "read a file": lambda: open(path).read(),
+        "write a file": lambda: open(path, "w").close(),
+        "change a file's mode": lambda: os.chmod(path, 0o777),
+        "open a connection": lambda: socket.socket().connect(("127.0.0.1", port)),
+    }
+    escapes = []
+    for name, attempt in attempts.items():
+        try:
+            attempt()
+            escapes.append(name)
+        except OSError:
+            pass
+    return {"escapes": escapes, "total": numpy.linalg.solve([[2.0]], [6.0]).sum()}
+"""
+
+
+def self_test(backend: Backend) -> None:
+    """Raises SandboxTrouble unless the back end computes, and keeps code from a file and a port of ours."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        socket.create_server(("127.0.0.1", 0)) as listener,
+        backend.start() as channel,
+    ):
+        canary = Path(folder, "canary")
+        canary.write_text("canary")
+        ports = ["escapes", "total"]
+        inputs = {"path": "task.path", "port": "task.port"}
+        job = {
+            "steps": [
+                {"name": "probe", "operator": "probe", "code": _PROBE, "inputs": inputs, "outputs": ports}
+            ],
+            "inputs": {"path": str(canary), "port": listener.getsockname()[1]},
+            "outputs": {port: f"probe.{port}" for port in ports},
+        }
+        try:
+            found = Session(channel).run(job, _BUDGET)
+        except CodeFailed as failure:
+            raise SandboxTrouble(f"its self-test failed: {failure}") from None
+    if found != {"escapes": [], "total": 3.0}:
+        raise SandboxTrouble(f"its self-test failed: {found}")
+
+
+@functools.cache
+def _tested(choice: Choice) -> Backend:
+    """Only a success is remembered, so Docker can be started after the node."""
+    if choice == "none":
+        raise SandboxTrouble('no sandbox: the setting sandbox.backend is "none". Set it to "auto"')
+    troubles = []
+    for backend in (EMBEDDED, DOCKER):
+        if choice in ("auto", backend.name):
+            try:
+                self_test(backend)
+                return backend
+            except SandboxTrouble as trouble:
+                troubles.append(f"{backend.name}: {trouble}")
+    raise SandboxTrouble(f"no sandbox works here ({'; '.join(troubles)}). {_REMEDY}")
+
+
+def backend_name(choice: Choice) -> str:
+    return _tested(choice).name
+
+
+@contextlib.contextmanager
+def open_sandbox(choice: Choice) -> Iterator[Session]:
+    with _tested(choice).start() as channel:
+        yield Session(channel)

@@ -1,0 +1,93 @@
+"""The Docker back end."""
+
+import contextlib
+import socket
+import struct
+from collections.abc import Iterator
+from typing import Any
+
+from verify.sandbox import image
+from verify.sandbox.session import (
+    ANSWER_TIMEOUT_S,
+    MAX_SANDBOX_MEMORY_MB,
+    MAX_SANDBOX_PROCESSES,
+    Backend,
+    Channel,
+    SandboxTrouble,
+)
+
+_NOBODY = "65534:65534"
+# Docker frames a container's output: the stream's number, three zero bytes and a size.
+_FRAME = struct.Struct(">BxxxI")
+
+
+class _Attached:
+    def __init__(self, attached: Any) -> None:
+        # The client gives a file over the socket for a local engine, and the socket itself over TLS.
+        self._attached = attached
+        self._socket: socket.socket = getattr(attached, "_sock", attached)
+        self._socket.settimeout(ANSWER_TIMEOUT_S)
+        self._reader = self._socket.makefile("rb")
+
+    def send(self, data: bytes) -> None:
+        self._socket.sendall(data)
+
+    def receive(self) -> bytes:
+        header = self._reader.read(_FRAME.size)
+        return self._reader.read(_FRAME.unpack(header)[1]) if len(header) == _FRAME.size else b""
+
+    def close(self) -> None:
+        self._reader.close()
+        self._attached.close()
+        self._socket.close()
+
+
+@contextlib.contextmanager
+def _start() -> Iterator[Channel]:
+    import docker
+
+    with contextlib.ExitStack() as stack:
+        try:
+            client = stack.enter_context(contextlib.closing(docker.from_env(timeout=ANSWER_TIMEOUT_S)))
+        except docker.errors.DockerException:
+            raise SandboxTrouble("no Docker engine answers") from None
+        try:
+            container = _create(client, image.prepare(client))
+            stack.callback(_remove, container)
+            attached = _Attached(container.attach_socket(params={"stdin": 1, "stdout": 1, "stream": 1}))
+            stack.callback(attached.close)
+            container.start()
+        except (docker.errors.DockerException, OSError) as error:
+            raise SandboxTrouble(f"the container did not start: {error}") from None
+        yield attached
+
+
+def _create(client: Any, prepared: image.Image) -> Any:
+    return client.containers.create(
+        prepared.name,
+        prepared.command,
+        environment=prepared.environment,
+        # Not detached, so the runner reads the end of its input and leaves if this process dies.
+        stdin_open=True,
+        detach=False,
+        auto_remove=True,
+        user=_NOBODY,
+        network_mode="none",
+        ipc_mode="none",
+        read_only=True,
+        cap_drop=["ALL"],
+        security_opt=["no-new-privileges"],
+        mem_limit=f"{MAX_SANDBOX_MEMORY_MB}m",
+        memswap_limit=f"{MAX_SANDBOX_MEMORY_MB}m",
+        pids_limit=MAX_SANDBOX_PROCESSES,
+        log_config={"type": "none"},
+    )
+
+
+def _remove(container: Any) -> None:
+    # It removes itself when the runner leaves, which may have happened already.
+    with contextlib.suppress(OSError):
+        container.remove(force=True)
+
+
+DOCKER = Backend("docker", _start)

@@ -1,0 +1,89 @@
+"""The node's end of a running sandbox, whichever back end started it."""
+
+import json
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from protocol.task import Budget
+from verify.sandbox import runner
+
+# The runner ends a child long before this, so silence means that the sandbox itself is in trouble.
+ANSWER_TIMEOUT_S = 120
+# For the sandbox as a whole. The runner holds each child to its task's budget.
+MAX_SANDBOX_MEMORY_MB = 1536
+MAX_SANDBOX_PROCESSES = 8
+
+
+class SandboxTrouble(Exception):
+    """The sandbox did not work. That is this node's trouble, and says nothing about the code."""
+
+
+class CodeFailed(Exception):
+    """The code's own failure: it raised an error, or broke a limit."""
+
+
+class Channel(Protocol):
+    """The runner's standard input and output. Both calls raise OSError, at the latest after a time-out."""
+
+    def send(self, data: bytes) -> None: ...
+
+    def receive(self) -> bytes:
+        """Some bytes, or none once the runner has ended."""
+
+
+@dataclass(frozen=True)
+class Backend:
+    name: str
+    start: Callable[[], AbstractContextManager[Channel]]
+
+
+class Session:
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+        self._received = bytearray()
+
+    def run(self, job: dict[str, Any], budget: Budget) -> dict[str, Any]:
+        """Runs a workflow on one instance, in a process of its own, and returns its outputs."""
+        encoded = json.dumps(job).encode()
+        try:
+            self._channel.send(runner.REQUEST.pack(budget.cpu_ms, budget.memory_mb, len(encoded)) + encoded)
+            ending, size = runner.REPLY.unpack(self._receive(runner.REPLY.size))
+            if size > runner.MAX_OUTPUT_BYTES:
+                raise SandboxTrouble("the sandbox gave a malformed answer")
+            line = self._receive(size)
+        except OSError as error:
+            raise SandboxTrouble(f"the sandbox stopped answering: {error}") from None
+        if ending != runner.RETURNED:
+            raise CodeFailed(_cause(ending, budget))
+        try:
+            result = json.loads(line)
+        except (ValueError, RecursionError):
+            result = None
+        match result:
+            case {"outputs": dict() as outputs}:
+                return outputs
+            case {"error": str() as message}:
+                raise CodeFailed("".join(c if c.isprintable() else " " for c in message[:400]))
+        raise CodeFailed("it ended without a result")
+
+    def _receive(self, size: int) -> bytes:
+        while len(self._received) < size:
+            if not (more := self._channel.receive()):
+                raise OSError("it has ended")
+            self._received += more
+        data = bytes(self._received[:size])
+        del self._received[:size]
+        return data
+
+
+def _cause(ending: int, budget: Budget) -> str:
+    causes = {
+        runner.OVER_CPU: f"it ran past its CPU budget of {budget.cpu_ms} ms",
+        runner.OVER_MEMORY: f"it ran past its memory budget of {budget.memory_mb} MB",
+        runner.FLOODED: f"it wrote more than {runner.MAX_OUTPUT_BYTES:,} bytes of output",
+        runner.FORKED: "it tried to start a process or a thread",
+        runner.STALLED: "it stalled, and ran out of time",
+    }
+    return causes.get(ending, "it crashed")

@@ -1,0 +1,1 @@
+"""The starter suite of validation tasks, and the update folders that are written against it."""

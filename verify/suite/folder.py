@@ -1,0 +1,216 @@
+"""An update folder, as an author edits it: SKILL.md, operator.py, update.toml and source.csv."""
+
+import json
+import math
+import re
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+import yaml
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from protocol.data import Data
+from protocol.errors import explain
+from protocol.fields import Name, PortName
+from protocol.task import RollingOrigin, Samples, Task
+from protocol.update import Edit, Match, Skill
+from protocol.workflow import Operator, Port
+from verify.suite.families import FAMILIES, FORECAST, MASK, Family, shipped_code
+from verify.suite.table import Unreadable, read_column
+from verify.workflow.instances import Series, Undrawable, draw
+
+MANIFEST = "update.toml"
+_MAX_FRONT_MATTER_CHARS = 8192
+_DEFAULT_HORIZON = 6
+
+
+class BadFolder(ValueError):
+    """The message names the file and what to change in it."""
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class _Port(Port):
+    model_config = ConfigDict(extra="forbid")
+
+
+class _Operator(_Table):
+    file: str
+    # The family's own ports, unless others are given.
+    inputs: dict[PortName, _Port] | None = None
+    outputs: dict[PortName, _Port] | None = None
+
+
+class _Source(_Table):
+    file: str = "source.csv"
+    column: str
+    period: Annotated[float, Field(ge=1, le=1e6)] | None = None
+    horizon: Samples | None = None
+
+
+class _Manifest(_Table):
+    family: Literal["forecast", "gap-fill"]
+    needs: list[PortName] = []
+    step: Name | None = None
+    before: _Operator | None = None
+    replace: _Operator | None = None
+    after: _Operator | None = None
+    source: _Source
+
+
+@dataclass(frozen=True)
+class Folder:
+    skill: Skill
+    task: Task
+    data: list[Data]
+
+
+def read_folder(files: Mapping[str, str]) -> Folder:
+    texts = {name.casefold(): re.sub(r"\r\n?", "\n", text) for name, text in files.items()}
+
+    def text_of(name: str) -> str:
+        if name.casefold() not in texts:
+            raise BadFolder(f"{name} is missing. `clawnode skill new` writes a complete folder")
+        return texts[name.casefold()].removeprefix("\ufeff")
+
+    try:
+        manifest = _Manifest.model_validate(tomllib.loads(text_of(MANIFEST)))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise BadFolder(f"{MANIFEST}: {error}") from None
+    except ValidationError as error:
+        raise BadFolder(f"{MANIFEST}: {explain(error)}") from None
+    family = FAMILIES[manifest.family]
+    front, prose = _front_matter(text_of("SKILL.md"))
+    places = {"before": manifest.before, "replace": manifest.replace, "after": manifest.after}
+    listed = {place: entry for place, entry in places.items() if entry is not None}
+    if not listed:
+        raise BadFolder(f"{MANIFEST}: name an Operator under [replace], [before] or [after]")
+    try:
+        operators = {
+            place: _operator(family, front.name, place, entry, text_of(entry.file))
+            for place, entry in listed.items()
+        }
+        skill = Skill(
+            name=front.name,
+            match=Match(family=family.name, needs=manifest.needs),
+            edit=Edit(step=manifest.step or family.step, **operators),
+            description=front.description,
+            prose=prose,
+        )
+    except ValidationError as error:
+        raise BadFolder(f"the Skill cannot be published: {explain(error)}") from None
+    try:
+        series = read_column(text_of(manifest.source.file), manifest.source.column)
+        return Folder(skill, *_source_task(family, series, manifest.source))
+    except (Unreadable, Undrawable) as error:
+        raise BadFolder(f"{manifest.source.file}: {error}") from None
+
+
+def _operator(family: Family, skill: str, place: str, entry: _Operator, code: str) -> Operator:
+    def ports(given: dict[str, _Port] | None, usual: dict[str, Port]) -> dict[str, Port]:
+        return usual if given is None else {name: Port(**port.model_dump()) for name, port in given.items()}
+
+    return Operator(
+        name=skill if place == "replace" else f"{skill[:56].rstrip('-')}-{place}",
+        code=code,
+        inputs=ports(entry.inputs, family.inputs),
+        outputs=ports(entry.outputs, family.outputs),
+    )
+
+
+class _FrontMatter(BaseModel):
+    name: Name
+    description: Annotated[str, Field(min_length=1, max_length=1024)]
+
+
+def _front_matter(text: str) -> tuple[_FrontMatter, str]:
+    parts = re.match(r"\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n|$)", text[:_MAX_FRONT_MATTER_CHARS], re.DOTALL)
+    if parts is None:
+        raise BadFolder("SKILL.md: it must begin with a name and a description, between two lines of ---")
+    try:
+        # BaseLoader reads every value as text, so a Skill may be called 2024 or no.
+        fields: Any = yaml.load(parts[1], yaml.BaseLoader)
+        return _FrontMatter.model_validate(fields), text[parts.end() :].strip()
+    except (yaml.YAMLError, RecursionError) as error:
+        raise BadFolder(f"SKILL.md: its front matter is not YAML: {error}") from None
+    except ValidationError as error:
+        raise BadFolder(
+            f"SKILL.md: {explain(error)}. A name is lower-case letters, digits and single hyphens"
+        ) from None
+
+
+def _source_task(family: Family, series: Series, source: _Source) -> tuple[Task, list[Data]]:
+    if family is FORECAST:
+        period = None if source.period is None else f"{source.period:f}".rstrip("0").rstrip(".")
+        task, data = family.task(
+            "source", series, RollingOrigin(horizon=source.horizon or _DEFAULT_HORIZON, period=period)
+        )
+    else:
+        task, data = family.task("source", series, MASK)
+    # Drawing one instance finds out now whether the series is long enough.
+    next(draw(task, series, "0"))
+    return task, data
+
+
+def new_folder(
+    name: str,
+    family_name: str,
+    table: str,
+    column: str,
+    period: float | None = None,
+    horizon: int | None = None,
+) -> dict[str, str]:
+    """The files of a folder that can be proposed as it is. Raises Unreadable or BadFolder."""
+    family = FAMILIES[family_name]
+    series = read_column(table, column)
+    settings = ""
+    if family is FORECAST:
+        if period is not None and not (math.isfinite(period) and period >= 1):
+            raise BadFolder("the period is a number of samples, and at least 1")
+        settings = f"horizon = {horizon or _DEFAULT_HORIZON}\n"
+        settings += f"period = {period}\n" if period else "# period = 12\n"
+    skill = re.sub(r"[^a-z0-9]+", "-", name.lower())[:64].strip("-") or "new-skill"
+    files = {
+        "SKILL.md": _SKILL.format(
+            name=skill, description=json.dumps(f"A repair for {family.name} tasks, found on {column[:200]}.")
+        ),
+        "operator.py": shipped_code(family.example),
+        MANIFEST: _MANIFEST.format(family=family.name, step=family.step, settings=settings),
+        "source.csv": "sample,value\n"
+        + "".join(
+            f"{index},{'' if value is None else repr(value)}\n" for index, value in enumerate(series, 1)
+        ),
+    }
+    read_folder(files)
+    return files
+
+
+_SKILL = """\
+---
+name: {name}
+description: {description}
+---
+
+Tell other agents here when this Skill helps and why. Validators run the code; nobody verifies this text.
+"""
+
+_MANIFEST = """\
+# The Skill matches the tasks of this family that supply every input listed in `needs`.
+family = "{family}"
+needs = []
+
+# The Operator takes the place of this step. [before] and [after] put Operators around it.
+step = "{step}"
+
+[replace]
+file = "operator.py"
+
+# The task on which the repair was found. Validators replay it, and then judge on their own tasks.
+[source]
+file = "source.csv"
+column = "value"
+{settings}"""

@@ -1,0 +1,2 @@
+def run(history, horizon, period):
+    return {"forecast": [history[-1]] * horizon}

@@ -1,0 +1,1 @@
+"""Tasks, workflows and the gate that an update must pass."""
