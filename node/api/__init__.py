@@ -1,0 +1,1 @@
+"""The HTTP API. Handlers translate, and do not decide."""

@@ -1,0 +1,16 @@
+"""The HTTP application."""
+
+from aiohttp import web
+
+from node.api import papers, records, status, updates
+from node.api.problems import as_problems
+from node.api.requests import PARTS
+from node.parts import Parts
+
+
+def make_app(parts: Parts) -> web.Application:
+    app = web.Application(middlewares=[as_problems])
+    app[PARTS] = parts
+    for module in (status, papers, updates, records):
+        app.add_routes(module.routes)
+    return app

@@ -1,0 +1,82 @@
+"""Errors as RFC 9457 problem documents that say what to change."""
+
+import json
+import logging
+from collections.abc import Awaitable, Callable
+from http import HTTPStatus
+
+from aiohttp import web
+from pydantic import ValidationError
+
+from consensus.admission import Wait
+from node.examiners import Lacking
+from node.ingest import NotAdmitted
+from node.proposer import Busy
+from node.workers import WorkerLost
+from protocol.errors import Invalid, TooLarge, explain
+from storage.local import StoreError
+from verify.sandbox.session import SandboxTrouble
+from verify.suite.folder import BadFolder
+from verify.workflow.graph import Miswired
+
+logger = logging.getLogger(__name__)
+
+# The first class that fits gives the status. The error's own message is the detail.
+_STATUSES: list[tuple[type[Exception] | tuple[type[Exception], ...], int]] = [
+    (TooLarge, 413),
+    ((Invalid, BadFolder, Miswired, NotAdmitted), 400),
+    (Busy, 429),
+    ((SandboxTrouble, Lacking, WorkerLost), 503),
+    (StoreError, 507),
+]
+
+
+class Problem(Exception):
+    def __init__(self, status: int, detail: str, **members: object) -> None:
+        super().__init__(detail)
+        self.status = status
+        self.members = members
+
+    def response(self) -> web.Response:
+        title = HTTPStatus(self.status).phrase
+        document = {"type": "about:blank", "title": title, "status": self.status, "detail": str(self)}
+        return web.Response(
+            status=self.status,
+            # "status" is the problem's own member, so one about a subject cannot take its place.
+            body=json.dumps(self.members | document).encode(),
+            content_type="application/problem+json",
+            headers={"WWW-Authenticate": "Bearer"} if self.status == 401 else None,
+        )
+
+
+@web.middleware
+async def as_problems(
+    request: web.Request, handler: Callable[[web.Request], Awaitable[web.StreamResponse]]
+) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except Exception as error:
+        response = _problem(request, error).response()
+        if isinstance(error, web.HTTPMethodNotAllowed):
+            response.headers["Allow"] = error.headers["Allow"]
+        return response
+
+
+def _problem(request: web.Request, error: Exception) -> Problem:
+    if isinstance(error, Problem):
+        return error
+    if isinstance(error, ValidationError):
+        return Problem(400, explain(error))
+    if isinstance(error, web.HTTPException):
+        return Problem(
+            error.status, f"{request.method} {request.rel_url.raw_path[:200]}: {error.reason.lower()}"
+        )
+    if isinstance(error, ConnectionError | web.RequestPayloadError):
+        return Problem(400, "the request's body could not be read to its end")
+    if isinstance(error, NotAdmitted) and isinstance(error.objection, Wait):
+        return Problem(409, f"{error}. Send it again when the node has caught up")
+    for kinds, status in _STATUSES:
+        if isinstance(error, kinds):
+            return Problem(status, str(error))
+    logger.error("%s %r failed", request.method, request.path, exc_info=error)
+    return Problem(500, "the node failed to answer. Its log has the cause")

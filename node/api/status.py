@@ -1,0 +1,122 @@
+"""`/health` and `/v1/status`."""
+
+import asyncio
+import contextlib
+from typing import Literal
+
+from aiohttp import web
+from pydantic import BaseModel
+
+from consensus.ledger import next_entry
+from node.api.requests import PARTS, reply
+from node.p2p.refusals import Refused
+from node.parts import Parts
+from node.reports import Awaited, awaited_by_ledger
+from node.views import Views
+from protocol.identity import peer_id
+from storage import log
+
+routes = web.RouteTableDef()
+
+_MAX_START_WAIT_S = 10
+
+
+class _Ledger(BaseModel):
+    height: int = 0
+    halted: str | None = None
+    # Why this validator signs no ballot, while it does not.
+    holding: str | None = None
+    waiting_for: list[Awaited] = []
+
+
+class _Tier(BaseModel):
+    behind: int
+    trouble: str | None
+
+
+class _Peer(BaseModel):
+    peer: str
+    behind: int | None
+    passed_over: int
+    trouble: str | None
+
+
+class _Refusals(BaseModel):
+    count: int
+    recent: list[Refused]
+
+
+class _Sandbox(BaseModel):
+    backend: str | None
+    trouble: str | None
+
+
+class _Status(BaseModel):
+    network: str
+    # None until the charter has arrived.
+    charter: str | None
+    validators: list[str]
+    did: str
+    role: Literal["validator", "mirror"]
+    listen: list[str]
+    announce: list[str]
+    listen_trouble: str | None
+    peers: int
+    records: int
+    digest: str
+    ledger: _Ledger
+    tiers: dict[str, _Tier]
+    sync: list[_Peer]
+    refused: _Refusals
+    sandbox: _Sandbox
+
+
+@routes.get("/health")
+async def health(request: web.Request) -> web.Response:
+    return web.json_response({"ok": True})
+
+
+@routes.get("/v1/status")
+async def status(request: web.Request) -> web.Response:
+    parts = request.app[PARTS]
+    # HTTP answers a second or two before libp2p listens, and a caller may want the addresses.
+    with contextlib.suppress(TimeoutError):
+        await asyncio.wait_for(parts.link.first_attempt.wait(), _MAX_START_WAIT_S)
+    ingest, me = parts.ingest, parts.ingest.key.did
+    with ingest.writer.local.snapshot() as snapshot:
+        views, head = Views(snapshot, ingest.network), log.head(snapshot)
+        charter = views.ledger.charter if views.founded else None
+        validators = list(views.council(charter).validators) if charter else []
+        ledger = _ledger(parts, views) if charter else _Ledger()
+    return reply(
+        _Status(
+            network=ingest.network,
+            charter=charter,
+            validators=validators,
+            did=me,
+            role="validator" if me in validators else "mirror",
+            listen=parts.link.addresses,
+            announce=[f"{address}/p2p/{peer_id(me)}" for address in parts.settings.p2p.announce],
+            listen_trouble=parts.link.trouble,
+            peers=len(parts.link.peers),
+            records=head.length,
+            digest=head.digest.hex(),
+            ledger=ledger,
+            tiers={one.tier.name: _Tier(behind=one.behind, trouble=one.trouble) for one in parts.replicators},
+            sync=[
+                _Peer(peer=peer, behind=one.behind, passed_over=one.passed_over, trouble=one.trouble)
+                for peer, one in parts.sync.progress.items()
+            ],
+            refused=_Refusals(count=parts.refusals.count, recent=list(parts.refusals.recent)),
+            sandbox=_Sandbox(backend=parts.update_examiner.backend, trouble=parts.update_examiner.trouble),
+        )
+    )
+
+
+def _ledger(parts: Parts, views: Views) -> _Ledger:
+    return _Ledger(
+        height=views.ledger.height,
+        halted=views.ledger.halted,
+        holding=parts.voter.holding,
+        waiting_for=awaited_by_ledger(parts, views) if next_entry(views) else [],
+    )

@@ -1,0 +1,124 @@
+"""Settings, from `config.toml` and from the environment, which wins."""
+
+import tomllib
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field, IPvAnyAddress, ValidationError
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
+
+from node.home import Home, HomeError
+from protocol.errors import explain
+from protocol.invite import Address
+from storage.bucket import Location
+from verify.sandbox.choice import Choice
+
+USUAL_HTTP_PORT = 7340
+USUAL_P2P_PORT = 7341
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", validate_default=True)
+
+
+class Listener(_Section):
+    host: IPvAnyAddress = Field(default="127.0.0.1")  # type: ignore[assignment]
+    port: Annotated[int, Field(ge=0, le=65535)] | None = None
+
+    def ports(self, usual: int) -> list[int]:
+        """The ports to try, in order. Unless one is set, any free one will do."""
+        return [usual, 0] if self.port is None else [self.port]
+
+
+class P2P(Listener):
+    peers: list[Address] = []
+    announce: list[
+        Annotated[str, Field(pattern=r"^/(ip4|ip6|dns|dns4|dns6)/[0-9A-Za-z.:-]+/tcp/[0-9]{1,5}$")]
+    ] = []
+
+
+class S3(_Section):
+    bucket: str | None = None
+    endpoint_url: Annotated[str, Field(pattern=r"^https?://[^\s@]+$")] | None = None
+    region: str | None = None
+    prefix: str = ""
+
+    @property
+    def location(self) -> Location | None:
+        return Location(self.bucket, self.endpoint_url, self.region, self.prefix) if self.bucket else None
+
+
+class Storage(_Section):
+    memory_mb: Annotated[int, Field(ge=0)] = 64
+    s3: S3 = S3()
+
+
+class Sandbox(_Section):
+    backend: Choice = "auto"
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="CLAWNODE_", env_nested_delimiter="__", extra="forbid")
+
+    http: Listener = Listener()
+    p2p: P2P = P2P()
+    storage: Storage = Storage()
+    sandbox: Sandbox = Sandbox()
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, init_settings
+
+
+def load_settings(home: Home) -> Settings:
+    try:
+        text = home.config.read_text(encoding="utf-8-sig") if home.config.exists() else ""
+        return Settings(**tomllib.loads(text))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise HomeError(f"{home.config}: {error}") from None
+    except (ValidationError, SettingsError) as error:
+        fault = explain(error) if isinstance(error, ValidationError) else error
+        raise HomeError(f"a setting in {home.config} or in the environment is wrong: {fault}") from None
+
+
+def commented_config(http_port: int | None = None, p2p_port: int | None = None) -> str:
+    def port(number: int | None, usual: int) -> str:
+        return f"port = {number}" if number else f"# port = {usual}  # unset: this one, or any free one"
+
+    return f"""\
+# Each setting has an environment form that wins over this file: CLAWNODE_STORAGE__S3__BUCKET and so on.
+
+[http]
+# Anyone who can reach this address can read. Writing needs a token.
+# host = "127.0.0.1"
+{port(http_port, USUAL_HTTP_PORT)}
+
+[p2p]
+# Set "0.0.0.0" to let other machines connect.
+# host = "127.0.0.1"
+{port(p2p_port, USUAL_P2P_PORT)}
+# Peers to stay connected to, besides those in network.json.
+# peers = ["/dns4/node.example.org/tcp/7341/p2p/12D3KooW..."]
+# The addresses to put in invites, where others reach this node by another than it listens on.
+# announce = ["/dns4/node.example.org/tcp/7341"]
+
+[storage]
+# memory_mb = 64
+
+[storage.s3]
+# Naming a bucket turns the S3 tier on. Credentials come from wherever boto3 finds them.
+# bucket = "clawnode"
+# endpoint_url = "http://127.0.0.1:9000"
+# region = "us-east-1"
+# prefix = ""
+
+[sandbox]
+# Where others' code runs: "auto", "embedded", "docker" or "none". Without one, a validator abstains.
+# backend = "auto"
+"""

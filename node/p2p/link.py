@@ -1,0 +1,137 @@
+"""The asyncio face of libp2p. It keeps the host's thread alive, and imports libp2p only in that thread."""
+
+import asyncio
+import contextlib
+import logging
+import threading
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from node.p2p.bridge import Bridge
+    from node.p2p.host import Host
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+_RESTART_S = 1.0
+_STOP_TIMEOUT_S = 2.0
+
+
+class PeerError(Exception):
+    """A peer could not be reached, or did not answer."""
+
+
+class Link:
+    def __init__(self, seed: bytes, topic: str, listen: Sequence[str]) -> None:
+        """`listen` holds addresses to try in order, until one is free."""
+        self._seed = seed
+        self._topic = topic
+        self._listen = listen
+        self._bridge: Bridge | None = None
+        self._changed = asyncio.Event()
+        self.first_attempt = asyncio.Event()
+        self.addresses: list[str] = []
+        self.peers: frozenset[str] = frozenset()
+        # Why others cannot connect to this node, if they cannot.
+        self.trouble: str | None = "libp2p is starting"
+
+    async def run(
+        self,
+        on_gossip: Callable[[str, bytes], Awaitable[bool]],
+        on_request: Callable[[str, bytes], Awaitable[bytes]],
+    ) -> None:
+        loop = asyncio.get_running_loop()
+
+        def serve(ended: asyncio.Event) -> None:
+            bridge = None
+            try:
+                # Two seconds of imports, which the first HTTP answer does not wait for.
+                from node.p2p.bridge import Bridge
+                from node.p2p.host import Handlers
+
+                bridge = Bridge(loop)
+                handlers = Handlers(on_gossip, on_request, self._set_peers)
+                bridge.run(
+                    self._seed, self._topic, self._listen, handlers, lambda found: self._start(bridge, found)
+                )
+            except BaseException:
+                logger.exception("libp2p failed")
+            with contextlib.suppress(RuntimeError):
+                loop.call_soon_threadsafe(ended.set)
+
+        while True:
+            ended = asyncio.Event()
+            threading.Thread(target=serve, args=(ended,), name="libp2p", daemon=True).start()
+            try:
+                await ended.wait()
+            except asyncio.CancelledError:
+                await self._stop(ended)
+                raise
+            if self._bridge is not None:
+                self._bridge.abandon_calls()
+            self._bridge, self.addresses, self.trouble = None, [], "libp2p failed, and is starting again"
+            self._set_peers(frozenset())
+            self.first_attempt.set()
+            await asyncio.sleep(_RESTART_S)
+
+    async def changed(self) -> None:
+        """Returns when the host starts or stops, or a peer comes or goes."""
+        await self._changed.wait()
+
+    async def started(self) -> None:
+        while self._bridge is None:
+            await self.changed()
+
+    async def dial(self, address: str) -> None:
+        await self._call(lambda host: host.dial(address))
+
+    async def hang_up(self, peer: str) -> None:
+        await self._call(lambda host: host.hang_up(peer))
+
+    async def publish(self, message: bytes) -> None:
+        await self._call(lambda host: host.publish(message))
+
+    async def subscribers(self) -> set[str]:
+        return await self._call(lambda host: host.subscribers())
+
+    async def request(self, peer: str, request: bytes) -> bytes:
+        return await self._call(lambda host: host.request(peer, request))
+
+    async def _call(self, function: Callable[["Host"], Awaitable[T]]) -> T:
+        if self._bridge is None:
+            raise PeerError("libp2p is not running")
+        try:
+            return await asyncio.wrap_future(self._bridge.call(function))
+        except Exception as error:
+            raise PeerError(str(error)[:300] or type(error).__name__) from None
+
+    def _start(self, bridge: "Bridge | None", addresses: list[str]) -> None:
+        self._bridge, self.addresses = bridge, addresses
+        self.first_attempt.set()
+        self.trouble = (
+            None if addresses else f"{self._listen[0]} is in use, or is not this machine's. Set p2p.port"
+        )
+        if addresses:
+            logger.info("peers can connect to %s", ", ".join(addresses))
+        else:
+            logger.error("no peer can connect to this node: %s", self.trouble)
+        self._notify()
+
+    async def _stop(self, ended: asyncio.Event) -> None:
+        bridge, self._bridge = self._bridge, None
+        if bridge is not None:
+            bridge.stop()
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(ended.wait(), _STOP_TIMEOUT_S)
+
+    def _set_peers(self, peers: frozenset[str]) -> None:
+        for peer in peers ^ self.peers:
+            logger.info("peer %s %s", peer, "connected" if peer in peers else "left")
+        self.peers = peers
+        self._notify()
+
+    def _notify(self) -> None:
+        self._changed.set()
+        self._changed = asyncio.Event()

@@ -1,0 +1,33 @@
+"""What peers have sent that this node would not take, and why."""
+
+import logging
+import time
+from collections import deque
+
+from pydantic import BaseModel
+
+logger = logging.getLogger(__name__)
+
+_MAX_RECENT = 20
+_MIN_LOG_GAP_S = 1.0
+
+
+class Refused(BaseModel):
+    peer: str
+    reason: str
+
+
+class Refusals:
+    def __init__(self) -> None:
+        self.count = 0
+        self.recent: deque[Refused] = deque(maxlen=_MAX_RECENT)
+        self._logged = deque([float("-inf")], maxlen=_MAX_RECENT)
+
+    def note(self, peer: str, reason: str) -> None:
+        self.count += 1
+        self.recent.append(Refused(peer=peer, reason=reason))
+        # A burst is logged whole. A flood is not, so that a peer cannot fill the disk through the log.
+        now = time.monotonic()
+        if len(self._logged) < _MAX_RECENT or now - self._logged[0] >= _MAX_RECENT * _MIN_LOG_GAP_S:
+            self._logged.append(now)
+            logger.warning("refused what %s sent: %r", peer, reason)

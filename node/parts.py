@@ -1,0 +1,95 @@
+"""The parts of a running node, and how they are joined."""
+
+import ipaddress
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from node.agents import Tokens
+from node.config import USUAL_P2P_PORT, Settings
+from node.examiners import PaperExaminer, UpdateExaminer
+from node.home import Home
+from node.ingest import Ingest
+from node.p2p.dialer import keep_connected
+from node.p2p.gossip import Gossip
+from node.p2p.link import Link
+from node.p2p.refusals import Refusals
+from node.p2p.supply import Supply
+from node.p2p.sync import Sync
+from node.proposer import Proposer
+from node.publisher import Publisher
+from node.reviewer import Reviewer
+from node.voter import Voter
+from node.workers import Worker
+from protocol import wire
+from protocol.identity import Key, peer_id
+from protocol.invite import Invite, peer_of
+from storage.archive import Archive
+from storage.bucket import Bucket
+from storage.cascade import Cascade
+from storage.memory import Memory
+from storage.replicator import Replicator
+from storage.tier import Tier
+from storage.writer import Writer
+
+# Copies to the slower tiers give way to publishing and reviewing.
+_TIER_NICENESS = 10
+
+
+class Parts:
+    """Holds the parts for the API to reach. It has no behaviour of its own."""
+
+    def __init__(self, home: Home, settings: Settings, key: Key, invite: Invite, writer: Writer) -> None:
+        network = invite.network
+        self.settings = settings
+        self.tokens = Tokens(home, key)
+        self.workers: list[Worker] = []
+
+        memory = Memory(settings.storage.memory_mb * 2**20)
+        self.ingest = ingest = Ingest(writer, memory, network, key)
+        self.cascade = cascade = Cascade(writer.local, memory, ingest.backfill)
+        tiers: list[Tier] = [Archive(home.archive, network)]
+        if location := settings.storage.s3.location:
+            tiers.insert(0, Bucket(location, network))
+        self.replicators = [
+            Replicator(tier, self._worker(tier.name, _TIER_NICENESS).call, writer, cascade) for tier in tiers
+        ]
+
+        host = ipaddress.ip_address(str(settings.p2p.host))
+        listen = [f"/ip{host.version}/{host}/tcp/{port}" for port in settings.p2p.ports(USUAL_P2P_PORT)]
+        self.link = link = Link(key.seed, wire.topic(network), listen)
+        self.refusals = Refusals()
+        self.sync = Sync(link, ingest, self.refusals)
+        gossip = Gossip(link, ingest, cascade, self.refusals, self.sync.prompt)
+
+        for replicator in self.replicators:
+            cascade.add(replicator.tier.name, replicator.fetch, replicator.mend)
+        cascade.add("peers", self.sync.fetch)
+
+        gate_worker = self._worker("gate")
+        self.paper_examiner = PaperExaminer(ingest, cascade, self._worker("paper"))
+        self.update_examiner = UpdateExaminer(ingest, cascade, gate_worker, settings.sandbox.backend)
+        self.reviewers = {
+            one.kind: Reviewer(one, ingest, cascade) for one in (self.paper_examiner, self.update_examiner)
+        }
+        self.voter = Voter(ingest, self.sync.has_synced_with)
+        self.publisher = Publisher(ingest)
+        self.proposer = Proposer(ingest, self.update_examiner, gate_worker)
+
+        # What runs for as long as the daemon does, by the name that a log line gives it.
+        self.duties: dict[str, Callable[[], Awaitable[None]]] = {
+            "libp2p": partial(link.run, gossip.receive, Supply(writer.local, cascade, network).answer),
+            "gossip": gossip.run,
+            "sync": self.sync.run,
+            "the voter": self.voter.run,
+            **{f"the {kind} reviewer": reviewer.run for kind, reviewer in self.reviewers.items()},
+            **{f"the {one.tier.name} tier": one.run for one in self.replicators},
+            **{
+                f"dialling {address}": partial(keep_connected, link, address)
+                for address in (*invite.addresses, *settings.p2p.peers)
+                if peer_of(address) != peer_id(key.did)
+            },
+        }
+
+    def _worker(self, name: str, niceness: int = 0) -> Worker:
+        self.workers.append(Worker(name, niceness))
+        return self.workers[-1]

@@ -1,0 +1,158 @@
+"""Says where a paper or an update stands: its reviews, and who is awaited and why."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+from consensus.lifecycle import Standing, Status
+from consensus.view import Opinion, required, voters
+from node.parts import Parts
+from node.views import Views
+from protocol.identity import peer_id
+from protocol.paper import Paper
+from protocol.record import Record
+from protocol.review import Basis, Review, Verdict
+from protocol.update import Update
+
+
+class ReviewReport(BaseModel):
+    id: str
+    validator: str
+    verdict: Verdict
+    reasons: list[str]
+    score: float | None
+    rules: str | None
+    evidence: dict[str, Any]
+
+
+class Awaited(BaseModel):
+    validator: str
+    reason: str
+
+
+class SubjectReport(BaseModel):
+    id: str
+    author: str
+    time: int
+    status: Status
+    # The height at which it entered the ledger.
+    height: int | None
+    basis: Basis
+    reviews: list[ReviewReport]
+    waiting_for: list[Awaited]
+
+
+class PaperReport(SubjectReport):
+    title: str
+    author_name: str | None
+    abstract: str | None
+    tags: list[str]
+    word_count: int
+    score: float | None
+    content: str
+
+
+class UpdateReport(SubjectReport):
+    name: str
+    family: str
+    # The author's own words, which no validator checks.
+    unverified: dict[str, str]
+    # Each Operator's code, by its name.
+    operators: dict[str, str]
+
+
+async def report_on(parts: Parts, subject: Record) -> PaperReport | UpdateReport:
+    with parts.ingest.views() as views:
+        standing, height = views.standing(subject.id), views.dossier(subject.id).height
+        validators = views.council(standing.basis.charter).validators
+        awaited = _awaited(parts, views, subject, standing)
+    reviews = [await _review(parts, standing.opinions[did]) for did in validators if did in standing.opinions]
+    abstained = {review.validator: review.reasons for review in reviews if review.verdict == "abstain"}
+    for one in awaited:
+        if one.validator in abstained:
+            one.reason = f"it abstained: {'; '.join(abstained[one.validator])}"
+    common: dict[str, Any] = {
+        "id": subject.id,
+        "author": subject.signer,
+        "time": subject.time,
+        "status": standing.status,
+        "height": height,
+        "basis": standing.basis,
+        "reviews": reviews,
+        "waiting_for": awaited,
+    }
+    if isinstance(paper := subject.body, Paper):
+        return PaperReport(
+            **common, **dict(paper), word_count=len(paper.content.split()), score=standing.score
+        )
+    skill = subject.body_as(Update).skill
+    return UpdateReport(
+        **common,
+        name=skill.name,
+        family=skill.match.family,
+        unverified={"description": skill.description, "prose": skill.prose},
+        operators={operator.name: operator.code for operator in skill.edit.operators.values()},
+    )
+
+
+async def _review(parts: Parts, opinion: Opinion) -> ReviewReport:
+    record = await parts.cascade.get(opinion.review)
+    review = record.body_as(Review) if record else None
+    return ReviewReport(
+        id=opinion.review,
+        validator=opinion.validator,
+        verdict=opinion.verdict,
+        reasons=review.reasons if review else ["this node's copy of the review is damaged"],
+        score=None if opinion.score is None else opinion.score / 100,
+        rules=review.rules if review else None,
+        evidence=_as_json(review.evidence) if review else {},
+    )
+
+
+def _as_json(value: Any) -> Any:
+    """Evidence is whatever a validator signed, and JSON has no bytes."""
+    if isinstance(value, dict):
+        return {key: _as_json(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_as_json(item) for item in value]
+    return value.hex() if isinstance(value, bytes) else value
+
+
+def _awaited(parts: Parts, views: Views, subject: Record, standing: Standing) -> list[Awaited]:
+    if standing.status not in ("mempool", "verified"):
+        return []
+    if subject.kind == Update.kind and required(views.contenders, subject.id).certificate:
+        return awaited_by_ledger(parts, views)
+    return [
+        Awaited(
+            validator=did,
+            reason=parts.reviewers[subject.kind].progress_on(subject.id)
+            if did == parts.ingest.key.did
+            else f"its review has not arrived; {_reach(parts, did)}",
+        )
+        for did in views.council(standing.basis.charter).validators
+        if not standing.has_verdict_of(did)
+    ]
+
+
+def awaited_by_ledger(parts: Parts, views: Views) -> list[Awaited]:
+    """Those whose precommit the open height lacks in its latest round."""
+    ledger = views.ledger
+    rounds = views.height(ledger.height + 1).rounds
+    precommitted = voters(rounds[-1].precommits) if rounds else set()
+    validators = views.council(ledger.charter).validators
+
+    def reason(did: str) -> str:
+        if ledger.halted:
+            return f"the ledger has stopped: {ledger.halted}"
+        state = (
+            (parts.voter.holding or "it is this node") if did == parts.ingest.key.did else _reach(parts, did)
+        )
+        return f"height {ledger.height + 1} of the ledger awaits its ballot; {state}"
+
+    silent = [did for did in validators if did not in precommitted] or validators
+    return [Awaited(validator=did, reason=reason(did)) for did in silent]
+
+
+def _reach(parts: Parts, did: str) -> str:
+    return "it is connected" if peer_id(did) in parts.link.peers else "it is not connected to this node"

@@ -1,0 +1,61 @@
+"""Worker processes, for whatever would hold up the event loop."""
+
+import asyncio
+import contextlib
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+class WorkerLost(OSError):
+    """The process died under a call. The next call starts another."""
+
+
+def _begin(niceness: int) -> None:
+    os.nice(niceness)
+    # Ctrl-C reaches the whole process group, and it is for the daemon to stop its workers.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def follow_the_daemon() -> None:
+        if daemon := multiprocessing.parent_process():
+            daemon.join()
+            os._exit(1)
+
+    threading.Thread(target=follow_the_daemon, daemon=True).start()
+
+
+class Worker:
+    """One process, started on first use, that makes one call at a time and never outlives the daemon."""
+
+    def __init__(self, name: str, niceness: int = 0) -> None:
+        self._name = name
+        self._niceness = niceness
+        self._pool: ProcessPoolExecutor | None = None
+
+    async def call(self, function: Callable[..., T], *arguments: Any) -> T:
+        if self._pool is None:
+            # Not forked: the daemon has threads, an open store and the node's key.
+            context = multiprocessing.get_context("spawn")
+            self._pool = ProcessPoolExecutor(1, context, initializer=_begin, initargs=(self._niceness,))
+        pool = self._pool
+        try:
+            return await asyncio.get_running_loop().run_in_executor(pool, function, *arguments)
+        except BrokenExecutor:
+            if self._pool is pool:
+                self.stop()
+            raise WorkerLost(f"the {self._name} worker died") from None
+
+    def stop(self) -> None:
+        if self._pool is not None:
+            pool, self._pool = self._pool, None
+            # The executor has no public way to end a call in progress before Python 3.14.
+            for process in list((pool._processes or {}).values()):
+                with contextlib.suppress(ValueError):
+                    process.kill()
+            pool.shutdown(cancel_futures=True)
