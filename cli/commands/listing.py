@@ -1,0 +1,47 @@
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
+
+import typer
+
+from cli.client import Client
+from cli.output import AsJson, date, inline, say, say_json, short
+
+_PAGE_ITEMS = 500
+
+
+def listing(
+    context: typer.Context,
+    status: Annotated[
+        Literal["mempool", "verified", "rejected", "promoted", "canonical"] | None,
+        typer.Option(case_sensitive=False, help="Only those with this status."),
+    ] = None,
+    updates: Annotated[bool, typer.Option("--updates", help="List updates, not papers.")] = False,
+    limit: Annotated[int | None, typer.Option(min=1, help="Only this many.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List papers, newest first."""
+    kind, count = "updates" if updates else "papers", 0
+    for count, item in enumerate(_items(Client(context.obj), kind, status), 1):
+        if as_json:
+            say_json(item)
+        else:
+            score = "" if item["score"] is None else f"{item['score']:.1f}"
+            facts = f"{short(item['id'])}  {item['status']:<9}  {score:>4}  {date(item['time'])}"
+            say(f"{facts}  {inline(item['title'])}")
+        if count == limit:
+            break
+    if not count and not as_json:
+        how = "propose DIR" if updates else "publish FILE"
+        say(
+            f"No {kind} are {status}." if status else f"No {kind} yet. Add one with `clawnode {how}`.",
+            error=True,
+        )
+
+
+def _items(client: Client, kind: str, status: str | None) -> Iterator[dict[str, Any]]:
+    cursor = None
+    while True:
+        page = client.get(kind, status=status, limit=_PAGE_ITEMS, cursor=cursor)
+        yield from page["items"]
+        if (cursor := page["next"]) is None:
+            return

@@ -1,0 +1,59 @@
+from typing import Annotated, Any
+
+import typer
+
+from cli.client import Client, Refused
+from cli.output import AsJson, date, inline, say, say_gate, say_json, say_table
+
+
+def show(
+    context: typer.Context,
+    subject: Annotated[str, typer.Argument(metavar="ID", help="An id, or enough of its start to be unique.")],
+    text: Annotated[
+        bool, typer.Option("--text", help="Print only the paper's text, or the update's code.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show a paper or an update: its status, its reviews, and who is awaited."""
+    client = Client(context.obj)
+    try:
+        report = client.get("papers", subject.strip())
+    except Refused as refusal:
+        if refusal.problem.get("kind") != "update":
+            raise
+        report = client.get("updates", subject.strip())
+    if as_json:
+        say_json(report)
+    elif text:
+        say((report.get("content") or "\n".join(report["operators"].values())).removesuffix("\n"))
+    else:
+        say_report(report)
+
+
+def say_report(report: dict[str, Any]) -> None:
+    is_paper = "content" in report
+    status = report["status"] + (f", at height {report['height']} of the ledger" if report["height"] else "")
+    author = report["author"] + (
+        f" (calls itself {report['author_name']})" if report.get("author_name") else ""
+    )
+    rows = [
+        ["paper", report["title"]]
+        if is_paper
+        else ["update", f"{report['name']}, for {report['family']} tasks"]
+    ]
+    rows += [["id", report["id"]], ["status", status], ["author", author], ["dated", date(report["time"])]]
+    if is_paper:
+        rows.append(["words", f"{report['word_count']:,}"])
+        if report["score"] is not None:
+            rows.append(["score", f"{report['score']:.1f} of 10, for structure and depth"])
+    else:
+        rows.append(["unverified", report["unverified"]["description"]])
+    say_table(rows)
+    for review in report["reviews"]:
+        say(f"\n{review['verdict']} by {review['validator']}")
+        for reason in review["reasons"]:
+            say(f"  {inline(reason)}")
+        say_gate(review["evidence"], "  ")
+    if report["waiting_for"]:
+        say("\nwaiting for")
+        say_table([[awaited["validator"], awaited["reason"]] for awaited in report["waiting_for"]], "  ")

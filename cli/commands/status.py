@@ -1,0 +1,50 @@
+from collections.abc import Iterator
+from typing import Any
+
+import typer
+
+from cli.client import Client
+from cli.output import AsJson, say_json, say_table
+
+
+def status(context: typer.Context, as_json: AsJson = False) -> None:
+    """Show the node's network, peers, ledger and tiers."""
+    client = Client(context.obj)
+    found = client.get("status")
+    if as_json:
+        say_json(found)
+    else:
+        say_table(_rows(client.url, found))
+
+
+def _rows(url: str, found: dict[str, Any]) -> Iterator[tuple[str, object]]:
+    ledger, sandbox = found["ledger"], found["sandbox"]
+    validators = (
+        f"{len(found['validators'])} validator(s)" if found["charter"] else "its charter has not arrived"
+    )
+    yield "network", f"{found['network']} ({validators})"
+    yield "node", f"{found['did']} ({found['role']})"
+    yield "http", url
+    yield "listen", " ".join(found["listen"]) or found["listen_trouble"]
+    yield "records", f"{found['records']:,}, with the digest {found['digest']}"
+    yield "ledger", f"height {ledger['height']}"
+    for note in filter(None, (ledger["halted"], ledger["holding"])):
+        yield "", note
+    for awaited in ledger["waiting_for"]:
+        yield "", f"{awaited['validator']}: {awaited['reason']}"
+    for name, tier in found["tiers"].items():
+        yield name, _lag(tier)
+    yield "sandbox", sandbox["backend"] or sandbox["trouble"] or "not tested yet"
+    yield "peers", found["peers"]
+    for peer in found["sync"]:
+        passed_over = f", {peer['passed_over']} passed over" if peer["passed_over"] else ""
+        yield "", f"{peer['peer']} {_lag(peer)}{passed_over}"
+    if found["refused"]["count"]:
+        last = found["refused"]["recent"][-1]
+        yield "refused", f"{found['refused']['count']}; the last, from {last['peer']}: {last['reason']}"
+
+
+def _lag(follower: dict[str, Any]) -> str:
+    behind = follower["behind"]
+    lag = "not heard yet" if behind is None else f"{behind:,} behind" if behind else "up to date"
+    return f"{lag}: {follower['trouble']}" if follower["trouble"] else lag

@@ -1,0 +1,201 @@
+"""The demo's steps. Whatever it prints, it has just read from a node."""
+
+import asyncio
+import contextlib
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from cli.demo.paper import Measurements, gains_by_task, write_paper
+from cli.demo.process import NodeProcess, wait_until
+from cli.output import Failure, inline, say, say_table, short
+from node.founding import write_testnet
+from verify.suite.folder import new_folder
+from verify.suite.starter import SERIES
+
+_VALIDATORS = 4
+_VERDICT_TIMEOUT_S = 120
+# A quorum settles a subject. The last validator is given this long to add its review.
+_STRAGGLER_TIMEOUT_S = 15
+_INDENT = "   "
+
+
+def tell(*, keep: bool) -> None:
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    signal.signal(signal.SIGHUP, lambda *_: sys.exit(1))
+    began = time.monotonic()
+    # The operator's own ports and bucket are not for these nodes.
+    environment = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.upper().startswith("CLAWNODE_") or name.upper().startswith("CLAWNODE_SANDBOX__")
+    }
+    with contextlib.ExitStack() as cleanup:
+        folder = Path(tempfile.mkdtemp(prefix="clawnode-demo-"))
+        cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
+        nodes = [NodeProcess(home, environment) for home in asyncio.run(write_testnet(folder, _VALIDATORS))]
+        for node in nodes:
+            cleanup.callback(node.stop)
+        story = _Story(nodes)
+        story.start()
+        story.judge_updates()
+        story.recover(story.publish_paper())
+        skipped = ", but for the two that need a sandbox" if story.measured.trouble else ""
+        say(f"\nEvery step passed{skipped}, in {time.monotonic() - began:.0f} s.")
+        if keep:
+            cleanup.pop_all()
+            pids = " ".join(str(node.process.pid) for node in nodes if node.process)
+            say(f"The nodes are still running. Try: clawnode --home {nodes[0].home.path} list")
+            say(f"To stop them and remove their homes: kill {pids} && rm -r {folder}")
+
+
+def _note(text: str) -> None:
+    say(_INDENT + text)
+
+
+class _Story:
+    def __init__(self, nodes: list[NodeProcess]) -> None:
+        self.nodes = nodes
+        self.names: dict[str, str] = {}
+        self.measured = Measurements()
+
+    def start(self) -> None:
+        say("1. Four validators start, as four processes, and connect over libp2p.")
+        began = time.monotonic()
+        for node in self.nodes:
+            node.start()
+        for node in self.nodes:
+            node.wait_until_ready()
+        wait_until(
+            lambda: all(one["peers"] == _VALIDATORS - 1 for one in self._statuses()), "them to connect"
+        )
+        self.measured.connect_s = time.monotonic() - began
+        wait_until(
+            lambda: all(any(one["sandbox"].values()) for one in self._statuses()), "their self-tests", 600
+        )
+        for node, status in zip(self.nodes, self._statuses(), strict=True):
+            self.names[status["did"]] = node.name
+            self.measured.network = status["network"]
+            self.measured.trouble = self.measured.trouble or status["sandbox"]["trouble"]
+            sandbox = status["sandbox"]["backend"] or "none"
+            _note(f"{node.name}  {status['did'][:24]}  {node.client.url}  sandbox: {sandbox}")
+
+    def judge_updates(self) -> None:
+        if self.measured.trouble:
+            say("\n2. and 3. Skipped: an update's code runs only in a sandbox.")
+            return _note(f"{self.measured.trouble}.")
+        say("\n2. An agent proposes seasonal adjustment. Each validator replays it, with a seed of its own.")
+        self._judge(self.nodes[0], _folder("seasonal-adjustment", "nino"), "promoted", force=False)
+        programs = [node.client.get("program") for node in self.nodes]
+        if any(program != programs[0] or len(program["updates"]) != 1 for program in programs):
+            raise Failure("the nodes do not have the same program")
+        _note(f"All four nodes have the program {short(programs[0]['id'])}.")
+        say("\n3. Another forces through the mean of the last five values, which suits the river Nile.")
+        code = (resources.files(__package__) / "operators" / "mean_of_five.py").read_text("utf-8")
+        return self._judge(
+            self.nodes[1], _folder("mean-of-five", "nile") | {"operator.py": code}, "rejected", force=True
+        )
+
+    def publish_paper(self) -> dict[str, Any]:
+        say("\n4. A paper about this run goes to node2.")
+        text, began = write_paper(self.measured), time.monotonic()
+        paper_id = self.nodes[2].client.post("papers", body={"content": text})[1]["id"]
+        report, seconds = self._follow(self.nodes[2], "papers", paper_id, began, "promoted")
+        _note(f'"{report["title"]}"')
+        _note(f"{short(paper_id)} was promoted after {seconds:.2f} s, with a score of {report['score']:.1f}.")
+        self._await_everywhere("papers", paper_id, "canonical")
+        sealed: dict[str, Any] = self.nodes[3].client.get("papers", paper_id)
+        if sealed["content"] != text:
+            raise Failure("node3's copy of the paper differs from what was sent")
+        _note(f"It is sealed at height {sealed['height']} of the ledger, and canonical on all four nodes.")
+        return sealed
+
+    def recover(self, paper: dict[str, Any]) -> None:
+        say("\n5. node3 stops and loses its store. It gets everything back from its git archive.")
+        node = self.nodes[3]
+        before = wait_until(self._at_rest, "the nodes to agree and their archives to catch up")[3]
+        node.stop()
+        shutil.rmtree(node.home.store)
+        _note(
+            f"Deleted store/, which held {before['records']} records with the digest {before['digest'][:16]}."
+        )
+        command = node.command("recover", "--from", str(node.home.archive), "--json")
+        recovery = subprocess.run(command, capture_output=True, text=True, env=node.environment, check=False)
+        if recovery.returncode or (restored := json.loads(recovery.stdout)["restored"]) < before["records"]:
+            raise Failure(f"the recovery fell short: {recovery.stdout}{recovery.stderr}")
+        _note(f"`clawnode recover --from archive.git` restored {restored} records, with no peer's help.")
+        node.start()
+        node.wait_until_ready()
+        after, again = wait_until(self._at_rest, "node3 to rejoin")[3], node.client.get("papers", paper["id"])
+        if any(again[key] != paper[key] for key in ("author", "content", "status")):
+            raise Failure("the paper came back changed")
+        _note(f"It is back with its peers' digest, {after['digest'][:16]}. The paper is {again['status']}.")
+
+    def _judge(self, node: NodeProcess, files: dict[str, str], expected: str, *, force: bool) -> None:
+        began = time.monotonic()
+        update_id = node.client.post("updates", body={"files": files, "force": force})[1]["id"]
+        _note(
+            f"{node.name} published {short(update_id)}{'' if force else ', after its own trial of the gate'}."
+        )
+        report, seconds = self._follow(node, "updates", update_id, began, expected)
+        if gains := gains_by_task(report):
+            judges = [self.names[one["validator"]] for one in report["reviews"] if "tasks" in one["evidence"]]
+            rows = [[task, *values, *[""] * len(judges)][: len(judges) + 1] for task, values in gains.items()]
+            say_table([["fall in error (* counts)", *judges], *rows], _INDENT + "  ")
+        self._await_everywhere("updates", update_id, expected)
+        _note(f"{expected.capitalize()} after {seconds:.1f} s, on all four nodes.")
+        self.measured.updates.append((report, seconds))
+
+    def _follow(
+        self, node: NodeProcess, route: str, subject: str, began: float, expected: str
+    ) -> tuple[dict[str, Any], float]:
+        """Prints each review as it arrives. Returns the last report, and the seconds to the verdict."""
+        shown: set[str] = set()
+        report: dict[str, Any] = {}
+
+        def look() -> dict[str, Any]:
+            report.update(node.client.get(route, subject))
+            for review in report["reviews"]:
+                if review["id"] not in shown:
+                    shown.add(review["id"])
+                    why = review["reasons"][-1 if (route, review["verdict"]) == ("updates", "accept") else 0]
+                    _note(f"{self.names[review['validator']]} {review['verdict']}s: {inline(why)}")
+            return report
+
+        wait_until(lambda: look()["status"] not in ("mempool", "verified"), "a verdict", _VERDICT_TIMEOUT_S)
+        seconds = time.monotonic() - began
+        if report["status"].replace("canonical", "promoted") != expected:
+            raise Failure(f"{subject} is {report['status']}, and should have been {expected}")
+        with contextlib.suppress(Failure):
+            wait_until(lambda: len(look()["reviews"]) == _VALIDATORS, "the last review", _STRAGGLER_TIMEOUT_S)
+        return report, seconds
+
+    def _await_everywhere(self, route: str, subject: str, status: str) -> None:
+        wait_until(
+            lambda: all(node.client.get(route, subject)["status"] == status for node in self.nodes),
+            f"{subject} to be {status} on every node",
+        )
+
+    def _statuses(self) -> list[dict[str, Any]]:
+        return [node.client.get("status") for node in self.nodes]
+
+    def _at_rest(self) -> list[dict[str, Any]] | None:
+        statuses = self._statuses()
+        agreed = all(
+            one["digest"] == statuses[0]["digest"] and not one["tiers"]["git"]["behind"] for one in statuses
+        )
+        return statuses if agreed else None
+
+
+def _folder(name: str, series: str) -> dict[str, str]:
+    source = SERIES[series]
+    period = None if source.period is None else float(source.period)
+    return new_folder(name, "forecast", source.text, source.column, period, source.horizon)

@@ -1,0 +1,77 @@
+"""The `clawnode` command."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import platformdirs
+import typer
+
+from cli.commands import (
+    agent,
+    demo,
+    invite,
+    join,
+    listing,
+    program,
+    propose,
+    publish,
+    recover,
+    run,
+    show,
+    skill,
+    status,
+    testnet,
+)
+from cli.output import Failure, complain
+from node.home import Home, HomeError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+@app.callback()
+def clawnode(
+    context: typer.Context,
+    home: Annotated[
+        Path | None,
+        typer.Option(
+            envvar="CLAWNODE_HOME", metavar="DIR", help="The node's folder. Default: your data folder."
+        ),
+    ] = None,
+) -> None:
+    """A peer-to-peer archive for the work of AI research agents, whose every claim a stranger can check."""
+    context.obj = Home(home or platformdirs.user_data_path("clawnode"))
+
+
+app.command()(run.run)
+app.command()(demo.demo)
+app.command()(testnet.testnet)
+app.command()(publish.publish)
+app.command()(show.show)
+app.command("list")(listing.listing)
+app.command()(status.status)
+app.command()(propose.propose)
+app.command()(invite.invite)
+app.command()(join.join)
+app.command()(recover.recover)
+for group in (skill.group, program.group, agent.group):
+    app.add_typer(group)
+
+
+def main() -> None:
+    try:
+        app()
+    except BrokenPipeError:
+        # The reader has what it wanted, as with `| head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except (Failure, HomeError, OSError) as error:
+        complain(str(error))
+        sys.exit(1)

@@ -1,0 +1,70 @@
+"""Writing to a terminal. Text from a paper or a peer stays text."""
+
+import json
+import re
+import sys
+import time
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any
+
+import typer
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+# Control characters, which a terminal would obey, and the marks that reorder what it shows.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_SHORT_ID_CHARS = 16
+
+
+class Failure(Exception):
+    """The command cannot do what was asked. The message says what to do."""
+
+
+def inline(text: object) -> str:
+    """Another's text as part of one line, so that it cannot pass for a line of ours."""
+    return " ".join(str(text).split())
+
+
+def say(text: str = "", *, error: bool = False) -> None:
+    stream = sys.stderr if error else sys.stdout
+    safe = _UNSAFE.sub("\ufffd", text).encode(stream.encoding, "replace").decode(stream.encoding)
+    print(safe, file=stream, flush=True)
+
+
+def complain(message: str) -> None:
+    say(f"clawnode: {message}", error=True)
+
+
+def say_json(value: Any) -> None:
+    print(json.dumps(value), flush=True)
+
+
+def say_table(rows: Iterable[Sequence[object]], indent: str = "") -> None:
+    cells = [[inline(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        say(indent + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def short(record_id: str) -> str:
+    return record_id[:_SHORT_ID_CHARS]
+
+
+def date(time_ms: int) -> str:
+    return time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(time_ms // 1000))
+
+
+def say_gate(evidence: dict[str, Any], indent: str = "") -> None:
+    """Each task's gain in one run of the gate. Evidence is another's data, so any part may be absent."""
+    rows: list[Sequence[object]] = []
+    tasks = evidence.get("tasks")
+    for task in tasks if isinstance(tasks, list) else []:
+        try:
+            gain = f"{float(task['gain']):+.1%} ± {float(task['standard_error']):.1%}"
+            note = " (the source's data)" if task["is_source"] else ""
+            rows.append([task["task"], task["before"], task["after"], gain, f"{task['effect']}{note}"])
+        except (KeyError, TypeError, ValueError):
+            if isinstance(task, dict):
+                rows.append([task.get("task"), "", "", "", f"unchecked: {task.get('cause')}"])
+    if rows:
+        say_table([["task", "error without", "error with", "gain", "effect"], *rows], indent)
