@@ -1,0 +1,36 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from tests.support.daemons import Daemons
+
+pytest_plugins = ["tests.support.programs"]
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+# Nothing in a test may reach the developer's own node, bucket or Docker engine.
+for name in [name for name in os.environ if name.upper().startswith(("CLAWNODE_", "AWS_", "DOCKER_"))]:
+    del os.environ[name]
+os.environ.update(
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_ACCESS_KEY_ID="clawnode-test",
+    AWS_SECRET_ACCESS_KEY="clawnode-test-secret",
+    AWS_DEFAULT_REGION="us-east-1",
+    AWS_CONFIG_FILE=os.devnull,
+    AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+    DOCKER_HOST="unix:///nonexistent/docker.sock",
+)
+
+
+@pytest.fixture
+def daemons(tmp_path):
+    with Daemons(tmp_path) as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def shared_daemons(tmp_path_factory):
+    with Daemons(tmp_path_factory.mktemp("daemons")) as started:
+        yield started

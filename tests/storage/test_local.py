@@ -1,0 +1,132 @@
+import asyncio
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from protocol.errors import Invalid
+from protocol.wire import Cursor
+from storage import log
+from storage.local import Batch, Local, StoreError
+from storage.memory import Memory
+from storage.writer import Writer
+from tests.support.samples import Network
+
+NETWORK = Network()
+PAPERS = [NETWORK.paper(f"paper {number}") for number in range(5)]
+
+
+@pytest.fixture
+async def writer(tmp_path):
+    opened = Writer(Local(tmp_path / "store"))
+    yield opened
+    await opened.close()
+
+
+class Nothing:
+    def get(self, space, key):
+        return None
+
+    def scan(self, space, prefix):
+        return iter(())
+
+
+changes = st.lists(st.tuples(st.text("ab/", min_size=1, max_size=3), st.none() | st.binary(max_size=2)))
+
+
+@given(changes, changes)
+def test_a_batch_reads_as_its_changes_laid_over_its_base(first, second):
+    expected, batch = {}, Nothing()
+    for layer in (first, second):
+        batch = Batch(batch)
+        for key, value in layer:
+            expected[key] = value
+            batch.delete("views", key) if value is None else batch.put("views", key, value)
+    assert all(batch.get("views", key) == value for key, value in expected.items())
+    under = sorted((key[1:], value) for key, value in expected.items() if key[0] == "a" and value is not None)
+    assert list(batch.scan("views", "a")) == under
+
+
+async def test_writes_that_wait_share_one_commit_and_are_answered_after_it(writer, monkeypatch):
+    events, commit = [], writer.local.commit
+    monkeypatch.setattr(writer.local, "commit", lambda batch: (commit(batch), events.append("commit")))
+
+    async def write(paper):
+        events.append(await writer.write(lambda batch: log.append(batch, paper, own=True)))
+
+    await asyncio.gather(*map(write, PAPERS))
+    assert events == ["commit", 1, 2, 3, 4, 5]
+
+
+async def test_a_job_that_fails_leaves_nothing_and_spoils_no_other(writer):
+    def failing(batch):
+        log.append(batch, PAPERS[0], own=True)
+        raise KeyError
+
+    good = writer.write(lambda batch: log.append(batch, PAPERS[1], own=True))
+    failed, position = await asyncio.gather(writer.write(failing), good, return_exceptions=True)
+    assert (type(failed), position) == (KeyError, 1)
+    with writer.local.snapshot() as snapshot:
+        assert log.read(snapshot, PAPERS[0].id) is None
+
+
+async def test_a_full_store_fails_the_write_and_keeps_what_it_had(tmp_path, monkeypatch):
+    monkeypatch.setattr("storage.local._MAP_BYTES", 256 * 1024)
+    writer = Writer(Local(tmp_path / "small"))
+    await writer.write(lambda batch: log.append(batch, PAPERS[0], own=True))
+    with pytest.raises(StoreError, match="cannot be written"):
+        await writer.write(lambda batch: log.append(batch, NETWORK.paper("x" * 500_000), own=True))
+    assert await writer.write(lambda batch: log.append(batch, PAPERS[1], own=True)) == 2
+    await writer.close()
+
+
+def test_the_digest_ignores_order_and_the_running_hash_does_not():
+    heads = []
+    for papers in (PAPERS, PAPERS[::-1], PAPERS[1:]):
+        batch = Batch(Nothing())
+        for paper in papers:
+            log.append(batch, paper, own=False)
+        heads.append(log.head(batch))
+    assert heads[0].digest == heads[1].digest != heads[2].digest
+    assert heads[0].hash != heads[1].hash
+
+
+async def test_a_cursor_of_another_log_is_not_taken_for_a_place_in_this_one(writer):
+    await writer.write(lambda batch: [log.append(batch, paper, own=False) for paper in PAPERS])
+    with writer.local.snapshot() as snapshot:
+        (third,) = log.lines(snapshot, 2, 1)
+        assert log.line_at(snapshot, third.cursor).id == PAPERS[2].id
+        assert log.line_at(snapshot, Cursor(position=3)) is None
+        assert log.line_at(snapshot, Cursor(position=9, hash=third.hash)) is None
+
+
+def test_a_flipped_bit_in_a_stored_signature_is_found():
+    batch = Batch(Nothing())
+    log.write(batch, PAPERS[0])
+    stored = batch.get("records", PAPERS[0].id)
+    batch.put("records", PAPERS[0].id, stored[:-1] + bytes([stored[-1] ^ 1]))
+    with pytest.raises(Invalid, match="checksum"):
+        log.read(batch, PAPERS[0].id)
+
+
+def test_a_store_of_a_later_format_is_not_opened(tmp_path):
+    local, batch = Local(tmp_path), Batch(Nothing())
+    batch.put("state", "format", b"2")
+    local.commit(batch)
+    local.close()
+    with pytest.raises(StoreError, match="upgrade"):
+        Local(tmp_path)
+
+
+def test_memory_drops_the_least_recently_used_to_stay_within_its_bytes():
+    memory = Memory(70_000)
+    first, second, third, fourth = (NETWORK.paper(letter * 10_000) for letter in "abcd")
+    for record in (first, second, third, first, fourth):
+        memory.put(record)
+    assert [memory.get(record.id) for record in (first, second, third, fourth)] == [
+        first,
+        None,
+        third,
+        fourth,
+    ]
+    assert memory.used_bytes <= 70_000

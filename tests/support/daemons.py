@@ -1,0 +1,130 @@
+"""Real daemons, on loopback, that are stopped when the test ends."""
+
+import asyncio
+import http.client
+import json
+import os
+import subprocess
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from cli.demo.process import NodeProcess, wait_until
+from node.founding import read_key, write_testnet
+from node.home import Home
+
+SETTLED = ("promoted", "canonical", "rejected")
+
+
+@dataclass
+class Reply:
+    status: int
+    headers: http.client.HTTPMessage
+    body: bytes
+
+    @property
+    def json(self):
+        return json.loads(self.body)
+
+
+class Daemon(NodeProcess):
+    @property
+    def key(self):
+        return read_key(self.home)
+
+    @property
+    def token(self):
+        return self.home.operator_token.read_text().strip()
+
+    def up(self, *flags):
+        self.start(*flags)
+        self.wait_until_ready()
+        return self
+
+    def http(self, method, path, body=None, *, token=None, content_type="application/json"):
+        headers = {"Content-Type": content_type} | ({"Authorization": f"Bearer {token}"} if token else {})
+        connection = http.client.HTTPConnection(urlsplit(self.client.url).netloc, timeout=120)
+        try:
+            connection.request(method, path, json.dumps(body) if isinstance(body, dict) else body, headers)
+            response = connection.getresponse()
+            return Reply(response.status, response.headers, response.read())
+        finally:
+            connection.close()
+
+    def get(self, path):
+        reply = self.http("GET", path)
+        assert reply.status == 200, reply.body
+        return reply.json
+
+    def post(self, path, body, **options):
+        return self.http("POST", path, body, token=self.token, **options)
+
+    def publish(self, content, query=""):
+        reply = self.post(f"/v1/papers{query}", {"content": content})
+        assert reply.status == 201, reply.body
+        return reply.json["id"]
+
+    def status(self):
+        return self.get("/v1/status")
+
+    def await_status(self, route, subject, *statuses):
+        def reached():
+            reply = self.http("GET", f"/v1/{route}/{subject}")
+            return reply.json if reply.status == 200 and reply.json["status"] in statuses else None
+
+        return wait_until(reached, f"{subject} to be {statuses} on {self.name}", 120)
+
+    def cli(self, *arguments, **options):
+        command = self.command(*map(str, arguments))
+        return subprocess.run(
+            command, capture_output=True, text=True, env=self.environment, timeout=300, **options
+        )
+
+
+class Daemons:
+    def __init__(self, folder):
+        self.folder = folder
+        self.all = []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for daemon in self.all:
+            daemon.stop()
+
+    def at(self, home, **environment):
+        self.all.append(Daemon(home, os.environ | environment))
+        return self.all[-1]
+
+    def new(self, name="solo", **environment):
+        """A home that does not exist yet."""
+        ports = {"CLAWNODE_HTTP__PORT": "0", "CLAWNODE_P2P__PORT": "0"}
+        return self.at(Home(self.folder / name), **ports | environment)
+
+    def testnet(self, validators, mirrors=0, **environment):
+        homes = asyncio.run(write_testnet(self.folder / "net", validators, mirrors))
+        return [self.at(home, **environment) for home in homes]
+
+
+def start_connected(nodes):
+    for node in nodes:
+        node.start()
+    for node in nodes:
+        node.wait_until_ready()
+    wait_until(
+        lambda: all(node.status()["peers"] >= len(nodes) - 1 for node in nodes), "the nodes to connect"
+    )
+    return nodes
+
+
+def await_rest(nodes):
+    """Until the nodes hold the same records, the ledger is idle and the tiers have caught up."""
+
+    def at_rest():
+        statuses = [node.status() for node in nodes]
+        busy = any(
+            s["ledger"]["waiting_for"] or any(t["behind"] for t in s["tiers"].values()) for s in statuses
+        )
+        return not busy and len({status["digest"] for status in statuses}) == 1 and statuses
+
+    return wait_until(at_rest, "the nodes to come to rest", 120)

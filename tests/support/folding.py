@@ -1,0 +1,41 @@
+"""A view in dicts, with the admission that a node gives it."""
+
+from consensus.admission import Wait, objection
+from consensus.fold import fold
+from consensus.lifecycle import standing
+from consensus.view import View
+
+
+class Folded(View):
+    def __init__(self, network):
+        self.tables = {}
+        super().__init__(network, lambda name, _: self.tables.setdefault(name, {}))
+        self.log = []
+        self.held = set()
+
+    def offer(self, record):
+        """Returns the objection, if there is one."""
+        if record.id in self.held:
+            return None
+        if against := objection(self, record):
+            return against
+        self.held.add(record.id)
+        self.log.append(record)
+        fold(self, record)
+        return None
+
+    def add(self, *records):
+        for record in records:
+            assert (against := self.offer(record)) is None, against
+        return self
+
+    def add_in_any_order(self, records):
+        while (waiting := [one for one in records if isinstance(self.offer(one), Wait)]) != records:
+            records = waiting
+        return self
+
+    def standing(self, subject):
+        return standing(self, self.dossier(subject.id))
+
+    def status(self, subject):
+        return self.standing(subject).status

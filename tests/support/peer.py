@@ -1,0 +1,59 @@
+"""A real libp2p peer in the test's own process, which says whatever the test tells it to."""
+
+import asyncio
+import contextlib
+import os
+
+from node.p2p.link import Link
+from protocol import wire
+from protocol.invite import peer_of
+
+
+async def until(condition, timeout_s=60):
+    async with asyncio.timeout(timeout_s):
+        while not (found := await asyncio.to_thread(condition)):
+            await asyncio.sleep(0.05)
+    return found
+
+
+class Peer:
+    def __init__(self, network, seed=None):
+        self.network = network
+        self.link = Link(seed or os.urandom(32), wire.topic(network), ["/ip4/127.0.0.1/tcp/0"])
+        # The records that reached it by gossip, and the log that it offers: bytes by id.
+        self.heard = []
+        self.log = {}
+
+    @contextlib.asynccontextmanager
+    async def connected_to(self, *addresses):
+        task = asyncio.create_task(self.link.run(self._hear, self._answer))
+        try:
+            async with asyncio.timeout(60):
+                await self.link.started()
+                for address in addresses:
+                    await self.link.dial(address)
+                    while peer_of(address) not in await self.link.subscribers():
+                        await asyncio.sleep(0.05)
+            yield self
+        finally:
+            task.cancel()
+            await asyncio.wait([task])
+
+    async def gossip(self, *raws):
+        await self.link.publish(wire.write_message(wire.Gossip(records=list(raws))))
+
+    async def ask(self, address, request):
+        encoded = request if isinstance(request, bytes) else wire.write_message(request)
+        return wire.read_message(await self.link.request(peer_of(address), encoded))
+
+    async def _hear(self, peer, message):
+        with contextlib.suppress(ValueError):
+            self.heard += wire.expect(wire.Gossip, message).records
+        return False
+
+    async def _answer(self, peer, request):
+        message = wire.read_message(request)
+        if isinstance(message, wire.Fetch):
+            return wire.write_message(wire.Bodies(records=[self.log.get(one) for one in message.ids]))
+        ids, end = list(self.log)[message.after.position :], wire.Cursor(position=len(self.log))
+        return wire.write_message(wire.Page(ids=ids, end=end, length=len(self.log)))

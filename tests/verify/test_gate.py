@@ -1,0 +1,143 @@
+from dataclasses import replace
+
+import pytest
+
+from protocol.data import pack, unpack
+from tests.support.operators import HOARDER, MEAN_FILL, USELESS, case_for, forecaster, memoriser, repeating
+from tests.support.samples import folder
+from verify.suite.families import shipped_code
+from verify.workflow.gate import judge
+from verify.workflow.instances import draw
+
+pytestmark = pytest.mark.usefixtures("embedded")
+SEASONAL = shipped_code("seasonal-adjustment")
+
+
+def ruling(case, sandbox="embedded"):
+    judgement = judge(case, sandbox)
+    return f"{judgement.verdict}: {'; '.join(judgement.reasons)}"
+
+
+@pytest.fixture(scope="module")
+def seasonal(embedded):
+    return case_for()
+
+
+def with_evidence(case, **changes):
+    evidence = case.update.evidence.model_copy(update=changes)
+    return replace(case, update=case.update.model_copy(update={"evidence": evidence}))
+
+
+def test_seasonal_adjustment_passes_and_the_seed_repeats_the_run(seasonal, backend):
+    judgement = judge(seasonal, backend)
+    assert (judgement.verdict, judgement.evidence["sandbox"]) == ("accept", backend)
+    assert {row["task"]: row["effect"] for row in judgement.evidence["tasks"]} == {
+        "forecast-co2": "improves",
+        "forecast-nino": "not counted",
+        "forecast-seattle": "improves",
+        "forecast-nile": "no clear change",
+        "forecast-unemployment": "no clear change",
+    }
+    again = judge(replace(seasonal, seed=judgement.evidence["seed"]), "embedded")
+    assert again.evidence["tasks"] == judgement.evidence["tasks"]
+
+
+def test_linear_gap_filling_passes():
+    assert ruling(case_for(family="gap-fill")).startswith("accept")
+
+
+def test_the_same_idea_in_other_words_gains_nothing_on_the_first(seasonal):
+    copy = case_for(code=SEASONAL.replace("pattern", "season"), program=[seasonal.update.skill])
+    assert ruling(copy).startswith("reject: value: it gains nothing")
+
+
+def test_what_suits_only_its_source_fails_on_value():
+    assert ruling(case_for(code=USELESS["mean of the last 5"], series="nile")).startswith("reject: value")
+
+
+def test_what_does_not_even_repair_its_source_fails_the_replay():
+    assert ruling(case_for(code=MEAN_FILL, family="gap-fill")).startswith("reject: replay: it gains nothing")
+
+
+@pytest.mark.parametrize(("error", "passes"), [(1e-7, True), (1e-5, False)])
+def test_the_recorded_output_must_come_again_within_the_tolerance(seasonal, error, passes):
+    after = seasonal.update.evidence.after
+    output = pack([value * (1 + error) for value in unpack(after.output)])
+    case = with_evidence(seasonal, after=after.model_copy(update={"output": output}))
+    assert ("does not give the recorded output" not in ruling(case)) == passes
+
+
+def test_evidence_of_another_repair_than_the_skills_is_rejected(seasonal):
+    case = with_evidence(seasonal, after=seasonal.update.evidence.before)
+    assert "not what the Skill's edit makes" in ruling(case)
+
+
+@pytest.mark.parametrize(
+    ("output", "reason"),
+    [
+        ("history", "use: the gain stays when the Operator repair-before"),
+        ("spare", "does not feed the output"),
+    ],
+)
+def test_an_operator_that_rides_along_is_rejected(output, reason):
+    files = folder()
+    files["idle.py"] = forecaster(f'return {{"{output}": history}}')
+    files["update.toml"] += (
+        f'[before]\nfile = "idle.py"\noutputs.{output} = {{type = "float", shape = ["n"]}}\n'
+    )
+    assert reason in ruling(case_for(files))
+
+
+@pytest.mark.parametrize(
+    ("code", "reason"),
+    [
+        (forecaster('return {"forecast": history[-2:]}'), "constraint shape"),
+        (repeating('level = float("nan")'), "constraint finite"),
+        (repeating("level = 10**400"), "constraint finite"),
+        (repeating('level = "1"'), "constraint finite"),
+        (forecaster("return history"), "must return a dict"),
+        ("def run(:", "SyntaxError"),
+        (
+            SEASONAL.replace("    if not period", "    assert period\n    if not period"),
+            "fails on the task forecast-nile",
+        ),
+    ],
+)
+def test_the_operators_own_failure_is_a_rejection(code, reason):
+    found = ruling(case_for(code=code))
+    assert found.startswith("reject") and reason in found
+
+
+def test_an_operator_that_keeps_state_between_instances_gains_nothing(backend, monkeypatch):
+    case = case_for(code=HOARDER, sandbox=backend)
+    assert ruling(case, backend).startswith("reject: replay: it gains nothing")
+    assert case.update.evidence.after.output == case.update.evidence.before.output
+
+
+def test_the_hoarder_would_win_if_instances_shared_a_process():
+    case = case_for(code=HOARDER)
+    task = case.update.evidence.task
+    longer, shorter = sorted(
+        draw(task, unpack(case.chunks[task.data[0]]), "1"), key=lambda one: -len(one.inputs["history"])
+    )[::31]
+    # Both instances go to one child, inside the sandbox as ever.
+    code = f"{HOARDER}\nhoarding = run\n" + forecaster(
+        f"hoarding(**{longer.inputs})", f"forecast = hoarding(**{shorter.inputs})", "return forecast"
+    )
+    assert unpack(case_for(code=code).update.evidence.after.output)[:6] == pytest.approx(shorter.answer)
+
+
+def test_an_operator_that_embeds_the_public_series_is_rejected():
+    assert ruling(case_for(code=memoriser())).startswith("reject: replay: it gains nothing")
+
+
+def test_one_that_embeds_them_behind_an_honest_replay_is_rejected_too():
+    code = memoriser().replace("def run(", "def recall(") + SEASONAL.replace("def run(", "def adjust(")
+    code += forecaster("return (adjust if period == 12 else recall)(history, horizon, period)")
+    assert ruling(case_for(code=code)).startswith("reject: value")
+
+
+def test_the_validators_own_trouble_is_an_abstention(seasonal):
+    assert ruling(seasonal, "none").startswith("abstain: no sandbox")
+    assert ruling(replace(seasonal, chunks={})).startswith("abstain: the data of the task source")
+    assert ruling(replace(seasonal, tasks=seasonal.tasks[:4])).startswith("abstain: 1 validation task(s)")

@@ -1,0 +1,96 @@
+import pytest
+
+from protocol.charter import Policy
+from tests.support.samples import Network, paper_text
+from verify.paper.checks import Original, judge
+from verify.paper.document import SECTIONS, read
+from verify.paper.sketch import bands, overlap_percent, sketch
+from verify.paper.title import title_of
+
+TEXT = paper_text(1)
+
+
+def verdict(content, original=None):
+    judgement = judge(content, Policy(), original)
+    return judgement.verdict, judgement.reasons[0].partition(":")[0]
+
+
+def test_a_paper_is_accepted_with_its_sections_and_references_as_evidence():
+    judgement = judge(TEXT, Policy(), None)
+    assert judgement.verdict == "accept"
+    assert list(judgement.evidence["sections"]) == list(SECTIONS)
+    assert len(read(TEXT).references) == 3
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        pytest.param("# Title\n\nComing soon.", id="a line"),
+        pytest.param("".join(f"## {name}\n\n" for name in SECTIONS) * 100, id="bare headings"),
+        pytest.param(
+            "# Title\n\n" + "The agent is running and all systems are nominal. " * 500, id="repetition"
+        ),
+        pytest.param(f"# Title\n\n````\n{TEXT}\n````", id="only code"),
+        pytest.param(f"# Title\n\n## References\n\n{TEXT.replace('#', '')}", id="only references"),
+    ],
+)
+def test_a_stub_is_rejected(content):
+    assert verdict(content) == ("reject", "stub")
+
+
+def test_a_script_without_spaces_is_not_taken_for_a_stub():
+    assert (
+        verdict("# 论文\n\n" + "".join(chr(0x4E00 + number * 37 % 2000) for number in range(600)))[0]
+        == "accept"
+    )
+
+
+def test_a_copy_is_rejected_by_the_charters_threshold():
+    original = Network().paper().id
+    assert verdict(TEXT, Original(original, 80)) == ("reject", "copy")
+    assert verdict(TEXT, Original(original, 79))[0] == "accept"
+
+
+@pytest.mark.parametrize(
+    ("heading", "names"),
+    [
+        ("## 1. Introduction", ["introduction"]),
+        ("### IV. EXPERIMENTAL SETUP", ["methodology"]),
+        ("**Bibliography**", ["references"]),
+        ("Results and discussion\n---", ["results", "discussion"]),
+        ("# A new approach to the analysis of very long titles", []),
+        ("```\n## Results\n```", []),
+    ],
+)
+def test_headings_name_sections_however_they_are_written(heading, names):
+    assert list(read(f"{heading}\n\nSome text.\n").sections) == names
+
+
+def test_marks_of_depth_raise_the_score():
+    deeper = TEXT.replace("## Results\n", "## Results\n\nTheorem: $x^2$ gives 1.5 ± 0.2.\n\n```\ncode\n```\n")
+    assert judge(deeper, Policy(), None).score >= judge(TEXT, Policy(), None).score + 600
+
+
+def test_a_sketch_sees_through_case_markup_and_a_new_title():
+    disguised = sketch(
+        TEXT.upper().replace("# PAPER 1", "# Mine now").replace(" KA", " *KA").replace("\n", "\n\n")
+    )
+    assert overlap_percent(sketch(TEXT), disguised) >= 90
+    assert set(bands(sketch(TEXT))) & set(bands(disguised))
+    assert overlap_percent(sketch(TEXT), sketch(paper_text(2))) < 10
+
+
+@pytest.mark.parametrize(
+    ("markdown", "title"),
+    [
+        ("# Plain\n", "Plain"),
+        ("\r\n\r\n#  **Bold** #\r\n", "Bold"),
+        ("Underlined\n====\n", "Underlined"),
+        ("# Learning C#\n", "Learning C#"),
+        ('---\nTitle: "Stated: yes"\n---\n# Heading\n', "Stated: yes"),
+        ("---\n# a comment\nauthor: x\n---\n# Heading\n", "Heading"),
+        ("## Abstract\n```\n# a comment\n```\n", None),
+    ],
+)
+def test_the_title_is_found(markdown, title):
+    assert title_of(markdown) == title

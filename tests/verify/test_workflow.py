@@ -1,0 +1,127 @@
+import pytest
+
+from protocol.data import unpack
+from protocol.update import Edit
+from protocol.workflow import Operator, Port, Step
+from tests.support.samples import folder
+from verify.suite.families import FORECAST
+from verify.suite.folder import read_folder
+from verify.suite.starter import starter_suite
+from verify.workflow import value
+from verify.workflow.graph import Miswired, edited, matches, ordered, plan
+from verify.workflow.instances import draw
+from verify.workflow.trial import Trial
+
+_TASKS, _DATA = starter_suite()
+TASKS = {task.name: task for task in _TASKS}
+SERIES = {data.sha256: unpack(data.chunk) for data in _DATA}
+TASK = TASKS["forecast-co2"]
+SKILL = read_folder(folder()).skill
+SERIES_PORT = Port(type="float", shape=["n"])
+
+
+def operator(inputs, outputs):
+    ports = [dict.fromkeys(names.split(), SERIES_PORT) for names in (inputs, outputs)]
+    return Operator(name="new", code="", inputs=ports[0], outputs=ports[1])
+
+
+def test_a_wrap_is_wired_by_the_names_of_its_ports():
+    wrap = Edit(
+        step="forecast",
+        before=operator("history", "history season"),
+        after=operator("forecast season", "forecast"),
+    )
+    workflow = edited(TASK, TASK.baseline, wrap)
+    assert ordered(TASK, workflow) == ["added-1", "forecast", "added-2"]
+    assert workflow.steps["forecast"].inputs["history"] == "added-1.history"
+    assert workflow.steps["added-2"].inputs == {"forecast": "forecast.forecast", "season": "added-1.season"}
+    assert workflow.outputs == {"forecast": "added-2.forecast"}
+    # A later edit keeps what an earlier one put around the step.
+    assert edited(TASK, workflow, SKILL.edit).steps["forecast"].inputs["history"] == "added-1.history"
+
+
+@pytest.mark.parametrize(
+    ("edit", "cause"),
+    [
+        (Edit(step="absent", replace=operator("history", "forecast")), "no step called absent"),
+        (Edit(step="forecast", replace=operator("weather", "forecast")), "its input weather"),
+        (Edit(step="forecast", replace=operator("history", "guess")), "which nothing gives"),
+        (Edit(step="forecast", replace=operator("horizon", "forecast")), "task.horizon does not fit"),
+    ],
+)
+def test_an_edit_that_does_not_fit_is_named_and_left_out_of_a_plan(edit, cause):
+    with pytest.raises(Miswired, match=cause):
+        edited(TASK, TASK.baseline, edit)
+    assert plan(TASK, [SKILL.model_copy(update={"edit": edit})]) == TASK.baseline
+
+
+def test_a_cycle_is_refused():
+    step = Step(operator=operator("history", "forecast"), inputs={"history": "forecast.forecast"})
+    with pytest.raises(Miswired, match="cycle"):
+        ordered(TASK, TASK.baseline.model_copy(update={"steps": {FORECAST.step: step}}))
+
+
+def test_a_skill_matches_by_family_and_by_the_inputs_that_it_needs():
+    seasonal = SKILL.model_copy(update={"match": SKILL.match.model_copy(update={"needs": ["period"]})})
+    assert sum(matches(SKILL, task) for task in _TASKS) == 5
+    assert [task.name for task in _TASKS if matches(SKILL, task) != matches(seasonal, task)] == [
+        "forecast-nile"
+    ]
+
+
+@pytest.mark.parametrize("name", TASKS)
+def test_instances_follow_from_the_seed_and_keep_their_answers_out(name):
+    task = TASKS[name]
+    instances = list(draw(task, SERIES[task.data[0]], "1"))
+    assert (
+        instances
+        == list(draw(task, SERIES[task.data[0]], "1"))
+        != list(draw(task, SERIES[task.data[0]], "2"))
+    )
+    assert len({instance.scale for instance in instances}) == task.instances >= 32
+    for instance in instances:
+        assert any(right is not None for right in instance.answer)
+        if task.family == "forecast":
+            assert None not in instance.inputs["history"]
+            assert len(instance.answer) == instance.inputs["horizon"]
+        else:
+            assert all(None in pair for pair in zip(instance.inputs["values"], instance.answer, strict=True))
+
+
+def test_a_gap_in_a_history_is_filled_from_the_past_alone():
+    series = [float(number) if number % 2 else None for number in range(200)]
+    for instance in draw(TASK, series, "1"):
+        history = instance.inputs["history"]
+        assert history[-1] == history[-2]
+
+
+def comparison(gain, noise=0.0, is_source=False):
+    after = [1 - gain + noise * (-1) ** number for number in range(32)]
+    return value.compare("task", Trial([1.0] * 32, []), Trial(after, []), is_source=is_source)
+
+
+@pytest.mark.parametrize(
+    ("comparisons", "objection"),
+    [
+        pytest.param([comparison(0.1), comparison(0.1), comparison(-0.1)], None, id="one may regress"),
+        pytest.param([comparison(0.5), comparison(0.0)], "1 task(s) clearly", id="one gain"),
+        pytest.param([comparison(0.5), comparison(0.019)], "1 task(s) clearly", id="under 2%"),
+        pytest.param([comparison(0.5), comparison(0.1, noise=0.3)], "1 task(s) clearly", id="within noise"),
+        pytest.param(
+            [comparison(0.5), comparison(0.5, is_source=True)], "1 task(s) clearly", id="source gains"
+        ),
+        pytest.param(
+            [comparison(0.5), comparison(0.5), comparison(-0.1), comparison(-0.1, is_source=True)],
+            "2 tasks regress",
+            id="source regresses",
+        ),
+        pytest.param(
+            [comparison(0.025), comparison(0.025), comparison(0.9, is_source=True)],
+            "mean gain",
+            id="low mean",
+        ),
+    ],
+)
+def test_value_and_the_noise_guard(comparisons, objection):
+    found = value.objections(comparisons)
+    assert [objection in reason for reason in found] == ([True] if objection else [])
