@@ -20,6 +20,7 @@ logger = logging.getLogger(__name__)
 
 _MAX_QUEUED_MESSAGES = 1024
 _MAX_MESSAGES_IN_FLIGHT = 1024
+_CROSSED_DIALS_S = 2.0
 
 
 @functools.cache
@@ -73,6 +74,26 @@ async def hang_up(host: Any, peer: Any) -> None:
         await host.disconnect(peer)
     except Exception as error:
         logger.debug("closing the connection to %s: %r", peer, error)
+
+
+def stop_automatic_dialling(host: Any) -> None:
+    """Even with its watermarks at zero it aims at 150 connections, to addresses that peers have claimed."""
+
+    async def never() -> None: ...
+
+    host.get_network().auto_connector.maybe_connect = never
+
+
+def replaces_a_dead_connection(host: Any, new: Any) -> bool:
+    """A peer that lost power calls again while its old connection looks alive, and gossip stays on the old.
+
+    Two connections are both alive only if each side dialled the other at the same moment.
+    """
+    return any(
+        old is not new
+        and (old._direction == new._direction or time.time() - old._created_at > _CROSSED_DIALS_S)
+        for old in host.get_network().get_connections(new.muxed_conn.peer_id)
+    )
 
 
 def forget_failed_dial(host: Any, peer: Any) -> None:

@@ -28,6 +28,7 @@ logger = logging.getLogger(__name__)
 _MAX_REQUEST_BYTES = 64 * 1024
 _REQUEST_TIMEOUT_S = 20
 _DIAL_TIMEOUT_S = 10
+_CLOSE_TIMEOUT_S = 1
 # A peer that is in step asks every few seconds.
 _IDLE_STREAM_TIMEOUT_S = 120
 _LENGTH_BYTES = 4
@@ -63,14 +64,15 @@ async def _write_frame(stream: Any, frame: bytes) -> None:
 
 
 class _Watcher(INotifee):
-    def __init__(self, changed: Callable[[], None]) -> None:
-        self._changed = changed
+    def __init__(self, opened: Callable[[Any], None], closed: Callable[[], None]) -> None:
+        self._opened = opened
+        self._closed = closed
 
     async def connected(self, network: Any, conn: Any) -> None:
-        self._changed()
+        self._opened(conn)
 
     async def disconnected(self, network: Any, conn: Any) -> None:
-        self._changed()
+        self._closed()
 
     async def opened_stream(self, network: Any, stream: Any) -> None: ...
     async def closed_stream(self, network: Any, stream: Any) -> None: ...
@@ -111,8 +113,9 @@ class Host:
         self._streams: dict[str, Any] = {}
         self._locks: dict[str, trio.Lock] = {}
         fixes.guard_streams(self._host)
+        fixes.stop_automatic_dialling(self._host)
         self._host.set_stream_handler(SYNC_PROTOCOL, self._answer)
-        self._host.get_network().register_notifee(_Watcher(self._report_peers))
+        self._host.get_network().register_notifee(_Watcher(self._on_connection, self._report_peers))
 
     @contextlib.asynccontextmanager
     async def running(self, candidates: Sequence[str]) -> AsyncIterator[list[str]]:
@@ -121,13 +124,19 @@ class Host:
             self._host.run([]),
             background_trio_service(self._pubsub),
             background_trio_service(self._router),
+            trio.open_nursery() as self._nursery,
         ):
             await self._pubsub.wait_until_ready()
             await self._pubsub.subscribe(self._topic)
             for candidate in candidates:
                 if await self._host.get_network().listen(Multiaddr(candidate)):
                     break
-            yield [str(address) for address in self._host.get_addrs()]
+            try:
+                yield [str(address) for address in self._host.get_addrs()]
+            finally:
+                with trio.CancelScope(deadline=trio.current_time() + _CLOSE_TIMEOUT_S, shield=True):
+                    for peer in self._peers():
+                        await self.hang_up(peer)
 
     async def dial(self, address: str) -> None:
         peer = info_from_p2p_addr(Multiaddr(address))
@@ -182,6 +191,12 @@ class Host:
         except Exception as error:
             logger.debug("the sync stream of %s ended: %r", peer, error)
             await _reset(stream)
+
+    def _on_connection(self, connection: Any) -> None:
+        if fixes.replaces_a_dead_connection(self._host, connection):
+            # Both go, and the next dial starts clean.
+            self._nursery.start_soon(self.hang_up, str(connection.muxed_conn.peer_id))
+        self._report_peers()
 
     def _peers(self) -> frozenset[str]:
         connections = self._host.get_network().connections

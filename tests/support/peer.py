@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 
+from node.p2p.dialer import keep_connected
 from node.p2p.link import Link
 from protocol import wire
 from protocol.invite import peer_of
@@ -26,18 +27,21 @@ class Peer:
 
     @contextlib.asynccontextmanager
     async def connected_to(self, *addresses):
-        task = asyncio.create_task(self.link.run(self._hear, self._answer))
+        duties = [
+            self.link.run(self._hear, self._answer),
+            *(keep_connected(self.link, one) for one in addresses),
+        ]
+        tasks = [asyncio.create_task(duty) for duty in duties]
         try:
             async with asyncio.timeout(60):
                 await self.link.started()
-                for address in addresses:
-                    await self.link.dial(address)
-                    while peer_of(address) not in await self.link.subscribers():
-                        await asyncio.sleep(0.05)
+                while not set(map(peer_of, addresses)) <= await self.link.subscribers():
+                    await asyncio.sleep(0.05)
             yield self
         finally:
-            task.cancel()
-            await asyncio.wait([task])
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
 
     async def gossip(self, *raws):
         await self.link.publish(wire.write_message(wire.Gossip(records=list(raws))))

@@ -6,6 +6,8 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from pydantic_core import to_json
+
 from protocol.task import Budget
 from verify.sandbox import runner
 
@@ -46,7 +48,7 @@ class Session:
 
     def run(self, job: dict[str, Any], budget: Budget) -> dict[str, Any]:
         """Runs a workflow on one instance, in a process of its own, and returns its outputs."""
-        encoded = json.dumps(job).encode()
+        encoded = to_json(job)
         try:
             self._channel.send(runner.REQUEST.pack(budget.cpu_ms, budget.memory_mb, len(encoded)) + encoded)
             ending, size = runner.REPLY.unpack(self._receive(runner.REPLY.size))

@@ -77,7 +77,7 @@ def _cells(text: str, column: str) -> tuple[str, list[_Cell]]:
 
 def _header(text: str, column: str) -> tuple[str, int, list[str]]:
     """The separator under which a line names the column, that line's number, and its cells."""
-    found, widest = [], []
+    found, rows = [], []
     top = list(itertools.islice(io.StringIO(text, newline=None), _MAX_LINES_ABOVE_HEADER))
     for separator in _SEPARATORS:
         for number, line in enumerate(top, 1):
@@ -85,11 +85,12 @@ def _header(text: str, column: str) -> tuple[str, int, list[str]]:
                 cell.strip()
                 for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
             ]
-            widest.append(row)
+            rows.append(row)
             if _key(column) in map(_key, row):
                 found.append((separator, number, row))
     if not found:
-        names = ", ".join(repr(name[:40]) for name in max(widest, key=len, default=[])[:20])
+        wordiest = max(rows, key=lambda row: sum(cell[:1].isalpha() for cell in row), default=[])
+        names = ", ".join(repr(name[:40]) for name in wordiest[:20])
         raise Unreadable(f"no column is called {column!r}. The columns seem to be: {names or 'none'}")
     separator, number, row = max(found, key=lambda header: sum(map(bool, header[2])))
     # One column has no separator, so a comma in it belongs to a number.

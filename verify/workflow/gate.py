@@ -42,7 +42,9 @@ class Case:
         return task.data == self.update.evidence.task.data
 
 
-class _Ruling(Exception):
+class Ruling(Exception):
+    """Ends a run of the gate early."""
+
     def __init__(self, verdict: Verdict, *reasons: str) -> None:
         self.verdict = verdict
         self.reasons = reasons
@@ -57,7 +59,7 @@ def judge(case: Case, sandbox: Choice) -> Judgement:
             evidence["sandbox"] = backend_name(sandbox)
             repair = _replay(session, case, evidence)
             verdict, reasons = "accept", [repair, weigh(session, case, evidence)]
-    except _Ruling as ruling:
+    except Ruling as ruling:
         verdict, reasons = ruling.verdict, list(ruling.reasons)
     except SandboxTrouble as trouble:
         verdict, reasons = "abstain", [str(trouble)]
@@ -85,12 +87,12 @@ def _require_means(case: Case) -> None:
     _require_two([task.name for task in case.validation_tasks if not case.is_source(task)])
     for task in (case.update.evidence.task, *case.validation_tasks):
         if any(sha256 not in case.chunks for sha256 in task.data):
-            raise _Ruling("abstain", f"the data of the task {task.name} has not arrived")
+            raise Ruling("abstain", f"the data of the task {task.name} has not arrived")
 
 
 def _require_two(tasks: list[str]) -> None:
     if len(tasks) < value.MIN_IMPROVED_TASKS:
-        raise _Ruling(
+        raise Ruling(
             "abstain",
             f"{len(tasks)} validation task(s) besides the source can judge this Skill, "
             f"and {value.MIN_IMPROVED_TASKS} are needed",
@@ -108,12 +110,12 @@ def _replay(session: Session, case: Case, evidence: dict[str, Any]) -> str:
         instances = _instances(task, case.chunks, claim.seed)
         recorded = unpack(claim.after.output or b"")
     except (Miswired, Undrawable, Invalid) as fault:
-        raise _Ruling("reject", f"replay: {fault}") from None
+        raise Ruling("reject", f"replay: {fault}") from None
     after = try_workflow(session, task, claim.after.workflow, instances)
     if after.failure:
-        raise _Ruling("reject", f"replay: the repaired workflow fails on its source task: {after.failure}")
+        raise Ruling("reject", f"replay: the repaired workflow fails on its source task: {after.failure}")
     if not reproduces(after, recorded):
-        raise _Ruling("reject", "replay: the repaired workflow does not give the recorded output")
+        raise Ruling("reject", "replay: the repaired workflow does not give the recorded output")
     before = try_workflow(session, task, claim.before.workflow, instances)
     evidence["replay"] = {
         "before": None if before.failure else _text(before.error),
@@ -121,10 +123,10 @@ def _replay(session: Session, case: Case, evidence: dict[str, Any]) -> str:
     }
     change = f"from {'a failure' if before.failure else f'{before.error:.4g}'} to {after.error:.4g}"
     if not _beats(after, before):
-        raise _Ruling("reject", f"replay: it gains nothing on its source task, where the error goes {change}")
+        raise Ruling("reject", f"replay: it gains nothing on its source task, where the error goes {change}")
     for name, without in _ablations(session, case, instances, before):
         if not _beats(after, without):
-            raise _Ruling("reject", f"use: the gain stays when the Operator {name} is taken out")
+            raise Ruling("reject", f"use: the gain stays when the Operator {name} is taken out")
     return f"replay: the recorded output came again, and the source task's error goes {change}"
 
 
@@ -142,7 +144,7 @@ def _ablations(
     ]
     for place, operator in edit.operators.items():
         if operator not in feeding:
-            raise _Ruling("reject", f"use: the Operator {operator.name} does not feed the output")
+            raise Ruling("reject", f"use: the Operator {operator.name} does not feed the output")
         if len(edit.operators) == 1:
             yield operator.name, before
             continue
@@ -170,14 +172,14 @@ def weigh(session: Session, case: Case, evidence: dict[str, Any]) -> str:
         if before.failure:
             rows.append({"task": task.name, "effect": "unchecked", "cause": f"without it, {before.failure}"})
         elif after.failure:
-            raise _Ruling("reject", f"value: the workflow fails on the task {task.name}: {after.failure}")
+            raise Ruling("reject", f"value: the workflow fails on the task {task.name}: {after.failure}")
         else:
             comparisons.append(value.compare(task.name, before, after, is_source=case.is_source(task)))
             rows.append(_row(comparisons[-1]))
     _require_two([one.task for one in comparisons if not one.is_source])
     evidence["mean_gain"] = _text(value.mean_gain(comparisons))
     if objections := value.objections(comparisons):
-        raise _Ruling("reject", *objections)
+        raise Ruling("reject", *objections)
     return (
         f"value: the mean gain is {value.mean_gain(comparisons):+.1%} over {len(comparisons)} tasks; "
         f"{len(value.having('improves', comparisons))} improve "

@@ -1,0 +1,66 @@
+"""`make gate-study`: how often the gate passes good and useless Operators, over 100 seeds.
+
+A good one goes through the whole gate, with a source that is one of the suite's own series and so cannot
+count for it. A useless one is spared the replay, and every task may count for it: an upper bound.
+"""
+
+import argparse
+import multiprocessing
+import statistics
+import time
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+
+from tests.support.operators import MEAN_FILL, USELESS, case_for
+from verify.sandbox.choice import open_sandbox
+from verify.workflow import gate
+
+GOOD = {"seasonal adjustment": {"family": "forecast"}, "linear gap filling": {"family": "gap-fill"}}
+BAD = {name: {"code": code} for name, code in USELESS.items()}
+BAD["filling with the mean"] = {"family": "gap-fill", "code": MEAN_FILL}
+
+
+def whole_gate(options, seed):
+    case = case_for(seed=f"{seed:x}", **options)
+    began = time.perf_counter()
+    verdict = gate.judge(case, "embedded").verdict
+    assert verdict != "abstain"
+    return verdict == "accept", time.perf_counter() - began
+
+
+def value_alone(case, seed):
+    with open_sandbox("embedded") as session:
+        evidence = {}
+        try:
+            gate.weigh(session, replace(case, seed=f"{seed:x}"), evidence)
+        except gate.Ruling as ruling:
+            # It must lose on its merits, and not by failing to run.
+            assert "mean_gain" in evidence, ruling.reasons
+            return False
+    return True
+
+
+def without_source(case):
+    evidence = case.update.evidence
+    evidence = evidence.model_copy(update={"task": evidence.task.model_copy(update={"data": ["0" * 64]})})
+    return replace(case, update=case.update.model_copy(update={"evidence": evidence}))
+
+
+def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--seeds", type=int, default=100)
+    parser.add_argument("--processes", type=int)
+    arguments = parser.parse_args()
+    seeds = range(arguments.seeds)
+    with ProcessPoolExecutor(arguments.processes, multiprocessing.get_context("spawn")) as pool:
+        for name, options in GOOD.items():
+            passed, seconds = zip(*pool.map(whole_gate, [options] * len(seeds), seeds), strict=True)
+            timing = f"one run takes {statistics.median(seconds):.1f} s, and at most {max(seconds):.1f} s"
+            print(f"{name}: passes {sum(passed)} of {len(seeds)}; {timing}", flush=True)
+        for name, options in BAD.items():
+            passed = pool.map(value_alone, [without_source(case_for(**options))] * len(seeds), seeds)
+            print(f"{name}: passes {sum(passed)} of {len(seeds)}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,114 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from cli.demo.process import wait_until
+from tests.support.samples import paper_text
+from verify.suite.starter import SERIES
+
+
+@pytest.fixture(scope="module")
+def node(shared_daemons):
+    return shared_daemons.new().up()
+
+
+def lines(result):
+    return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "cli", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in result.stderr.splitlines()}
+    assert "typer" in imported and "publish" in result.stdout
+    assert not imported & {"aiohttp", "boto3", "docker", "libp2p", "lmdb", "numpy", "pydantic", "pygit2"}
+
+
+def test_wrong_usage_exits_2_and_a_no_exits_1(node):
+    assert node.cli("list", "--status", "famous").returncode == 2
+    result = node.cli("show", "bafyreizzzz")
+    assert (result.returncode, result.stdout, "Traceback" in result.stderr) == (1, "", False)
+
+
+def test_publish_takes_a_folder_as_people_save_it_and_goes_on_past_a_bad_file(node, tmp_path):
+    (tmp_path / "deeper").mkdir()
+    (tmp_path / "a.MD").write_bytes(("\ufeff" + paper_text("a").replace("\n", "\r\n")).encode())
+    (tmp_path / "b.md").write_bytes(b"caf\xe9")
+    (tmp_path / "c.md").write_bytes(b"")
+    (tmp_path / "deeper" / "untitled notes.markdown").write_text("No heading here.")
+    (tmp_path / "figure.pdf").write_bytes(b"%PDF-1.7")
+    first = node.cli("publish", tmp_path, tmp_path / "figure.pdf", tmp_path / "absent.md", "--json")
+    assert first.returncode == 1
+    assert [line["created"] for line in lines(first)] == [True, False, False, True, False, False]
+    for cause in (
+        "b.md: it is not UTF-8",
+        "c.md: the paper is empty",
+        "figure.pdf: only Markdown",
+        "absent.md: No such",
+    ):
+        assert cause in first.stderr
+    ids = [line["id"] for line in lines(first) if line["id"]]
+    assert node.cli("show", ids[0], "--text").stdout == paper_text("a")
+    assert lines(node.cli("show", ids[1][:16], "--json"))[0]["title"] == "untitled notes"
+
+    again = node.cli("publish", tmp_path / "a.MD", "--wait", "--json")
+    assert (again.returncode, lines(again)[0]["id"], lines(again)[0]["created"]) == (0, ids[0], False)
+    rejected = node.cli("publish", tmp_path / "deeper", "--wait")
+    assert rejected.returncode == 1 and "stub:" in rejected.stdout
+
+
+def test_a_papers_text_cannot_drive_the_terminal_or_forge_a_line(node):
+    hostile = {"title": "\x1b[2J\x9bT\nstatus  canonical", "content": "\x1b]0;owned\x07"}
+    paper_id = node.post("/v1/papers", hostile).json["id"]
+    for arguments in (["list"], ["show", paper_id], ["show", paper_id, "--text"]):
+        shown = node.cli(*arguments).stdout
+        assert "\ufffd" in shown and not set(shown) & set("\x1b\x07\x9b")
+        assert "\nstatus  canonical" not in shown
+
+
+def test_status_names_the_network_and_the_tiers(node):
+    shown = node.cli("status").stdout
+    assert node.status()["network"] in shown and "\ngit " in shown
+
+
+def test_from_a_table_to_a_promoted_update(node, tmp_path, embedded):
+    table = tmp_path / "co2.csv"
+    table.write_text("Weekly means\n\n" + SERIES["co2"].text.replace(",", ";").replace(".", ","))
+    arguments = ["skill", "new", tmp_path / "My Fill", "--family", "gap-fill", "--source", table, "--column"]
+    assert "'date', 'co2_ppm'" in node.cli(*arguments, "ppm").stderr
+    assert node.cli(*arguments, "CO2_ppm").returncode == 0
+    assert "not empty" in node.cli(*arguments, "co2_ppm").stderr
+
+    (proposed,) = lines(node.cli("propose", tmp_path / "My Fill", "--json"))
+    node.await_status("updates", proposed["id"], "promoted")
+    assert "my-fill" in node.cli("program", "show").stdout
+    assert "not counted (the source's data)" in node.cli("show", proposed["id"][:16]).stdout
+
+    again = node.cli("propose", tmp_path / "My Fill")
+    assert again.returncode == 1 and "gains nothing" in again.stderr
+    assert [item["id"] for item in lines(node.cli("list", "--updates", "--json"))] == [proposed["id"]]
+
+
+def test_an_invite_lets_a_new_home_join_and_never_costs_one_its_work(node, daemons):
+    paper_id = node.publish(paper_text("before the invite"))
+    (invite,) = node.cli("invite").stdout.splitlines()
+    guest = daemons.new("guest").up()
+    guest.stop()
+    assert guest.cli("join", invite).returncode == 0
+    guest.up()
+    wait_until(lambda: paper_id in str(guest.get("/v1/papers")), "the history")
+    assert (guest.status()["role"], guest.status()["network"]) == ("mirror", node.status()["network"])
+
+    founder = daemons.new("founder").up()
+    own = founder.publish("# Mine\n")
+    founder.stop()
+    assert "new --home" in founder.cli("join", invite).stderr
+    assert founder.up().get(f"/v1/papers/{own}")["title"] == "Mine"
+
+
+def test_testnet_never_writes_over_a_home(node, tmp_path):
+    (made,) = lines(node.cli("testnet", tmp_path, "--validators", "2", "--mirrors", "1", "--json"))
+    assert made["homes"] == [str(tmp_path / f"node{number}") for number in range(3)]
+    assert "already exists" in node.cli("testnet", tmp_path, "--validators", "2").stderr

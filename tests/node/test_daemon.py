@@ -1,0 +1,92 @@
+import contextlib
+import signal
+import socket
+import threading
+
+import psutil
+import pytest
+
+from cli.demo.process import wait_until
+from cli.output import Failure
+from tests.support.samples import paper_text
+
+
+def start_with_workers(daemons):
+    node = daemons.new().up()
+    node.publish(paper_text(1), "?wait=tiers")
+    wait_until(lambda: any(node.status()["sandbox"].values()), "the self-test")
+    return node, psutil.Process(node.process.pid).children(recursive=True)
+
+
+def are_gone(processes):
+    def is_gone(process):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            return process.status() == psutil.STATUS_ZOMBIE
+        return True
+
+    return all(map(is_gone, processes))
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGINT, signal.SIGKILL])
+def test_no_worker_outlives_the_daemon(daemons, how):
+    node, workers = start_with_workers(daemons)
+    assert len(workers) >= 3
+    node.process.send_signal(how)
+    status = node.process.wait(30)
+    wait_until(lambda: are_gone(workers), "the workers to end")
+    if how != signal.SIGKILL:
+        assert (status, node.home.daemon.exists()) == (0, False)
+        assert "Traceback" not in node.log.read_text()
+    assert "no node is running" in node.cli("status").stderr
+
+
+def test_a_killed_worker_is_replaced(daemons):
+    node, workers = start_with_workers(daemons)
+    for worker in workers:
+        if "spawn_main" in " ".join(worker.cmdline()):
+            worker.kill()
+    paper = node.await_status("papers", node.publish(paper_text(2), "?wait=tiers"), "promoted", "canonical")
+    assert [review["verdict"] for review in paper["reviews"]] == ["accept"]
+
+
+def test_a_home_has_one_daemon(daemons):
+    node = daemons.new().up()
+    for command in (["run"], ["recover", "--from", node.home.archive]):
+        second = node.cli(*command)
+        assert second.returncode == 1 and "already running" in second.stderr
+    assert node.status()["records"]
+
+
+def test_what_was_acknowledged_survives_a_kill(daemons):
+    (node,) = daemons.testnet(1)
+    node.up()
+    acknowledged = {}
+
+    def write(writer):
+        with contextlib.suppress(OSError, Failure, ValueError):
+            for number in range(10_000):
+                text = paper_text(f"{writer}/{number}")
+                acknowledged[node.publish(text)] = text
+
+    writers = [threading.Thread(target=write, args=(number,)) for number in range(4)]
+    for writer in writers:
+        writer.start()
+    wait_until(lambda: len(acknowledged) > 100, "a hundred papers")
+    node.stop(signal.SIGKILL)
+    for writer in writers:
+        writer.join()
+    node.up()
+    for paper_id, text in acknowledged.items():
+        paper = node.await_status("papers", paper_id, "canonical")
+        assert (paper["content"], len(paper["reviews"])) == (text, 1)
+
+
+def test_a_setting_that_is_wrong_or_a_port_in_use_is_named(daemons):
+    node = daemons.new("typo")
+    node.home.path.mkdir()
+    node.home.config.write_text("[sandbox]\nbackand = 'none'\n")
+    assert "sandbox.backand" in node.cli("run").stderr
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = str(taken.getsockname()[1])
+        assert f"port {port}" in daemons.new("http", CLAWNODE_HTTP__PORT=port).cli("run").stderr
+        assert "in use" in daemons.new("p2p", CLAWNODE_P2P__PORT=port).up().status()["listen_trouble"]
