@@ -1,6 +1,5 @@
 """The fold's rows in LMDB, and the indexes that a node keeps beside them. All follow from the records."""
 
-import hashlib
 import itertools
 from collections.abc import Iterator
 
@@ -38,7 +37,7 @@ class Summary(BaseModel):
 
 
 def text_key(author: str, paper: Paper) -> str:
-    return hashlib.sha256(f"{author} {len(paper.title)} {paper.title}{paper.content}".encode()).hexdigest()
+    return f"{author}/{paper.text_hash}"
 
 
 class Views(View):

@@ -1,5 +1,7 @@
 """A paper: Markdown, as its author sent it."""
 
+import functools
+import hashlib
 from typing import Annotated
 
 from pydantic import Field
@@ -21,3 +23,9 @@ class Paper(Body):
     tags: Tags = []
     # What the host calls the signer. Only the signer's key is proved.
     author_name: Annotated[str, Field(max_length=64)] | None = None
+
+    @functools.cached_property
+    def text_hash(self) -> str:
+        hashed = hashlib.sha256(f"{len(self.title)} {self.title}".encode())
+        hashed.update(self.content.encode())
+        return hashed.hexdigest()

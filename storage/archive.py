@@ -1,12 +1,13 @@
 """The git tier: a bare repository with every record, and each paper as Markdown.
 
-network                       the network's id
-records/<x>/<y>/<id>.cbor     x and y are the 9th and 10th characters of the id
-papers/<x>/<y>/<id>.md
+network                                     the network's id
+records/<x>/<y>/<z>/<id>.cbor               x, y and z are the 9th to 11th characters of the id
+papers/<year>/<month>/<day>/<title>-<id>.md
 """
 
 import contextlib
-import functools
+import re
+import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +18,8 @@ from pygit2.enums import FileMode, RepositoryOpenFlag
 from protocol.errors import Invalid
 from protocol.fields import is_id
 from protocol.paper import Paper
-from protocol.record import parse
+from protocol.record import Record, parse
+from storage.packs import Pack, merge_small_packs, object_id
 from storage.tier import TierError
 
 _BRANCH = "refs/heads/main"
@@ -25,9 +27,15 @@ _BRANCH = "refs/heads/main"
 _GIT_ERRORS = (pygit2.GitError, KeyError, OSError, ValueError)
 
 
-def _path(folder: str, record_id: str, suffix: str) -> str:
-    # The first eight characters hardly vary. Two levels keep the trees that a commit rewrites small.
-    return f"{folder}/{record_id[8]}/{record_id[9]}/{record_id}{suffix}"
+def _record_path(record_id: str) -> str:
+    # The first eight characters hardly vary. Three levels keep the trees that a commit rewrites small.
+    return f"records/{'/'.join(record_id[8:11])}/{record_id}.cbor"
+
+
+def _paper_path(record: Record, paper: Paper) -> str:
+    day = time.strftime("%Y/%m/%d", time.gmtime(record.time // 1000))
+    words = re.sub(r"[^a-z0-9]+", "-", paper.title.lower())[:60].strip("-") or "paper"
+    return f"papers/{day}/{words}-{record.id}.md"
 
 
 @contextlib.contextmanager
@@ -38,26 +46,40 @@ def _as_tier_error(path: object) -> Iterator[None]:
         raise TierError(f"git repository {path}: {error}") from None
 
 
-def _open(path: Path) -> pygit2.Repository:
-    return pygit2.Repository(path, RepositoryOpenFlag.NO_SEARCH)
+@contextlib.contextmanager
+def _open(path: Path) -> Iterator[pygit2.Repository]:
+    with _as_tier_error(path):
+        repository = pygit2.Repository(path, RepositoryOpenFlag.NO_SEARCH)
+        try:
+            yield repository
+        finally:
+            # Its files stay open otherwise, until the garbage collector happens by.
+            repository.free()
 
 
-@functools.lru_cache(maxsize=1)
-def _opened(path: Path) -> pygit2.Repository:
-    """For reading many records in a row: a repository caches its trees."""
-    return _open(path)
+_last_read: dict[tuple[Path, int], pygit2.Repository] = {}
 
 
-def _root(repository: pygit2.Repository) -> pygit2.Tree | None:
+def _for_reading(path: Path) -> pygit2.Repository:
+    """Kept between reads, for its cache of trees, until a pack comes or goes."""
+    key = path, (path / "objects" / "pack").stat().st_mtime_ns
+    if key not in _last_read:
+        if _last_read:
+            _last_read.popitem()[1].free()
+        _last_read[key] = pygit2.Repository(path, RepositoryOpenFlag.NO_SEARCH)
+    return _last_read[key]
+
+
+def _head(repository: pygit2.Repository) -> pygit2.Commit | None:
     branch = repository.references.get(_BRANCH)
-    return None if branch is None else branch.peel(pygit2.Tree)
+    return None if branch is None else branch.peel(pygit2.Commit)
 
 
 def network_of(path: Path) -> str | None:
     """The network that an archive says it holds. None if it holds nothing yet."""
-    with _as_tier_error(path):
-        root = _root(_open(path))
-        named = root["network"].read_raw().decode().strip() if root is not None else None
+    with _open(path) as repository:
+        head = _head(repository)
+        named = head.tree["network"].read_raw().decode().strip() if head else None
     if named is not None and not is_id(named):
         raise TierError(f"git repository {path}: its file 'network' does not hold an id")
     return named
@@ -75,46 +97,47 @@ class Archive:
     name = "git"
     place = "archive"
 
+    @property
+    def _packs(self) -> Path:
+        return self.path / "objects" / "pack"
+
     def put(self, records: Mapping[str, bytes]) -> None:
-        files = {"network": f"{self.network}\n".encode()}
-        for record_id, raw in records.items():
-            files[_path("records", record_id, ".cbor")] = raw
-            if isinstance(paper := parse(raw, checksummed=True).body, Paper):
-                files[_path("papers", record_id, ".md")] = paper.content.encode()
         pygit2.settings.enable_fsync_gitdir(True)
-        with _as_tier_error(self.path):
-            self._commit(files, f"Add {len(records)} record(s)")
+        if not (self.path / "HEAD").exists():
+            with _as_tier_error(self.path):
+                pygit2.init_repository(self.path, bare=True, initial_head=_BRANCH)
+        with _open(self.path) as repository:
+            commit = _Commit(repository)
+            commit.add_file("network", f"{self.network}\n".encode())
+            for record_id, raw in records.items():
+                commit.add_file(_record_path(record_id), raw)
+                record = parse(raw, checksummed=True)
+                if isinstance(record.body, Paper):
+                    commit.add_file(
+                        _paper_path(record, record.body), record.body.content.encode(), within=raw
+                    )
+            if oid := commit.finish(f"Add {len(records)} record(s)"):
+                commit.pack.save(self._packs)
+                # A home has one daemon, so a lock here was left by one that was killed.
+                (self.path / f"{_BRANCH}.lock").unlink(missing_ok=True)
+                repository.references.create(_BRANCH, pygit2.Oid(raw=oid), force=True)
+                merge_small_packs(self._packs)
 
     def get(self, record_id: str) -> bytes | None:
         if not self.path.exists():
             return None
         with _as_tier_error(self.path):
-            root = _root(_opened(self.path))
-        path = _path("records", record_id, ".cbor")
+            head = _head(_for_reading(self.path))
+        path = _record_path(record_id)
         try:
-            return root[path].read_raw() if root is not None and path in root else None
+            return head.tree[path].read_raw() if head and path in head.tree else None
         except _GIT_ERRORS as error:
             raise Invalid(f"git cannot read it: {error}") from None
 
     def ids(self) -> Iterator[str]:
-        with _as_tier_error(self.path):
-            root = _root(_open(self.path))
-            if root is not None:
-                yield from filter(is_id, _names(root["records"].peel(pygit2.Tree)))
-
-    def _commit(self, files: dict[str, bytes], message: str) -> None:
-        if (self.path / "HEAD").exists():
-            repository = _open(self.path)
-        else:
-            repository = pygit2.init_repository(self.path, bare=True, initial_head=_BRANCH)
-        # A home has one daemon, so a lock here was left by one that was killed.
-        (self.path / f"{_BRANCH}.lock").unlink(missing_ok=True)
-        root = _root(repository)
-        tree = _write_tree(repository, root, files)
-        if root is None or tree != root.id:
-            parents = [] if root is None else [repository.references[_BRANCH].target]
-            author = pygit2.Signature("clawnode", "clawnode@localhost")
-            repository.create_commit(_BRANCH, author, author, message, tree, parents)
+        with _open(self.path) as repository:
+            if head := _head(repository):
+                yield from filter(is_id, _names(head.tree["records"].peel(pygit2.Tree)))
 
 
 def _names(tree: pygit2.Tree) -> Iterator[str]:
@@ -125,18 +148,59 @@ def _names(tree: pygit2.Tree) -> Iterator[str]:
             yield str(entry.name).removesuffix(".cbor")
 
 
-def _write_tree(
-    repository: pygit2.Repository, base: pygit2.Tree | None, files: dict[str, bytes]
-) -> pygit2.Oid:
-    builder = repository.TreeBuilder() if base is None else repository.TreeBuilder(base)
-    folders: dict[str, dict[str, bytes]] = {}
-    for path, content in files.items():
-        name, _, rest = path.partition("/")
-        if rest:
-            folders.setdefault(name, {})[rest] = content
-        else:
-            builder.insert(name, repository.create_blob(content), FileMode.BLOB)
-    for name, inside in folders.items():
-        old = base[name].peel(pygit2.Tree) if base is not None and name in base else None
-        builder.insert(name, _write_tree(repository, old, inside), FileMode.TREE)
-    return builder.write()
+class _Commit:
+    """Gathers the objects of one commit that the repository lacks."""
+
+    def __init__(self, repository: pygit2.Repository) -> None:
+        self.pack = Pack()
+        self._repository = repository
+        self._files: dict[str, bytes] = {}
+        self._held = pygit2.OdbBackendPack(str(Path(repository.path, "objects")))
+
+    def add_file(self, path: str, content: bytes, within: bytes = b"") -> None:
+        """`within` is a file added before, of which this one is a part."""
+        oid, base = object_id("blob", content), object_id("blob", within)
+        if base in self.pack and self._lacks(oid) and (start := within.find(content)) >= 0:
+            self.pack.add_slice(oid, base, len(within), start, len(content))
+        self._files[path] = self._add("blob", content, oid)
+
+    def finish(self, message: str) -> bytes | None:
+        """The commit's id. None if it would change nothing."""
+        head = _head(self._repository)
+        tree = self._add_tree(head.tree if head else None, self._files)
+        if head and tree == head.tree_id.raw:
+            return None
+        parent, stamp = (
+            f"parent {head.id}\n" if head else "",
+            f"clawnode <clawnode@localhost> {int(time.time())} +0000",
+        )
+        return self._add(
+            "commit", f"tree {tree.hex()}\n{parent}author {stamp}\ncommitter {stamp}\n\n{message}\n".encode()
+        )
+
+    def _add_tree(self, base: pygit2.Tree | None, files: dict[str, bytes]) -> bytes:
+        entries = {entry.raw_name or b"": (entry.filemode, entry.id.raw) for entry in base or ()}
+        folders: dict[str, dict[str, bytes]] = {}
+        for path, oid in files.items():
+            name, _, rest = path.partition("/")
+            if rest:
+                folders.setdefault(name, {})[rest] = oid
+            else:
+                entries[name.encode()] = (FileMode.BLOB, oid)
+        for name, inside in folders.items():
+            old = base[name].peel(pygit2.Tree) if base is not None and name in base else None
+            entries[name.encode()] = (FileMode.TREE, self._add_tree(old, inside))
+        # git sorts a folder as if its name ended in a slash.
+        order = sorted(entries, key=lambda name: name + b"/" if entries[name][0] == FileMode.TREE else name)
+        return self._add(
+            "tree", b"".join(b"%o %s\0%s" % (entries[name][0], name, entries[name][1]) for name in order)
+        )
+
+    def _add(self, kind: str, content: bytes, oid: bytes | None = None) -> bytes:
+        oid = oid or object_id(kind, content)
+        if self._lacks(oid):
+            self.pack.add(oid, kind, content)
+        return oid
+
+    def _lacks(self, oid: bytes) -> bool:
+        return not self._held.exists(pygit2.Oid(raw=oid))

@@ -22,8 +22,9 @@ logger = logging.getLogger(__name__)
 
 _BATCH_RECORDS = 256
 _BATCH_BYTES = 8 * 1024 * 1024
-# Lets a paper's reviews join it in one commit.
-_GATHER_S = 0.25
+# A batch waits for the log to fall quiet, so that a paper's reviews join it and a burst is not slowed.
+_QUIET_S = 0.2
+_MAX_GATHER_S = 2.0
 _FIRST_RETRY_S = 0.5
 _LAST_RETRY_S = 30.0
 _READ_TIMEOUT_S = 5.0
@@ -49,6 +50,7 @@ class Replicator:
         self._writer = writer
         self._cascade = cascade
         self._moved = asyncio.Event()
+        self._wanted = asyncio.Event()
         self._checked = False
         with writer.local.snapshot() as snapshot:
             saved = self._rows(snapshot).get(tier.name)
@@ -63,6 +65,7 @@ class Replicator:
 
     async def until_it_has(self, record_id: str, position: int) -> None:
         while not self.has(record_id, position):
+            self._wanted.set()
             await self._moved.wait()
 
     async def fetch(self, record_id: str) -> bytes | None:
@@ -102,7 +105,18 @@ class Replicator:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(_LAST_RETRY_S if self._progress.owed else None):
                     await self._writer.grown_past(self._progress.position)
-            await asyncio.sleep(_GATHER_S)
+            await self._gather()
+
+    async def _gather(self) -> None:
+        """Ends early for a caller who is waiting for this tier."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_MAX_GATHER_S):
+                length = None
+                while length != self._writer.length and not self._wanted.is_set():
+                    length = self._writer.length
+                    with contextlib.suppress(TimeoutError):
+                        await asyncio.wait_for(self._wanted.wait(), _QUIET_S)
+        self._wanted.clear()
 
     async def drain(self) -> None:
         """Brings the tier up to the log as it is now."""

@@ -20,6 +20,7 @@ from tests.support.samples import paper_text
 PAPER_BYTES = 30_000
 CLIENTS = 16
 PUBLISHES = 1000
+SUSTAINED_PUBLISHES = 8000
 READS = 2000
 PROMOTIONS = 40
 RUNS = 3
@@ -102,7 +103,7 @@ def main():
     )
 
     rates = []
-    for _ in range(RUNS):
+    for run in range(RUNS):
         with tempfile.TemporaryDirectory() as folder, Daemons(Path(folder)) as daemons:
             mirror = daemons.testnet(1, 1)[1].up()
             await_rest([mirror])
@@ -112,6 +113,8 @@ def main():
             drain_s = time.perf_counter() - began
             rates.append(rate)
             reads = uvloop.run(read_times_ms(mirror, ids[:500]))
+            if run == RUNS - 1:
+                sustained, _ = uvloop.run(publish_all(mirror, list(papers(SUSTAINED_PUBLISHES, corpus))))
             yardstick = bare_fsyncs_per_s(Path(folder))
     print(
         f"durable publishes, {CLIENTS} clients, a mirror alone: {statistics.median(rates):,.0f}/s "
@@ -119,6 +122,7 @@ def main():
         f"{statistics.median(rates) / yardstick:.2f} times a bare write and fsync ({yardstick:,.0f}/s)"
     )
     print(f"the git tier drained {drain_s:.1f} s after the last run")
+    print(f"the same over {SUSTAINED_PUBLISHES:,} papers, with git at work meanwhile: {sustained:,.0f}/s")
     print(f"warm read, one client: {spread(reads)}")
 
     with tempfile.TemporaryDirectory() as folder, Daemons(Path(folder)) as daemons:

@@ -144,5 +144,20 @@ def test_git_itself_reads_the_archive_even_after_a_kill_left_a_lock(tmp_path):
     tier.put(raws(RECORDS))
     subprocess.run([program("git"), "-C", tier.path, "fsck", "--strict"], check=True)
     subprocess.run([program("git"), "clone", "-q", tier.path, tmp_path / "clone"], check=True)
-    (readable,) = (tmp_path / "clone" / "papers").rglob(f"{PAPER.id}.md")
+    (readable,) = (tmp_path / "clone" / "papers").rglob(f"a-paper-{PAPER.id}.md")
     assert readable.read_text() == PAPER.body.content
+
+
+def test_the_archive_stays_in_a_few_packs_that_git_accepts(tmp_path):
+    tier = archive.Archive(tmp_path / "archive.git", NETWORK.id)
+    records = [NETWORK.paper(f"# Paper {number}\n" + "é" * 40 * number) for number in range(150)]
+    git = [program("git"), "-C", tier.path]
+    for number, record in enumerate(records):
+        tier.put(raws([record]))
+        if number == 3:
+            subprocess.run([*git, "gc", "--quiet"], check=True)
+    indexes = list(tier.path.glob("objects/pack/*.idx"))
+    assert len(indexes) < 24 and not list(tier.path.glob("objects/??/*"))
+    subprocess.run([*git, "verify-pack", *indexes], check=True)
+    subprocess.run([*git, "fsck", "--strict"], check=True)
+    assert {record.id: tier.get(record.id) for record in records} == raws(records)
