@@ -50,7 +50,7 @@ class Ingest:
         outcomes = await self.writer.write(lambda batch: self._admit(batch, records, own))
         for record, outcome in zip(records, outcomes, strict=True):
             if outcome in ("stored", "mended"):
-                self._memory.put(record)
+                self._memory.put(record.id, record.raw)
         return outcomes
 
     async def originate(self, *records: Record) -> list[Outcome]:

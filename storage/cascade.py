@@ -31,16 +31,18 @@ class Cascade:
 
     def near(self, record_id: str) -> Record | None:
         """From memory or LMDB alone."""
-        record = self._memory.get(record_id)
-        if record is None and (raw := self.near_bytes(record_id)) is not None:
-            record = parse_as(record_id, raw, checksummed=True)
-            self._memory.put(record)
+        if isinstance(held := self._memory.get(record_id), Record):
+            return held
+        if (raw := self.near_bytes(record_id)) is None:
+            return None
+        record = parse_as(record_id, raw, checksummed=True)
+        self._memory.put(record_id, record)
         return record
 
     def near_bytes(self, record_id: str) -> bytes | None:
         """As `near`, for those who pass through many records: it neither parses nor fills memory."""
-        if record := self._memory.get(record_id):
-            return record.raw
+        if held := self._memory.get(record_id):
+            return held.raw if isinstance(held, Record) else held
         try:
             with self._local.snapshot() as snapshot:
                 return log.read(snapshot, record_id)

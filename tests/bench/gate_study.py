@@ -11,6 +11,8 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 
+from pydantic_core import to_json
+
 from tests.support.operators import MEAN_FILL, USELESS, case_for
 from verify.sandbox.choice import open_sandbox
 from verify.workflow import gate
@@ -28,16 +30,31 @@ def whole_gate(options, seed):
     return verdict == "accept", time.perf_counter() - began
 
 
-def value_alone(case, seed):
+class Remembering:
+    """Runs each job once: the baseline is the same for every Operator that is tried on a seed."""
+
+    def __init__(self, session):
+        self.session, self.results = session, {}
+
+    def run(self, job, budget):
+        if (key := to_json(job)) not in self.results:
+            self.results[key] = self.session.run(job, budget)
+        return self.results[key]
+
+
+def value_alone(cases, seed):
+    passed = []
     with open_sandbox("embedded") as session:
-        evidence = {}
-        try:
-            gate.weigh(session, replace(case, seed=f"{seed:x}"), evidence)
-        except gate.Ruling as ruling:
-            # It must lose on its merits, and not by failing to run.
-            assert "mean_gain" in evidence, ruling.reasons
-            return False
-    return True
+        remembering = Remembering(session)
+        for case in cases:
+            evidence = {}
+            try:
+                passed.append(bool(gate.weigh(remembering, replace(case, seed=f"{seed:x}"), evidence)))
+            except gate.Ruling as ruling:
+                # It must lose on its merits, and not by failing to run.
+                assert "mean_gain" in evidence, ruling.reasons
+                passed.append(False)
+    return passed
 
 
 def without_source(case):
@@ -57,8 +74,9 @@ def main():
             passed, seconds = zip(*pool.map(whole_gate, [options] * len(seeds), seeds), strict=True)
             timing = f"one run takes {statistics.median(seconds):.1f} s, and at most {max(seconds):.1f} s"
             print(f"{name}: passes {sum(passed)} of {len(seeds)}; {timing}", flush=True)
-        for name, options in BAD.items():
-            passed = pool.map(value_alone, [without_source(case_for(**options))] * len(seeds), seeds)
+        cases = [without_source(case_for(**options)) for options in BAD.values()]
+        by_operator = zip(*pool.map(value_alone, [cases] * len(seeds), seeds), strict=True)
+        for name, passed in zip(BAD, by_operator, strict=True):
             print(f"{name}: passes {sum(passed)} of {len(seeds)}", flush=True)
 
 

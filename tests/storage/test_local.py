@@ -119,14 +119,11 @@ def test_a_store_of_a_later_format_is_not_opened(tmp_path):
 
 
 def test_memory_drops_the_least_recently_used_to_stay_within_its_bytes():
-    memory = Memory(70_000)
-    first, second, third, fourth = (NETWORK.paper(letter * 10_000) for letter in "abcd")
-    for record in (first, second, third, first, fourth):
-        memory.put(record)
-    assert [memory.get(record.id) for record in (first, second, third, fourth)] == [
-        first,
-        None,
-        third,
-        fourth,
-    ]
-    assert memory.used_bytes <= 70_000
+    memory = Memory(35_000)
+    for name in "abcad":
+        memory.put(name, name.encode() * 10_000)
+    assert [name for name in "abcd" if memory.get(name)] == ["a", "c", "d"]
+    parsed = NETWORK.paper("x" * 5000)
+    memory.put("d", parsed)
+    assert [memory.get(name) for name in "acd"] == [None, b"c" * 10_000, parsed]
+    assert memory.used_bytes <= 35_000
