@@ -18,6 +18,8 @@ from verify.suite.table import Unreadable, read_column
         ),
         pytest.param("flow\n1,5\nNaN\n-1200\n", id="one column"),
         pytest.param("day,flow\n0,\n1,1.5\nday,flow\n2\n3,-1.2e3\n4,\n", id="ragged"),
+        pytest.param("day,flow\n2020-02-01,-1200\n2020-01-31,\n2019-12-30,1.5\n", id="newest first"),
+        pytest.param("day,flow\n1/2/2020,-1200\n31/1/2020,\n30/1/2020,1.5\n", id="newest first, day first"),
     ],
 )
 def test_a_table_reads_the_same_however_it_was_saved(table):

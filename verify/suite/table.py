@@ -4,6 +4,7 @@ import csv
 import io
 import itertools
 import re
+import unicodedata
 from typing import NamedTuple
 
 from verify.workflow.instances import MAX_MAGNITUDE, Series
@@ -11,6 +12,7 @@ from verify.workflow.instances import MAX_MAGNITUDE, Series
 _SEPARATORS = ",;\t|"
 _MAX_LINES_ABOVE_HEADER = 50
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
+_DATE = re.compile(r"(1[5-9]|20)[0-9]{2}($|[-/.Q ])|[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{4}")
 _SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum:?|average:?|mean:?", re.IGNORECASE)
 # Spaces and apostrophes only ever group digits.
 _PLAIN = str.maketrans({"\u2212": "-", " ": "", "\u00a0": "", "\u202f": "", "'": "", "\u2019": ""})
@@ -29,14 +31,18 @@ class Unreadable(ValueError):
 class _Cell(NamedTuple):
     line: int
     text: str
+    # The first cell of its row, which may be a date.
+    label: str
 
 
 def read_column(text: str, column: str) -> Series:
-    """The column's values in the file's order, with None for an empty cell."""
+    """The column's values, oldest first, with None for an empty cell."""
     try:
         separator, cells = _cells(text, column)
     except csv.Error as error:
         raise Unreadable(f"it is not a CSV table: {error}") from None
+    if _is_newest_first([cell.label for cell in cells]):
+        cells.reverse()
     present = [cell for cell in cells if cell.text.casefold() not in _MISSING]
     if not present:
         raise Unreadable(f"the column {column!r} holds no numbers")
@@ -47,8 +53,20 @@ def read_column(text: str, column: str) -> Series:
     return series[known[0] : known[-1] + 1]
 
 
+def _is_newest_first(labels: list[str]) -> bool:
+    """Whether the labels are dates that fall from row to row, however day and month are read."""
+    dates = [[int(number) for number in re.findall(r"[0-9]{1,9}", label)] for label in labels]
+    if not all(_DATE.match(label) for label in labels) or len(dates) < 3:
+        return False
+    readings = [dates]
+    if all(len(date) >= 3 and date[2] > 999 for date in dates):
+        readings = [[[d[2], d[month], d[1 - month], *d[3:]] for d in dates] for month in (0, 1)]
+    return any(all(newer > older for newer, older in itertools.pairwise(reading)) for reading in readings)
+
+
 def _key(name: str) -> str:
-    return " ".join(name.replace("_", " ").casefold().split())
+    """Columns are told apart by their letters and digits alone, unless they have none."""
+    return "".join(filter(str.isalnum, name.casefold())) or name.strip()
 
 
 def _cells(text: str, column: str) -> tuple[str, list[_Cell]]:
@@ -71,7 +89,8 @@ def _cells(text: str, column: str) -> tuple[str, list[_Cell]]:
                 f"line {reader.line_num} has more cells than the header. "
                 f"Put quotes around a value that contains {separator!r}"
             )
-        cells.append(_Cell(reader.line_num, row[places[0]] if places[0] < len(row) else ""))
+        value = unicodedata.normalize("NFKC", row[places[0]]) if places[0] < len(row) else ""
+        cells.append(_Cell(reader.line_num, value, row[0] if places[0] else ""))
     return separator, cells
 
 
