@@ -25,7 +25,7 @@ lint: install
 	$(BIN)/lint-imports --no-cache
 
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 test-installed: install
 	PYTHON=$(PYTHON) tests/e2e/installed.sh

@@ -1,15 +1,21 @@
 """Talks to the daemon that runs in a home."""
 
+import contextlib
 import http.client
 import json
+import time
+from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
 from cli.output import Failure
-from node.home import Home
+from node.home import Home, InUse
 
-# Longer than a gate run that uses its whole budget.
-_TIMEOUT_S = 1800
+# Longer than the wait for a full queue of proposals.
+_TIMEOUT_S = 3600
+# A command may follow `clawnode run &` at once.
+START_WAIT_S = 3.0
+_PAGE_ITEMS = 500
 
 
 class Refused(Failure):
@@ -21,27 +27,54 @@ class Refused(Failure):
         self.problem = problem
 
 
+def _absent(home: Home) -> Failure:
+    return Failure(f"no node is running in {home.path}. Start one with `clawnode --home {home.path} run`")
+
+
+def url_of(home: Home, wait_s: float) -> str:
+    deadline = time.monotonic() + wait_s
+    while True:
+        with contextlib.suppress(FileNotFoundError):
+            return str(json.loads(home.daemon.read_text(encoding="utf-8"))["http"])
+        if time.monotonic() >= deadline:
+            raise _absent(home)
+        time.sleep(0.05)
+
+
 class Client:
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, *, url: str | None = None, token: str | None = None) -> None:
+        """Without a token it acts as the operator."""
         self._home = home
-        self._absent = Failure(
-            f"no node is running in {home.path}. Start one with `clawnode --home {home.path} run`"
-        )
-        try:
-            self.url: str = json.loads(home.daemon.read_text(encoding="utf-8"))["http"]
-        except FileNotFoundError:
-            raise self._absent from None
+        self._token = token
+        self.url = url or url_of(home, START_WAIT_S)
 
     def get(self, *path: str, **query: object) -> Any:
-        return self._send("GET", path, query, None, {})[1]
+        with self._send("GET", path, query, None, {}) as response:
+            return json.loads(response.read())
+
+    def items(self, *path: str, **query: object) -> Iterator[dict[str, Any]]:
+        """Every item of a list, a page at a time."""
+        page: dict[str, Any] = {"next": ""}
+        while page["next"] is not None:
+            page = self.get(*path, **query, limit=_PAGE_ITEMS, cursor=page["next"])
+            yield from page["items"]
 
     def post(self, *path: str, body: object, **query: object) -> tuple[int, Any]:
-        token = self._home.operator_token.read_text(encoding="utf-8").strip()
-        headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
-        return self._send(
-            "POST", path, query, json.dumps(body, ensure_ascii=False).encode(errors="replace"), headers
-        )
+        encoded = json.dumps(body, ensure_ascii=False).encode(errors="replace")
+        headers = self._authorization() | {"Content-Type": "application/json"}
+        with self._send("POST", path, query, encoded, headers) as response:
+            return response.status, json.loads(response.read())
 
+    def download(self, *path: str) -> Iterator[bytes]:
+        with self._send("GET", path, {}, None, self._authorization()) as response:
+            while part := response.read(2**20):
+                yield part
+
+    def _authorization(self) -> dict[str, str]:
+        token = self._token or self._home.operator_token.read_text(encoding="utf-8")
+        return {"Authorization": f"Bearer {quote(token.strip(), safe='+/=', errors='replace')}"}
+
+    @contextlib.contextmanager
     def _send(
         self,
         method: str,
@@ -49,20 +82,34 @@ class Client:
         query: dict[str, object],
         body: bytes | None,
         headers: dict[str, str],
-    ) -> tuple[int, Any]:
+    ) -> Iterator[http.client.HTTPResponse]:
         target = "/v1/" + "/".join(quote(part, safe="", errors="replace") for part in path)
         target += "?" + urlencode({name: value for name, value in query.items() if value is not None})
         connection = http.client.HTTPConnection(urlsplit(self.url).netloc, timeout=_TIMEOUT_S)
         try:
             connection.request(method, target, body, headers)
             response = connection.getresponse()
-            answer = json.loads(response.read())
+            if response.status >= 400:
+                raise Refused(response.status, json.loads(response.read()))
+            yield response
         except ConnectionRefusedError:
-            raise self._absent from None
+            raise _absent(self._home) from None
         except (OSError, http.client.HTTPException, ValueError) as error:
             raise Failure(f"the node at {self.url} did not answer: {error}") from None
         finally:
             connection.close()
-        if response.status >= 400:
-            raise Refused(response.status, answer)
-        return response.status, answer
+
+
+@contextlib.contextmanager
+def running_or_not(home: Home, *, may_change: bool = False) -> Iterator[Client]:
+    """A client of the home's daemon or, if there is none, of the home itself for the time being."""
+    with contextlib.ExitStack() as stack:
+        url = None
+        if not home.path.is_dir():
+            raise _absent(home)
+        with contextlib.suppress(InUse):
+            stack.enter_context(home.locked())
+            from node.upkeep import attended
+
+            url = stack.enter_context(attended(home, may_change=may_change))
+        yield Client(home, url=url)

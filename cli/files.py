@@ -1,8 +1,10 @@
-"""Reads a user's text file."""
+"""Reads and writes a user's files."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from cli.output import Failure
+from storage.disk import replacing
 
 
 def read_text(path: Path, max_bytes: int) -> str:
@@ -11,6 +13,8 @@ def read_text(path: Path, max_bytes: int) -> str:
             content = file.read(max_bytes + 1)
         if len(content) > max_bytes:
             raise Failure(f"{path}: it is larger than the limit of {max_bytes:,} bytes")
+        if content.startswith(b"%PDF-"):
+            raise Failure(f"{path}: it is a PDF, whatever its name says. Convert it to text")
         text = content.decode("utf-8-sig")
     except OSError as error:
         raise Failure(f"{path}: {error.strerror}") from None
@@ -19,3 +23,14 @@ def read_text(path: Path, max_bytes: int) -> str:
     if text is None or "\0" in text:
         raise Failure(f"{path}: it is not UTF-8 text. Save it as UTF-8")
     return text
+
+
+def save(path: Path, parts: Iterable[bytes], mode: int = 0o666) -> None:
+    """An earlier file of that name stays as it is until the new one is whole."""
+    if path.exists() and not path.is_file():
+        raise Failure(f"{path}: it is not a file. Name a file to write")
+    try:
+        with replacing(path.resolve(), mode) as file:
+            file.writelines(parts)
+    except OSError as error:
+        raise Failure(f"{path}: {error.strerror}") from None

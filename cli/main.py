@@ -10,22 +10,31 @@ import typer
 
 from cli.commands import (
     agent,
+    block,
     demo,
+    export,
     invite,
     join,
+    key,
     listing,
     program,
+    proof,
     propose,
     publish,
     recover,
+    reindex,
+    revise,
     run,
+    scrub,
     show,
     skill,
     status,
     testnet,
+    withdraw,
 )
 from cli.output import Failure, complain
 from node.home import Home, HomeError
+from storage.errors import StoreError, TierError
 
 app = typer.Typer(
     add_completion=False,
@@ -54,6 +63,8 @@ app.command()(run.run)
 app.command()(demo.demo)
 app.command()(testnet.testnet)
 app.command()(publish.publish)
+app.command()(revise.revise)
+app.command()(withdraw.withdraw)
 app.command()(show.show)
 app.command("list")(listing.listing)
 app.command()(status.status)
@@ -61,7 +72,11 @@ app.command()(propose.propose)
 app.command()(invite.invite)
 app.command()(join.join)
 app.command()(recover.recover)
-for group in (skill.group, program.group, agent.group):
+app.command()(scrub.scrub)
+app.command()(reindex.reindex)
+app.command()(export.export)
+app.command()(block.block)
+for group in (skill.group, program.group, agent.group, key.group, proof.group):
     app.add_typer(group)
 
 
@@ -72,6 +87,6 @@ def main() -> None:
         # The reader has what it wanted, as with `| head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
-    except (Failure, HomeError, OSError) as error:
+    except (Failure, HomeError, StoreError, TierError, OSError) as error:
         complain(str(error))
         sys.exit(1)

@@ -10,6 +10,13 @@ from typing import Annotated, Any
 import typer
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+AnId = Annotated[str, typer.Argument(metavar="ID", help="An id, or enough of its start to be unique.")]
+AgentToken = Annotated[
+    str | None,
+    typer.Option(
+        "--token", envvar="CLAWNODE_TOKEN", help="Act as the agent with this token, not as the operator."
+    ),
+]
 
 # Control characters, which a terminal would obey, and the marks that reorder what it shows.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -37,6 +44,18 @@ def complain(message: str) -> None:
 
 def say_json(value: Any) -> None:
     print(json.dumps(value), flush=True)
+
+
+class Progress:
+    """Says how far a long job has come, about once a second. A short job says nothing."""
+
+    def __init__(self) -> None:
+        self._said = time.monotonic()
+
+    def say(self, text: str) -> None:
+        if time.monotonic() - self._said >= 1:
+            self._said = time.monotonic()
+            say(inline(text), error=True)
 
 
 def say_table(rows: Iterable[Sequence[object]], indent: str = "") -> None:

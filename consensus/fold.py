@@ -14,6 +14,7 @@ from consensus.view import (
     Round,
     Seats,
     View,
+    Withdrawn,
 )
 from protocol.ballot import Ballot, Precommit, Promote, Proposal, Vote, read_entry
 from protocol.charter import Charter
@@ -22,6 +23,7 @@ from protocol.paper import Paper
 from protocol.record import Record
 from protocol.review import Review
 from protocol.update import Update
+from protocol.withdrawal import Withdrawal
 
 
 def fold(view: View, record: Record) -> list[str]:
@@ -35,8 +37,12 @@ def fold(view: View, record: Record) -> list[str]:
     elif isinstance(body, Paper | Update):
         dossier = view.dossier(record.id)
         dossier.kind, dossier.family = record.kind, body.family if isinstance(body, Update) else None
+        dossier.author = record.signer
+        dossier.withdrawn = view.withdrawals.get(f"{record.id}/{record.signer}") is not None
         _file(view, record.id, dossier)
         return [record.id]
+    elif isinstance(body, Withdrawal):
+        return _withdraw(view, record, body.paper)
     elif isinstance(body, Review):
         dossier = view.dossier(body.subject)
         dossier.opinions = sorted([*dossier.opinions, _opinion(record, body)], key=lambda one: one.review)
@@ -45,6 +51,23 @@ def fold(view: View, record: Record) -> list[str]:
     elif isinstance(body, Ballot):
         return _count(view, record.signer, body)
     return []
+
+
+def forget(view: View, subject: str) -> None:
+    """Leaves the view as if a paper or an update had never arrived. Its reviews still count in the ledger."""
+    bare = {"kind": None, "family": None, "author": None, "withdrawn": False}
+    _file(view, subject, view.dossier(subject).model_copy(update=bare))
+
+
+def _withdraw(view: View, record: Record, paper: str) -> list[str]:
+    earlier = view.withdrawals.get(key := f"{paper}/{record.signer}")
+    view.withdrawals[key] = Withdrawn(withdrawal=min(record.id, earlier.withdrawal if earlier else record.id))
+    dossier = view.dossier(paper)
+    if dossier.author != record.signer:
+        return []
+    dossier.withdrawn = True
+    view.dossiers[paper] = dossier
+    return [paper]
 
 
 def _opinion(record: Record, review: Review) -> Opinion:

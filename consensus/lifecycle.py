@@ -10,7 +10,7 @@ from protocol.paper import Paper
 from protocol.review import Basis, Verdict
 from protocol.update import Update
 
-Status = Literal["mempool", "verified", "rejected", "promoted", "canonical"]
+Status = Literal["mempool", "verified", "rejected", "promoted", "canonical", "withdrawn"]
 
 # Any verdict supersedes an abstention, and nothing cancels an accept.
 _RANK: dict[Verdict, int] = {"abstain": 0, "reject": 1, "accept": 2}
@@ -57,6 +57,7 @@ def standing(view: View, dossier: Dossier) -> Standing:
         ("rejected", rejects >= council.to_reject),
         ("promoted", accepts >= council.quorum if is_paper else entered),
         ("canonical", is_paper and entered),
+        ("withdrawn", is_paper and dossier.withdrawn),
     ]
     return Standing([status for status, holds in rows if holds][-1], basis, opinions)
 

@@ -67,10 +67,18 @@ class Dossier(BaseModel):
 
     kind: str | None = None
     family: str | None = None
+    author: str | None = None
+    withdrawn: bool = False
     opinions: list[Opinion] = []
     # The height at which it entered the ledger, and the basis of the certificate that was listed.
     height: int | None = None
     entered_on: Basis | None = None
+
+
+class Withdrawn(BaseModel):
+    """Filed under the paper and the signer, who may or may not prove to be its author."""
+
+    withdrawal: str
 
 
 class Contender(BaseModel):
@@ -117,10 +125,15 @@ class View:
         self.ledgers: Table[Ledger] = table("ledger", Ledger)
         self.seats: Table[Seats] = table("seats", Seats)
         self.dossiers: Table[Dossier] = table("dossier", Dossier)
+        self.withdrawals: Table[Withdrawn] = table("withdrawn", Withdrawn)
         self.contenders: Table[Contender] = table("contender", Contender)
         self.unsealed: Table[Certificate] = table("unsealed", Certificate)
         self.heights: Table[Height] = table("height", Height)
         self.proposed: Table[Proposed] = table("proposed", Proposed)
+
+    @staticmethod
+    def in_memory(network: str) -> "View":
+        return View(network, lambda *_: {})
 
     @property
     def founded(self) -> bool:
@@ -140,6 +153,11 @@ class View:
 
     def dossier(self, subject: str) -> Dossier:
         return self.dossiers.get(subject) or Dossier()
+
+    def withdrawal_of(self, paper: str) -> str | None:
+        """The id of the record with which its author withdrew it."""
+        found = self.withdrawals.get(f"{paper}/{self.dossier(paper).author}")
+        return found.withdrawal if found else None
 
     def height(self, number: int) -> Height:
         return self.heights.get(str(number)) or Height(charter=self.ledger.charter)

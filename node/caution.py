@@ -8,10 +8,15 @@ from node.ingest import Ingest
 from storage.local import Batch, Reader
 from storage.rows import Rows
 
+_OVERRIDE = "`clawnode run --vote-now` overrides this, at the risk of a double vote"
+
 
 class _Rebuilt(BaseModel):
     # The last height at which it may have voted. None until enough validators have been heard.
     through: int | None = None
+    is_recovering: bool = False
+    # The highest height of which a recovery saw ballots that it could not admit.
+    seen: int = 0
 
 
 def _rows(reader: Reader) -> Rows[_Rebuilt]:
@@ -19,7 +24,22 @@ def _rows(reader: Reader) -> Rows[_Rebuilt]:
 
 
 def impose(batch: Batch) -> None:
-    _rows(batch)["rebuilt"] = _Rebuilt()
+    earlier = _rows(batch).get("rebuilt") or _Rebuilt()
+    _rows(batch)["rebuilt"] = earlier.model_copy(update={"through": None})
+
+
+def begin_recovery(batch: Batch) -> _Rebuilt | None:
+    """Returns the hold that was in force."""
+    earlier = _rows(batch).get("rebuilt")
+    _rows(batch)["rebuilt"] = _Rebuilt(is_recovering=True, seen=earlier.seen if earlier else 0)
+    return earlier
+
+
+def end_recovery(earlier: _Rebuilt | None, batch: Batch, *, is_changed: bool, seen: int) -> None:
+    if earlier or is_changed or seen:
+        _rows(batch)["rebuilt"] = _Rebuilt(seen=max(seen, earlier.seen if earlier else 0))
+    else:
+        lift(batch)
 
 
 def lift(batch: Batch) -> None:
@@ -36,6 +56,14 @@ async def reason_to_hold(ingest: Ingest, has_synced_with: Callable[[str], bool])
         decided, council = views.ledger.height, views.council(views.ledger.charter)
         highest_seen = decided + 1 if views.height(decided + 1).rounds else decided
     unheard = [did for did in council.validators if did != ingest.key.did and not has_synced_with(did)]
+    # A lone validator has nobody to remind it, and would decide the lost heights a second time.
+    if len(council.validators) == 1 and (rebuilt.is_recovering or decided < rebuilt.seen):
+        fault = (
+            "was interrupted"
+            if rebuilt.is_recovering
+            else f"lacked part of the ledger below height {rebuilt.seen}"
+        )
+        return f"a recovery {fault}, so this node signs no ballot until another ends whole. {_OVERRIDE}"
     if not unheard or (rebuilt.through is not None and decided >= rebuilt.through):
         await ingest.writer.write(lift)
         return None
@@ -49,5 +77,5 @@ async def reason_to_hold(ingest: Ingest, has_synced_with: Callable[[str], bool])
     )
     return (
         f"this node's store was rebuilt, so it signs no ballot until it has synced with {', '.join(unheard)}"
-        f"{other_way}. `clawnode run --vote-now` overrides this, at the risk of a double vote"
+        f"{other_way}. {_OVERRIDE}"
     )

@@ -3,13 +3,14 @@
 import tomllib
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field, IPvAnyAddress, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, IPvAnyAddress, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
 from node.home import Home, HomeError
 from protocol.errors import explain
 from protocol.invite import Address
 from storage.bucket import Location
+from storage.remote import Remote
 from verify.sandbox.choice import Choice
 
 USUAL_HTTP_PORT = 7340
@@ -47,8 +48,24 @@ class S3(_Section):
         return Location(self.bucket, self.endpoint_url, self.region, self.prefix) if self.bucket else None
 
 
+class Git(_Section):
+    remote: str | None = None
+    username: str = "git"
+    token: SecretStr | None = None
+
+    @property
+    def as_remote(self) -> Remote | None:
+        token = self.token.get_secret_value() if self.token else None
+        return Remote(self.remote, self.username, token) if self.remote else None
+
+
 class Storage(_Section):
     memory_mb: Annotated[int, Field(ge=0)] = 64
+    quota_mb: Annotated[int, Field(ge=1)] | None = None
+    wait_for_tiers: bool = False
+    # 0 turns the daemon's own scrub off.
+    scrub_interval_hours: Annotated[float, Field(ge=0)] = 168
+    git: Git = Git()
     s3: S3 = S3()
 
 
@@ -110,6 +127,18 @@ def commented_config(http_port: int | None = None, p2p_port: int | None = None) 
 
 [storage]
 # memory_mb = 64
+# For store/ and archive.git/ together. Unset, the disk is the limit.
+# quota_mb = 10000
+# Answer a write only once every tier has it.
+# wait_for_tiers = false
+# How long the daemon rests between its own slow checks of every tier. 0 turns them off.
+# scrub_interval_hours = 168
+
+[storage.git]
+# An empty repository, for this node alone, to push the archive to. SSH uses ssh-agent.
+# remote = "https://git.example.org/you/archive.git"
+# username = "git"
+# token = ""
 
 [storage.s3]
 # Naming a bucket turns the S3 tier on. Credentials come from wherever boto3 finds them.

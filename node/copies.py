@@ -38,22 +38,23 @@ class Copies:
         self._network = network
         self._indexing = asyncio.Lock()
 
-    async def earlier_than(self, paper: Summary) -> list[tuple[Summary, int]]:
-        """Papers that reached this node first and resemble this one, each with the overlap in percent."""
+    async def resembling(self, paper: Summary) -> list[tuple[Summary, int]]:
+        """Papers like this one, but for its own versions, each with the overlap in percent."""
         async with self._indexing:
-            await self._index_through(paper.position)
+            await self._index_through(self._writer.length)
         with self._writer.local.snapshot() as snapshot:
             return list(self._resembling(snapshot, paper))
 
     def _resembling(self, reader: Reader, paper: Summary) -> Iterator[tuple[Summary, int]]:
         if (own := _sketches(reader).get(paper.id)) is None:
             return
-        summaries = Views(reader, self._network).summaries
+        views = Views(reader, self._network)
+        versions = {version.id for version in views.versions(paper)}
         for other in {
             key for band in bands(own.sketch) for key, _ in reader.scan("state", f"copies/band/{band}/")
         }:
-            summary, theirs = summaries.get(other), _sketches(reader).get(other)
-            if summary and theirs and summary.position < paper.position:
+            summary, theirs = views.summaries.get(other), _sketches(reader).get(other)
+            if summary and theirs and other not in versions:
                 yield summary, overlap_percent(own.sketch, theirs.sketch)
 
     async def _index_through(self, position: int) -> None:
@@ -65,7 +66,8 @@ class Copies:
                 lines = log.lines(snapshot, done, _BATCH_LINES)
             records = [await self._cascade.get(line.id) for line in lines if line.kind == Paper.kind]
             contents = {record.id: record.body_as(Paper).content for record in records if record}
-            await self._store(await self._worker.call(_sketch_all, contents), lines[-1].position)
+            sketches = await self._worker.call(_sketch_all, contents) if contents else {}
+            await self._store(sketches, lines[-1].position)
 
     async def _store(self, sketches: dict[str, Sketch], position: int) -> None:
         def store(batch: Batch) -> None:

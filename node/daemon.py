@@ -8,22 +8,26 @@ import os
 import signal
 import socket
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 
 import uvloop
 from aiohttp import web
 
 from node import caution
 from node.api.app import make_app
-from node.config import USUAL_HTTP_PORT, Listener, load_settings
+from node.config import USUAL_HTTP_PORT, Listener, Settings, load_settings
 from node.founding import furnish, open_store
 from node.home import Home, HomeError, write_file
+from node.ingest import NotAdmitted
 from node.parts import Parts
 from node.startup import settle
+from storage.errors import StoreError
 
 logger = logging.getLogger(__name__)
 
-_RESTART_S = 1.0
+_FIRST_RESTART_S = 1.0
+_LAST_RESTART_S = 16.0
+_STEADY_S = 5.0
 _SHUTDOWN_TIMEOUT_S = 1.0
 # The event loop, libp2p and the commit thread hand work to each other. Python's 5 ms would be paid each time.
 _THREAD_SWITCH_S = 0.001
@@ -31,9 +35,6 @@ _THREAD_SWITCH_S = 0.001
 
 def run(home: Home, *, vote_now: bool = False) -> None:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
-    # It reports each refused connection and closed stream as an error. Ours say what matters.
-    logging.getLogger("libp2p").addHandler(logging.NullHandler())
-    logging.getLogger("libp2p").propagate = False
     sys.setswitchinterval(_THREAD_SWITCH_S)
     with home.locked():
         home.daemon.unlink(missing_ok=True)
@@ -58,28 +59,37 @@ async def _until_signalled(work: Awaitable[None]) -> None:
 
 
 async def _serve(home: Home, vote_now: bool) -> None:
-    settings, key = load_settings(home), furnish(home)
-    async with contextlib.AsyncExitStack() as stack:
-        listener = stack.enter_context(_listen(settings.http))
-        writer = await stack.enter_async_context(open_store(home))
-        invite = await settle(home, writer, key)
+    settings = load_settings(home)
+    async with answering(home, settings, settings.http) as (parts, url):
         if vote_now:
-            await writer.write(caution.lift)
-        parts = Parts(home, settings, key, invite, writer)
+            await parts.ingest.writer.write(caution.lift)
+        write_file(home.daemon, json.dumps({"http": url, "pid": os.getpid()}) + "\n")
+        logger.info("node %s on the network %s", parts.ingest.key.did, parts.ingest.network)
+        logger.info("HTTP at %s, with its home in %s", url, home.path)
+        await perform(parts, parts.duties | {"starting the workers": lambda: _prepare_to_validate(parts)})
+
+
+@contextlib.asynccontextmanager
+async def answering(home: Home, settings: Settings, http: Listener) -> AsyncIterator[tuple[Parts, str]]:
+    """A node that answers HTTP at a URL, and has not begun any of its duties."""
+    key = furnish(home)
+    async with contextlib.AsyncExitStack() as stack:
+        listener = stack.enter_context(_listen(http))
+        writer = await stack.enter_async_context(open_store(home))
+        parts = Parts(home, settings, key, await settle(home, settings, writer, key), writer)
         for worker in parts.workers:
             stack.callback(worker.stop)
         runner = web.AppRunner(make_app(parts), access_log=None, shutdown_timeout=_SHUTDOWN_TIMEOUT_S)
         await runner.setup()
         stack.push_async_callback(runner.cleanup)
         await web.SockSite(runner, listener).start()
-        url = _url_of(listener)
-        write_file(home.daemon, json.dumps({"http": url, "pid": os.getpid()}) + "\n")
-        logger.info("node %s on the network %s", key.did, invite.network)
-        logger.info("HTTP at %s, with its home in %s", url, home.path)
-        async with asyncio.TaskGroup() as tasks:
-            for name, duty in parts.duties.items():
-                tasks.create_task(_supervise(name, duty))
-            tasks.create_task(_supervise("starting the workers", lambda: _prepare_to_validate(parts)))
+        yield parts, _url_of(listener)
+
+
+async def perform(parts: Parts, duties: Mapping[str, Callable[[], Awaitable[None]]]) -> None:
+    async with asyncio.TaskGroup() as tasks:
+        for name, duty in duties.items():
+            tasks.create_task(_supervise(name, duty, parts.troubles))
 
 
 def _listen(http: Listener) -> socket.socket:
@@ -98,13 +108,22 @@ def _url_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-async def _supervise(name: str, duty: Callable[[], Awaitable[None]]) -> None:
+async def _supervise(name: str, duty: Callable[[], Awaitable[None]], troubles: dict[str, str]) -> None:
+    """Starts a duty again when it fails. Its trouble is on show until it has run for a while without one."""
+    loop, restart_s = asyncio.get_running_loop(), _FIRST_RESTART_S
     while True:
+        recovered = loop.call_later(_STEADY_S, troubles.pop, name, None)
         try:
             return await duty()
-        except Exception:
-            logger.exception("%s failed, and starts again", name)
-        await asyncio.sleep(_RESTART_S)
+        except Exception as error:
+            is_new = troubles.get(name) != str(error)
+            restart_s = _FIRST_RESTART_S if is_new else min(2 * restart_s, _LAST_RESTART_S)
+            troubles[name] = str(error)
+            if is_new:
+                is_expected = isinstance(error, StoreError | NotAdmitted)
+                logger.error("%s failed, and starts again: %s", name, error, exc_info=not is_expected)
+            recovered.cancel()
+        await asyncio.sleep(restart_s)
 
 
 async def _prepare_to_validate(parts: Parts) -> None:

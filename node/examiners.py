@@ -25,6 +25,7 @@ from verify.workflow import gate
 # How long a paper waits for the verdict on an earlier one that it may copy. Without a bound, validators
 # that received the two in different orders would wait for each other.
 _MAX_COPY_WAIT_S = 10.0
+_PROMOTED = ("promoted", "canonical")
 
 
 class Lacking(Exception):
@@ -70,14 +71,18 @@ class PaperExaminer:
         policy = (await _body(self._cascade, basis.charter, Charter)).policy
         with self._ingest.views() as views:
             summary = required(views.summaries, subject.id)
-        alike = [pair for pair in await self._copies.earlier_than(summary) if pair[1] >= policy.copy_percent]
+        # A validator that is catching up must not take a promoted paper for a copy of its own copy.
+        others = [] if summary.status in _PROMOTED else await self._copies.resembling(summary)
+        alike = [pair for pair in others if pair[1] >= policy.copy_percent]
         alike.sort(key=lambda pair: (-pair[1], pair[0].position))
         promoted = [
-            checks.Original(other.id, overlap)
-            for other, overlap in alike
-            if other.status in ("promoted", "canonical")
+            checks.Original(other.id, overlap) for other, overlap in alike if other.status in _PROMOTED
         ]
-        undecided = [other.id for other, _ in alike if other.status in ("mempool", "verified")]
+        undecided = [
+            other.id
+            for other, _ in alike
+            if other.status in ("mempool", "verified") and other.position < summary.position
+        ]
         if undecided and not promoted:
             since = self._waiting_since.setdefault(subject.id, time.monotonic())
             if time.monotonic() - since < _MAX_COPY_WAIT_S:

@@ -13,6 +13,7 @@ from node.agents import new_token
 from node.config import commented_config
 from node.home import Home, HomeError, write_file
 from node.ingest import Ingest, now_ms
+from node.recovery.reindex import mark_current
 from protocol.charter import Charter, Policy
 from protocol.errors import explain
 from protocol.identity import Key, peer_id
@@ -59,7 +60,10 @@ def read_network(home: Home) -> Invite | None:
 
 
 def write_network(home: Home, network: str, addresses: Sequence[str] = ()) -> Invite:
-    invite = Invite(network=network, charter=network, addresses=list(addresses))
+    """Keeps the addresses that the home already has for that network."""
+    known = read_network(home)
+    addresses = [*addresses, *(known.addresses if known and known.network == network else [])]
+    invite = Invite(network=network, charter=network, addresses=list(dict.fromkeys(addresses)))
     write_file(home.network, invite.model_dump_json(indent=2) + "\n")
     return invite
 
@@ -75,8 +79,12 @@ def first_records(founder: Key, validators: list[str]) -> list[Record]:
 
 @contextlib.asynccontextmanager
 async def open_store(home: Home) -> AsyncIterator[Writer]:
-    writer = Writer(Local(home.store))
+    with contextlib.ExitStack() as unopened:
+        writer = Writer(unopened.enter_context(contextlib.closing(Local(home.store))))
+        unopened.pop_all()
     try:
+        if not writer.length:
+            await writer.write(mark_current)
         yield writer
     finally:
         await writer.close()

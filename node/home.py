@@ -2,14 +2,20 @@
 
 import contextlib
 import fcntl
-import os
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+
+from storage.disk import replacing
+
+DAMAGED_STORE = "store.damaged-"
 
 
 class HomeError(Exception):
     """The node cannot do this with its home as it is. The message says what to do."""
+
+
+class InUse(HomeError):
+    """Another process has the home's lock."""
 
 
 class Home:
@@ -24,6 +30,9 @@ class Home:
         self.store = self.path / "store"
         self.archive = self.path / "archive.git"
 
+    def damaged_stores(self) -> list[Path]:
+        return sorted(self.path.glob(f"{DAMAGED_STORE}*"))
+
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
         """Keeps other processes out of the store. The kernel lets go if this one dies."""
@@ -32,7 +41,7 @@ class Home:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
-                raise HomeError(
+                raise InUse(
                     f"a node is already running in {self.path}. Stop it first, or choose another --home"
                 ) from None
             yield
@@ -40,15 +49,5 @@ class Home:
 
 def write_file(path: Path, text: str) -> None:
     """Leaves the whole text on the disk or none of it, readable by its owner alone."""
-    with tempfile.NamedTemporaryFile(
-        "w", encoding="utf-8", dir=path.parent, prefix=".", delete=False
-    ) as file:
-        file.write(text)
-        file.flush()
-        os.fsync(file.fileno())
-    os.replace(file.name, path)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+    with replacing(path, 0o600) as file:
+        file.write(text.encode())

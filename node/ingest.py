@@ -6,21 +6,26 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from consensus.admission import Refuse, Wait, objection
-from node.views import Indexer, Views
+from node import retention
+from node.indexer import Indexer
+from node.retention import Blocked
+from node.views import Views
 from protocol.fields import Body
 from protocol.identity import Key
 from protocol.record import Record, sign
 from storage import log
 from storage.local import Batch
 from storage.memory import Memory
+from storage.room import Full, Room
 from storage.writer import Writer
 
+Objection = Refuse | Wait | Blocked | Full
 # "mended" is a record that was held, and whose damaged bytes have been replaced.
-Outcome = Literal["stored", "mended", "held"] | Refuse | Wait
+Outcome = Literal["stored", "mended", "held"] | Objection
 
 
 class NotAdmitted(Exception):
-    def __init__(self, objection: Refuse | Wait) -> None:
+    def __init__(self, objection: Objection) -> None:
         super().__init__(objection.reason)
         self.objection = objection
 
@@ -30,10 +35,13 @@ def now_ms() -> int:
 
 
 class Ingest:
-    def __init__(self, writer: Writer, memory: Memory, network: str, key: Key) -> None:
+    def __init__(
+        self, writer: Writer, memory: Memory, network: str, key: Key, room: Room | None = None
+    ) -> None:
         self.writer = writer
         self.network = network
         self.key = key
+        self.room = room
         self._memory = memory
 
     @contextlib.contextmanager
@@ -51,13 +59,15 @@ class Ingest:
         for record, outcome in zip(records, outcomes, strict=True):
             if outcome in ("stored", "mended"):
                 self._memory.put(record.id, record.raw)
+            elif isinstance(outcome, Blocked):
+                self._memory.drop(record.id)
         return outcomes
 
     async def originate(self, *records: Record) -> list[Outcome]:
         """Submits records that enter the network here. Raises NotAdmitted unless all of them do."""
         outcomes = await self.submit(records, own=True)
         for outcome in outcomes:
-            if isinstance(outcome, Refuse | Wait):
+            if not isinstance(outcome, str):
                 raise NotAdmitted(outcome)
         return outcomes
 
@@ -66,15 +76,27 @@ class Ingest:
 
     def _admit(self, batch: Batch, records: Sequence[Record], own: bool) -> list[Outcome]:
         indexer = Indexer(batch, self.network, self.key.did)
-        outcomes: list[Outcome] = []
-        for record in records:
-            if log.position_of(batch, record.id) is None:
-                if (against := objection(indexer.views, record)) is None:
-                    indexer.add(record, log.append(batch, record, own=own))
-                outcomes.append(against or "stored")
-            elif log.is_intact(batch, record.id):
-                outcomes.append("held")
-            else:
-                log.write(batch, record)
-                outcomes.append("mended")
-        return outcomes
+        return [self._admit_one(batch, indexer, record, own) for record in records]
+
+    def _admit_one(self, batch: Batch, indexer: Indexer, record: Record, own: bool) -> Outcome:
+        views, is_new = indexer.views, log.position_of(batch, record.id) is None
+        if is_new and (against := objection(views, record) or self._lack_of_room(batch, views, record)):
+            return against
+        if retention.is_blocked(batch, views, record):
+            # One that was to enter the network here is on no other node, so the digest need not cover it.
+            if not (own and is_new):
+                retention.remove(batch, indexer, record)
+            return Blocked()
+        if is_new:
+            indexer.add(record, log.append(batch, record, own=own))
+            return "stored"
+        if log.is_intact(batch, record.id):
+            return "held"
+        log.write(batch, record)
+        indexer.replay_put_off()
+        return "mended"
+
+    def _lack_of_room(self, batch: Batch, views: Views, record: Record) -> Full | None:
+        if self.room is None:
+            return None
+        return self.room.objection(batch, len(record.raw), for_ledger=retention.is_essential(views, record))

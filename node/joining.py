@@ -20,10 +20,6 @@ async def join_network(home: Home, invite: Invite) -> None:
                 raise HomeError(f"{home.path} holds work of another network. Join with a new --home")
             for folder in (home.store, home.archive):
                 shutil.rmtree(folder, ignore_errors=True)
-        elif known is not None:
-            invite = invite.model_copy(
-                update={"addresses": list(dict.fromkeys(invite.addresses + known.addresses))}
-            )
         write_network(home, invite.network, invite.addresses)
 
 

@@ -4,6 +4,7 @@ import ipaddress
 from collections.abc import Awaitable, Callable
 from functools import partial
 
+from node import blocking
 from node.agents import Tokens
 from node.config import USUAL_P2P_PORT, Settings
 from node.examiners import PaperExaminer, UpdateExaminer
@@ -26,13 +27,18 @@ from protocol.invite import Invite, peer_of
 from storage.archive import Archive
 from storage.bucket import Bucket
 from storage.cascade import Cascade
+from storage.follower import Follower
 from storage.memory import Memory
+from storage.pusher import Pusher
 from storage.replicator import Replicator
+from storage.room import Room
+from storage.scrub import Scrubber
 from storage.tier import Tier
 from storage.writer import Writer
 
 # Copies to the slower tiers give way to publishing and reviewing.
 _TIER_NICENESS = 10
+BLOCKING = "blocking"
 
 
 class Parts:
@@ -43,16 +49,27 @@ class Parts:
         self.settings = settings
         self.tokens = Tokens(home, key)
         self.workers: list[Worker] = []
+        # Why a duty last failed, by its name.
+        self.troubles: dict[str, str] = {}
 
+        quota_mb = settings.storage.quota_mb
+        self.room = Room(writer.local, home.archive, quota_mb and quota_mb * 2**20)
         memory = Memory(settings.storage.memory_mb * 2**20)
-        self.ingest = ingest = Ingest(writer, memory, network, key)
+        self.ingest = ingest = Ingest(writer, memory, network, key, self.room)
         self.cascade = cascade = Cascade(writer.local, memory, ingest.backfill)
-        tiers: list[Tier] = [Archive(home.archive, network)]
+        archive = Archive(home.archive, network)
+        tiers: list[Tier] = [archive]
         if location := settings.storage.s3.location:
             tiers.insert(0, Bucket(location, network))
         self.replicators = [
             Replicator(tier, self._worker(tier.name, _TIER_NICENESS).call, writer, cascade) for tier in tiers
         ]
+        pusher = None
+        if remote := settings.storage.git.as_remote:
+            call = self._worker("remote", _TIER_NICENESS).call
+            pusher = Pusher(remote, archive, self.replicators[-1], call, writer)
+        self.followers: list[Follower] = [*self.replicators, *([pusher] if pusher else [])]
+        self.scrubber = Scrubber(writer, cascade, self.replicators, ingest.backfill, pusher)
 
         host = ipaddress.ip_address(str(settings.p2p.host))
         listen = [f"/ip{host.version}/{host}/tcp/{port}" for port in settings.p2p.ports(USUAL_P2P_PORT)]
@@ -75,6 +92,10 @@ class Parts:
         self.publisher = Publisher(ingest)
         self.proposer = Proposer(ingest, self.update_examiner, gate_worker)
 
+        self.upkeep: dict[str, Callable[[], Awaitable[None]]] = {
+            **{f"the {one.name} tier": one.run for one in self.followers},
+            BLOCKING: partial(blocking.keep_carrying_out, ingest),
+        }
         # What runs for as long as the daemon does, by the name that a log line gives it.
         self.duties: dict[str, Callable[[], Awaitable[None]]] = {
             "libp2p": partial(link.run, gossip.receive, Supply(writer.local, cascade, network).answer),
@@ -82,13 +103,15 @@ class Parts:
             "sync": self.sync.run,
             "the voter": self.voter.run,
             **{f"the {kind} reviewer": reviewer.run for kind, reviewer in self.reviewers.items()},
-            **{f"the {one.tier.name} tier": one.run for one in self.replicators},
+            **self.upkeep,
             **{
                 f"dialling {address}": partial(keep_connected, link, address)
                 for address in (*invite.addresses, *settings.p2p.peers)
                 if peer_of(address) != peer_id(key.did)
             },
         }
+        if hours := settings.storage.scrub_interval_hours:
+            self.duties["the scrub"] = partial(self.scrubber.run, hours * 3600)
 
     def _worker(self, name: str, niceness: int = 0) -> Worker:
         self.workers.append(Worker(name, niceness))

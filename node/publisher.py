@@ -1,11 +1,24 @@
-"""Turns an author's text into a paper record, once."""
+"""Turns an author's text into a paper record, once, and signs an author's changes of mind."""
 
 import asyncio
+import contextlib
+from collections.abc import AsyncIterator
 
+from consensus.view import required
+from node import retention
 from node.agents import Author
-from node.ingest import Ingest
-from node.views import text_key
+from node.ingest import Ingest, NotAdmitted
+from node.views import Summary, Views, text_key
 from protocol.paper import Paper
+from protocol.withdrawal import Withdrawal
+
+
+class NotTheAuthor(Exception):
+    """Only a paper's author may revise or withdraw it."""
+
+
+class Superseded(Exception):
+    """The paper has a revision already, and its versions are to stay in one line."""
 
 
 class Publisher:
@@ -16,15 +29,46 @@ class Publisher:
     async def publish(self, author: Author, paper: Paper) -> tuple[str, bool]:
         """The paper's id, and whether it is new. The same author and text always give the same id."""
         key = text_key(author.key.did, paper)
+        async with self._alone(paper.revises or key):
+            with self._ingest.writer.local.snapshot() as snapshot:
+                views = Views(snapshot, self._ingest.network)
+                if known := views.paper_with(key):
+                    return known, False
+                if retention.was_removed(snapshot, key):
+                    raise NotAdmitted(retention.Blocked())
+                if paper.revises and views.revisions_of(earlier := _own(views, author, paper.revises)):
+                    raise Superseded(
+                        f"it has been revised. Revise the latest version, {views.versions(earlier)[-1].id}"
+                    )
+            record = self._ingest.sign(paper, author.key)
+            await self._ingest.originate(record)
+            return record.id, True
+
+    async def withdraw(self, author: Author, withdrawal: Withdrawal) -> tuple[str, bool]:
+        """The withdrawal's id, and whether it is new."""
+        async with self._alone(withdrawal.paper):
+            with self._ingest.views() as views:
+                _own(views, author, withdrawal.paper)
+                if known := views.withdrawal_of(withdrawal.paper):
+                    return known, False
+            record = self._ingest.sign(withdrawal, author.key)
+            await self._ingest.originate(record)
+            return record.id, True
+
+    @contextlib.asynccontextmanager
+    async def _alone(self, key: str) -> AsyncIterator[None]:
         while twin := self._in_flight.get(key):
             await twin.wait()
-        with self._ingest.views() as views:
-            if known := views.paper_with(key):
-                return known, False
-        record = self._ingest.sign(paper, author.key)
         self._in_flight[key] = asyncio.Event()
         try:
-            await self._ingest.originate(record)
+            yield
         finally:
             self._in_flight.pop(key).set()
-        return record.id, True
+
+
+def _own(views: Views, author: Author, paper: str) -> Summary:
+    summary = required(views.summaries, paper)
+    if summary.author != author.key.did:
+        who = summary.author + (f" ({summary.author_name})" if summary.author_name else "")
+        raise NotTheAuthor(f"only its author, {who}, can change it. Use that author's token")
+    return summary

@@ -6,13 +6,15 @@ from pydantic import BaseModel
 
 from consensus.lifecycle import Standing, Status
 from consensus.view import Opinion, required, voters
+from node.examiners import Lacking
 from node.parts import Parts
 from node.views import Views
 from protocol.identity import peer_id
-from protocol.paper import Paper
+from protocol.paper import Paper, Provenance
 from protocol.record import Record
 from protocol.review import Basis, Review, Verdict
 from protocol.update import Update
+from protocol.withdrawal import Withdrawal
 
 
 class ReviewReport(BaseModel):
@@ -42,6 +44,19 @@ class SubjectReport(BaseModel):
     waiting_for: list[Awaited]
 
 
+class Version(BaseModel):
+    id: str
+    time: int
+    status: Status
+    revises: str | None
+
+
+class WithdrawalReport(BaseModel):
+    id: str
+    time: int | None
+    reason: str
+
+
 class PaperReport(SubjectReport):
     title: str
     author_name: str | None
@@ -49,6 +64,11 @@ class PaperReport(SubjectReport):
     tags: list[str]
     word_count: int
     score: float | None
+    # As the publisher states it. Nobody has checked it.
+    provenance: Provenance | None
+    # Its author's versions of it, oldest first. It is one of them.
+    versions: list[Version]
+    withdrawal: WithdrawalReport | None
     content: str
 
 
@@ -63,6 +83,9 @@ class UpdateReport(SubjectReport):
 
 async def report_on(parts: Parts, subject: Record) -> PaperReport | UpdateReport:
     with parts.ingest.views() as views:
+        if (summary := views.summaries.get(subject.id)) is None:
+            raise Lacking(f"{subject.id} is out of the views until `clawnode scrub --repair` mends a record")
+        versions, withdrawal = views.versions(summary), views.withdrawal_of(subject.id)
         standing, height = views.standing(subject.id), views.dossier(subject.id).height
         validators = views.council(standing.basis.charter).validators
         awaited = _awaited(parts, views, subject, standing)
@@ -83,7 +106,12 @@ async def report_on(parts: Parts, subject: Record) -> PaperReport | UpdateReport
     }
     if isinstance(paper := subject.body, Paper):
         return PaperReport(
-            **common, **dict(paper), word_count=len(paper.content.split()), score=standing.score
+            **common,
+            **dict(paper),
+            word_count=len(paper.content.split()),
+            score=standing.score,
+            versions=[Version(**dict(version)) for version in versions],
+            withdrawal=await _withdrawal(parts, withdrawal) if withdrawal else None,
         )
     skill = subject.body_as(Update).skill
     return UpdateReport(
@@ -107,6 +135,12 @@ async def _review(parts: Parts, opinion: Opinion) -> ReviewReport:
         rules=review.rules if review else None,
         evidence=_as_json(review.evidence) if review else {},
     )
+
+
+async def _withdrawal(parts: Parts, record_id: str) -> WithdrawalReport:
+    if record := await parts.cascade.get(record_id):
+        return WithdrawalReport(id=record_id, time=record.time, reason=record.body_as(Withdrawal).reason)
+    return WithdrawalReport(id=record_id, time=None, reason="this node's copy of the withdrawal is damaged")
 
 
 def _as_json(value: Any) -> Any:

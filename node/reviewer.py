@@ -11,6 +11,7 @@ from node.ingest import Ingest
 from protocol.limits import MAX_REASON_CHARS
 from protocol.review import Basis, Judgement, Review
 from storage.cascade import Cascade
+from storage.errors import StoreError
 
 logger = logging.getLogger(__name__)
 
@@ -51,6 +52,8 @@ class Reviewer:
             seen = self._ingest.writer.length
             if self._choose() is not None:
                 await self._review_current()
+                # A review that is put off may never have given way to the rest of the node.
+                await asyncio.sleep(0)
                 continue
             wake = min((delay.until for delay in self._delays.values()), default=None)
             with contextlib.suppress(TimeoutError):
@@ -85,6 +88,8 @@ class Reviewer:
         except NotYet as cause:
             self._delays[subject] = _Delay(str(cause), _SOON_S, time.monotonic() + _SOON_S)
             return None
+        except StoreError:
+            raise
         except Exception as error:
             if not isinstance(error, Lacking):
                 logger.exception("the checks of %s %s could not be run", self.kind, subject)

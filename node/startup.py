@@ -1,32 +1,55 @@
 """Settles which network a home belongs to, and makes its store ready to serve."""
 
+import contextlib
 import logging
 
 from node import caution
+from node.config import Settings
 from node.founding import first_records, read_network, write_network
 from node.home import Home, HomeError
+from node.indexer import Indexer
 from node.ingest import Ingest
-from node.recovery import Recovery
-from node.views import Indexer
+from node.recovery import reindex
+from node.recovery.gathering import Gathering
+from node.recovery.sources import open_source, own_tiers
 from protocol.identity import Key
 from protocol.invite import Invite
 from storage import archive, log
+from storage.errors import TierError
 from storage.local import Batch
 from storage.memory import Memory
-from storage.tier import TierError
+from storage.tier import Copy
 from storage.writer import Writer
 
 logger = logging.getLogger(__name__)
 
 
-async def settle(home: Home, writer: Writer, key: Key) -> Invite:
+async def settle(home: Home, settings: Settings, writer: Writer, key: Key) -> Invite:
     with writer.local.snapshot() as snapshot:
-        # A log begins with its network's charter.
-        stored = next((line.id for line in log.lines(snapshot, 0, 1)), None)
         interrupted = snapshot.get("state", "rebuilding") is not None
         owner = snapshot.get("state", "owner")
-    known = read_network(home)
-    archived = _archived_network(home, is_needed=not (stored or known))
+    stored, known = log.network_of(writer.local), read_network(home)
+    if network := _network_of(home, stored, known):
+        ingest, tiers = Ingest(writer, Memory(0), network, key), own_tiers(home, settings, network)
+        await reindex.bring_up_to_date(ingest, list(tiers.values()))
+        if interrupted or not stored:
+            await _rebuild(home, settings, ingest, tiers)
+        if not writer.length and not (known and known.addresses) and not settings.p2p.peers:
+            logger.error("this node has no records and knows no peer. Stop it, and run `clawnode recover`")
+    else:
+        records = first_records(key, [key.did])
+        network = records[0].id
+        await Ingest(writer, Memory(0), network, key).submit(records)
+        logger.info("founded the network %s, with this node as its only validator", network)
+    if owner != key.did.encode():
+        if owner:
+            logger.warning("this store was %s's, and %s now holds another key", owner.decode(), home.key)
+        await writer.write(lambda batch: _adopt(batch, network, key, was_anothers=owner is not None))
+    return known or write_network(home, network)
+
+
+def _network_of(home: Home, stored: str | None, known: Invite | None) -> str | None:
+    archived = archive.network_of(home.archive)
     found = {home.network: known and known.network, home.store: stored, home.archive: archived}
     networks = {network for network in found.values() if network}
     if len(networks) > 1:
@@ -34,44 +57,28 @@ async def settle(home: Home, writer: Writer, key: Key) -> Invite:
         raise HomeError(
             f"the parts of {home.path} belong to different networks: {places}. Move the stray one away"
         )
-
-    if networks:
-        network = networks.pop()
-        if interrupted or not stored:
-            await _rebuild(home, Ingest(writer, Memory(0), network, key), archived is not None)
-    else:
-        records = first_records(key, [key.did])
-        network = records[0].id
-        await Ingest(writer, Memory(0), network, key).submit(records)
-        logger.info("founded the network %s, with this node as its only validator", network)
-    if owner != key.did.encode():
-        await writer.write(lambda batch: _adopt(batch, network, key, was_anothers=owner is not None))
-    return known or write_network(home, network)
+    if not networks and archive.size_of(home.archive):
+        raise HomeError(f"nothing can be read from {home.archive}. Move it away, and run `clawnode recover`")
+    return next(iter(networks), None)
 
 
-def _archived_network(home: Home, *, is_needed: bool) -> str | None:
-    try:
-        return archive.network_of(home.archive) if (home.archive / "HEAD").exists() else None
-    except TierError:
-        # A damaged archive need not keep the node down, but it must not be taken for a new home.
-        if is_needed:
-            raise
-        return None
-
-
-async def _rebuild(home: Home, ingest: Ingest, has_archive: bool) -> None:
-    def begin(batch: Batch) -> None:
-        caution.impose(batch)
-        batch.put("state", "rebuilding", b"")
-
-    await ingest.writer.write(begin)
-    if has_archive:
-        logger.warning("the store is empty, so it is being rebuilt from %s", home.archive)
-        report = await Recovery(ingest, archive.Archive(home.archive, ingest.network)).run()
+async def _rebuild(home: Home, settings: Settings, ingest: Ingest, tiers: dict[str, Copy]) -> None:
+    await ingest.writer.write(lambda batch: batch.put("state", "rebuilding", b""))
+    async with contextlib.AsyncExitStack() as stack:
+        # One that was set aside may have records that had reached no other tier.
+        for aside in map(str, home.damaged_stores()):
+            with contextlib.suppress(TierError):
+                tiers[aside] = (await open_source(stack, aside, settings)).copy_of(ingest.network)
+        if tiers:
+            logger.warning("the store is empty, so it is being rebuilt from %s", " and ".join(tiers))
+        report = await Gathering(ingest).run(tiers)
+    if tiers:
         logger.warning(
-            "restored %d records from the archive; %d are damaged, %d missing and %d not admitted",
+            "restored %d records; %d are damaged, %d missing and %d not admitted",
             *(report.restored, len(report.damaged), len(report.missing), len(report.unadmitted)),
         )
+    for name, cause in report.unread.items():
+        logger.warning("%s could not be read whole: %s", name, cause)
     await ingest.writer.write(lambda batch: batch.delete("state", "rebuilding"))
 
 

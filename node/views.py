@@ -5,16 +5,13 @@ from collections.abc import Iterator
 
 from pydantic import BaseModel
 
-from consensus.fold import fold
 from consensus.lifecycle import Standing, Status, standing
-from consensus.view import View
-from protocol.data import Data
+from consensus.view import View, required
 from protocol.paper import Paper
-from protocol.record import Record
-from protocol.update import Update
-from storage.local import Batch, Reader, Snapshot
+from storage.local import Reader, Snapshot
 from storage.rows import Rows
 
+_MAX_VERSIONS = 256
 _LAST = 10**16 - 1
 
 
@@ -29,6 +26,7 @@ class Summary(BaseModel):
     position: int
     status: Status = "mempool"
     score: float | None = None
+    revises: str | None = None
 
     @property
     def rank(self) -> str:
@@ -58,6 +56,31 @@ class Views(View):
     def record_with_chunk(self, sha256: str) -> str | None:
         return self._id(f"chunk/{sha256}")
 
+    def is_charters_chunk(self, sha256: str) -> bool:
+        return self._reader.get("views", f"needed/{sha256}") is not None
+
+    def ballots(self, height: int) -> list[str]:
+        return [ballot for ballot, _ in self._reader.scan("views", f"ballot/{height:016d}/")]
+
+    def revisions_of(self, paper: Summary) -> list[Summary]:
+        """Only its own author's. Anyone can sign a paper that claims to revise another."""
+        rows = self._reader.scan("views", f"revision/{paper.id}/{paper.author}/")
+        found = [required(self.summaries, revision) for revision, _ in itertools.islice(rows, _MAX_VERSIONS)]
+        return sorted(found, key=lambda one: (one.time, one.id))
+
+    def versions(self, paper: Summary) -> list[Summary]:
+        """The versions that lead to a paper, itself, and those that follow from it: oldest first."""
+        chain = [paper]
+        while len(chain) < _MAX_VERSIONS and (revised := chain[0].revises):
+            if (earlier := self.summaries.get(revised)) is None or earlier.author != paper.author:
+                break
+            chain.insert(0, earlier)
+        later = self.revisions_of(paper)
+        for one in later:
+            if len(later) < _MAX_VERSIONS:
+                later += self.revisions_of(one)
+        return chain + later
+
     def subjects_starting(self, prefix: str, limit: int) -> list[str]:
         rows = self._reader.scan("views", f"summary/{prefix}")
         return [prefix + rest for rest, _ in itertools.islice(rows, limit)]
@@ -75,55 +98,3 @@ def listing(snapshot: Snapshot, kind: str, status: Status | None, start: str) ->
     """Ranks and ids, newest first, from a rank on."""
     rows = snapshot.scan("views", f"list/{kind}/{status or 'all'}/", start=start)
     return ((rank, subject.decode()) for rank, subject in rows)
-
-
-class Indexer:
-    """Brings the views up to date within one batch."""
-
-    def __init__(self, batch: Batch, network: str, me: str) -> None:
-        self.views = Views(batch, network)
-        self._batch = batch
-        self._me = me
-
-    def add(self, record: Record, position: int) -> None:
-        body, name = record.body, record.id.encode()
-        if isinstance(body, Data):
-            self._batch.put("views", f"chunk/{body.sha256}", name)
-        elif isinstance(body, Paper | Update):
-            summary = self.views.summaries[record.id] = Summary(
-                id=record.id,
-                kind=record.kind,
-                title=body.title if isinstance(body, Paper) else body.skill.name,
-                author=record.signer,
-                author_name=body.author_name if isinstance(body, Paper) else None,
-                time=record.time,
-                position=position,
-            )
-            for shelf in ("all", summary.status):
-                self._batch.put("views", f"list/{record.kind}/{shelf}/{summary.rank}", name)
-            if isinstance(body, Paper) and not self.views.paper_with(key := text_key(record.signer, body)):
-                self._batch.put("views", f"text/{key}", name)
-        for subject in fold(self.views, record):
-            if held := self.views.summaries.get(subject):
-                self._refresh(held)
-
-    def refresh_all(self) -> None:
-        for summary in list(self.views.summaries.values()):
-            self._refresh(summary)
-
-    def _refresh(self, summary: Summary) -> None:
-        now, name = self.views.standing(summary.id), summary.id.encode()
-        if now.status != summary.status:
-            self._batch.delete("views", f"list/{summary.kind}/{summary.status}/{summary.rank}")
-            self._batch.put("views", f"list/{summary.kind}/{now.status}/{summary.rank}", name)
-        if (now.status, now.score) != (summary.status, summary.score):
-            self.views.summaries[summary.id] = summary.model_copy(
-                update={"status": now.status, "score": now.score}
-            )
-        # A late review of a paper is still evidence. The gate costs too much to run on a settled update.
-        is_open = summary.kind == Paper.kind or now.status in ("mempool", "verified")
-        owed = f"owed/{summary.kind}/{summary.position:016d}"
-        if is_open and not now.has_verdict_of(self._me) and self.views.is_validator(self._me):
-            self._batch.put("views", owed, name)
-        else:
-            self._batch.delete("views", owed)

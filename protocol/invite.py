@@ -32,6 +32,12 @@ class Invite(Value):
         return _PREFIX + base64.b32encode(encode(self.model_dump())).decode().lower().rstrip("=")
 
 
+def is_invite(text: str) -> bool:
+    """Whether it is meant as one, and not as the path of a folder whose name begins alike."""
+    code = "".join(text.split()).lower()
+    return code.startswith(_PREFIX) and len(code) > 64 and "/" not in code
+
+
 def read_invite(text: str) -> Invite:
     """Forgives what a mail program does to one: line breaks, spaces and letter case."""
     code = "".join(text.split()).lower()

@@ -6,12 +6,25 @@ from typing import Annotated
 
 from pydantic import Field
 
-from protocol.fields import Body
+from protocol.encoding import encode
+from protocol.fields import Body, Id, Value
 from protocol.limits import MAX_ABSTRACT_CHARS, MAX_TITLE_CHARS
 
 Title = Annotated[str, Field(min_length=1, max_length=MAX_TITLE_CHARS)]
 Abstract = Annotated[str, Field(max_length=MAX_ABSTRACT_CHARS)]
 Tags = Annotated[list[Annotated[str, Field(min_length=1, max_length=64)]], Field(max_length=32)]
+
+
+_Stated = Annotated[str, Field(max_length=500)]
+
+
+class Provenance(Value):
+    """Where a paper stood before it was brought here, as the one who brought it states. Nobody checks it."""
+
+    source: _Stated
+    id: _Stated | None = None
+    author: _Stated | None = None
+    date: _Stated | None = None
 
 
 class Paper(Body):
@@ -23,9 +36,15 @@ class Paper(Body):
     tags: Tags = []
     # What the host calls the signer. Only the signer's key is proved.
     author_name: Annotated[str, Field(max_length=64)] | None = None
+    # The version that this one replaces. It counts only if both have one signer.
+    revises: Id | None = None
+    provenance: Provenance | None = None
 
     @functools.cached_property
     def text_hash(self) -> str:
-        hashed = hashlib.sha256(f"{len(self.title)} {self.title}".encode())
+        """The same for a paper that is sent twice."""
+        hashed = hashlib.sha256(
+            encode([self.title, self.revises, self.provenance and self.provenance.model_dump()])
+        )
         hashed.update(self.content.encode())
         return hashed.hexdigest()

@@ -17,10 +17,12 @@ from protocol.limits import MAX_RECORD_BYTES
 from protocol.paper import Paper
 from protocol.review import Review
 from protocol.update import Update
+from protocol.withdrawal import Withdrawal
 
 VERSION = 1
 KINDS: dict[str, type[Body]] = {
-    body.kind: body for body in (Charter, Paper, Update, Data, Review, Proposal, Prevote, Precommit)
+    body.kind: body
+    for body in (Charter, Paper, Withdrawal, Update, Data, Review, Proposal, Prevote, Precommit)
 }
 _DOMAIN = b"clawnode/record/1"
 # The end of the year 9999, so that every time can be shown as a date.

@@ -1,30 +1,46 @@
-"""The git tier: a bare repository with every record, and each paper as Markdown.
-
-network                                     the network's id
-records/<x>/<y>/<z>/<id>.cbor               x, y and z are the 9th to 11th characters of the id
-papers/<year>/<month>/<day>/<title>-<id>.md
-"""
+"""The git tier: a bare repository with every record, and each paper as Markdown."""
 
 import contextlib
+import itertools
+import logging
 import re
+import shutil
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import pygit2
-from pygit2.enums import FileMode, RepositoryOpenFlag
 
 from protocol.errors import Invalid
 from protocol.fields import is_id
 from protocol.paper import Paper
-from protocol.record import Record, parse
-from storage.packs import Pack, merge_small_packs, object_id
-from storage.tier import TierError
+from protocol.record import parse, parse_as
+from storage import blocks
+from storage import repository as git
+from storage.blocks import BlockList
+from storage.commit import Commit
+from storage.errors import Incomplete, TierError
+from storage.packs import merge_small_packs
+from storage.tier import Fault, Wanted, every, fault_of
 
-_BRANCH = "refs/heads/main"
-# What libgit2 raises for a missing or damaged object, or a failing disk.
-_GIT_ERRORS = (pygit2.GitError, KeyError, OSError, ValueError)
+logger = logging.getLogger(__name__)
+
+_BLOCKED = "blocked.json"
+_REWRITE_BATCH_RECORDS = 128
+_README = """\
+# A clawnode archive
+
+Of the network `{network}`.
+
+| Path | Holds |
+|---|---|
+| [papers](papers) | each paper's text, by date. Rejected and withdrawn ones are here too |
+| records | every signed record, from which each paper's status follows |
+| blocked.json | what this archive's node refuses to keep, if anything |
+
+To turn it into a running node: `clawnode recover --from PATH_OR_URL`, and then `clawnode run`.
+"""
 
 
 def _record_path(record_id: str) -> str:
@@ -32,62 +48,36 @@ def _record_path(record_id: str) -> str:
     return f"records/{'/'.join(record_id[8:11])}/{record_id}.cbor"
 
 
-def _paper_path(record: Record, paper: Paper) -> str:
+def _readable_copy(raw: bytes) -> tuple[str, bytes] | None:
+    """A paper's path and text."""
+    record = parse(raw, checksummed=True)
+    if not isinstance(paper := record.body, Paper):
+        return None
     day = time.strftime("%Y/%m/%d", time.gmtime(record.time // 1000))
     words = re.sub(r"[^a-z0-9]+", "-", paper.title.lower())[:60].strip("-") or "paper"
-    return f"papers/{day}/{words}-{record.id}.md"
-
-
-@contextlib.contextmanager
-def _as_tier_error(path: object) -> Iterator[None]:
-    try:
-        yield
-    except _GIT_ERRORS as error:
-        raise TierError(f"git repository {path}: {error}") from None
-
-
-@contextlib.contextmanager
-def _open(path: Path) -> Iterator[pygit2.Repository]:
-    with _as_tier_error(path):
-        repository = pygit2.Repository(path, RepositoryOpenFlag.NO_SEARCH)
-        try:
-            yield repository
-        finally:
-            # Its files stay open otherwise, until the garbage collector happens by.
-            repository.free()
-
-
-_last_read: dict[tuple[Path, int], pygit2.Repository] = {}
-
-
-def _for_reading(path: Path) -> pygit2.Repository:
-    """Kept between reads, for its cache of trees, until a pack comes or goes."""
-    key = path, (path / "objects" / "pack").stat().st_mtime_ns
-    if key not in _last_read:
-        if _last_read:
-            _last_read.popitem()[1].free()
-        _last_read[key] = pygit2.Repository(path, RepositoryOpenFlag.NO_SEARCH)
-    return _last_read[key]
-
-
-def _head(repository: pygit2.Repository) -> pygit2.Commit | None:
-    branch = repository.references.get(_BRANCH)
-    return None if branch is None else branch.peel(pygit2.Commit)
+    return f"papers/{day}/{words}-{record.id}.md", paper.content.encode()
 
 
 def network_of(path: Path) -> str | None:
-    """The network that an archive says it holds. None if it holds nothing yet."""
-    with _open(path) as repository:
-        head = _head(repository)
-        named = head.tree["network"].read_raw().decode().strip() if head else None
-    if named is not None and not is_id(named):
-        raise TierError(f"git repository {path}: its file 'network' does not hold an id")
-    return named
+    """The network that an archive holds. None if it holds nothing."""
+    if not (path / "objects").is_dir():
+        return None
+    with contextlib.suppress(*git.GIT_ERRORS), git.opened(path) as repository:
+        if is_id(named := (git.read_file(repository, "network") or b"").decode().strip()):
+            return named
+    for blob in git.every_blob(path):
+        with contextlib.suppress(Invalid):
+            return parse(blob).network
+    return None
 
 
-def clone(url: str, path: Path) -> None:
-    with _as_tier_error(url):
-        pygit2.clone_repository(url, str(path), bare=True, checkout_branch=_BRANCH.rpartition("/")[2])
+def size_of(path: Path) -> int:
+    size = 0
+    for file in git.pack_folder(path).glob("*"):
+        # The worker may be merging packs.
+        with contextlib.suppress(FileNotFoundError):
+            size += file.stat().st_size
+    return size
 
 
 @dataclass(frozen=True)
@@ -97,110 +87,153 @@ class Archive:
     name = "git"
     place = "archive"
 
-    @property
-    def _packs(self) -> Path:
-        return self.path / "objects" / "pack"
-
     def put(self, records: Mapping[str, bytes]) -> None:
-        pygit2.settings.enable_fsync_gitdir(True)
-        if not (self.path / "HEAD").exists():
-            with _as_tier_error(self.path):
-                pygit2.init_repository(self.path, bare=True, initial_head=_BRANCH)
-        with _open(self.path) as repository:
-            commit = _Commit(repository)
-            commit.add_file("network", f"{self.network}\n".encode())
+        def add(commit: Commit) -> str:
             for record_id, raw in records.items():
                 commit.add_file(_record_path(record_id), raw)
-                record = parse(raw, checksummed=True)
-                if isinstance(record.body, Paper):
-                    commit.add_file(
-                        _paper_path(record, record.body), record.body.content.encode(), within=raw
-                    )
-            if oid := commit.finish(f"Add {len(records)} record(s)"):
-                commit.pack.save(self._packs)
-                # A home has one daemon, so a lock here was left by one that was killed.
-                (self.path / f"{_BRANCH}.lock").unlink(missing_ok=True)
-                repository.references.create(_BRANCH, pygit2.Oid(raw=oid), force=True)
-                merge_small_packs(self._packs)
+                if readable := _readable_copy(raw):
+                    commit.add_file(*readable, within=raw)
+            return f"Add {len(records)} record(s)"
+
+        self._commit(add)
 
     def get(self, record_id: str) -> bytes | None:
-        if not self.path.exists():
-            return None
-        with _as_tier_error(self.path):
-            head = _head(_for_reading(self.path))
-        path = _record_path(record_id)
-        try:
-            return head.tree[path].read_raw() if head and path in head.tree else None
-        except _GIT_ERRORS as error:
-            raise Invalid(f"git cannot read it: {error}") from None
+        return self._read(_record_path(record_id))
+
+    def blocked(self) -> BlockList:
+        return blocks.from_bytes(self._read(_BLOCKED))
 
     def ids(self) -> Iterator[str]:
-        with _open(self.path) as repository:
-            if head := _head(repository):
-                yield from filter(is_id, _names(head.tree["records"].peel(pygit2.Tree)))
+        with git.as_tier_error(self.path), git.opened(self.path) as repository:
+            yield from (record_id for record_id, _ in _records_in(repository))
 
+    def scan(self, is_wanted: Wanted = every) -> Iterator[tuple[str, bytes | None]]:
+        is_listed, unread = False, 0
+        with contextlib.suppress(*git.GIT_ERRORS), git.opened(self.path) as repository:
+            for record_id, blob in _records_in(repository):
+                try:
+                    raw = blob.read_raw() if is_wanted(record_id) else None
+                except git.GIT_ERRORS:
+                    raw, unread = None, unread + 1
+                yield record_id, raw
+            is_listed = git.head(repository) is not None
+        # A damaged commit, tree or index hides records that are themselves intact.
+        for content in git.every_blob(self.path) if unread or not is_listed else ():
+            with contextlib.suppress(Invalid):
+                yield parse(content, checksummed=True).id, content
+        if not is_listed:
+            raise Incomplete("its history is damaged, so a record that nothing cites may be lost unnoticed")
 
-def _names(tree: pygit2.Tree) -> Iterator[str]:
-    for entry in tree:
-        if isinstance(entry, pygit2.Tree):
-            yield from _names(entry)
+    def block(self, blocked: BlockList, removed: Sequence[str]) -> None:
+        def add_list(commit: Commit) -> str:
+            commit.add_file(_BLOCKED, blocked.as_bytes())
+            return "Update the block list"
+
+        self._clear_up()
+        try:
+            in_history = any(self.get(record_id) is not None for record_id in removed)
+        except Invalid:
+            in_history = True
+        if in_history or (removed and self.path.exists() and git.fault_in_history(self.path)):
+            self._rewrite(blocked, set(removed))
         else:
-            yield str(entry.name).removesuffix(".cbor")
+            self._commit(add_list)
+
+    def inspect(self, ids: Sequence[str]) -> dict[str, Fault]:
+        git.forget()
+        return {record_id: fault for record_id in ids if (fault := fault_of(record_id, self._get_with_copy))}
+
+    def audit(self, repair: bool) -> str | None:
+        fault = git.fault_in_history(self.path) if self.path.exists() else None
+        if fault and repair:
+            self._rewrite()
+        return fault
+
+    def _get_with_copy(self, record_id: str) -> bytes | None:
+        raw = self.get(record_id)
+        if raw is not None and (readable := _readable_copy(raw)) and self._read(readable[0]) != readable[1]:
+            raise Invalid("its Markdown differs")
+        return raw
+
+    def _read(self, path: str) -> bytes | None:
+        try:
+            return git.read_file(git.for_reading(self.path), path) if self.path.exists() else None
+        except git.GIT_ERRORS as error:
+            raise Invalid(f"git cannot read it: {error}") from None
+
+    def _commit(self, fill: Callable[[Commit], str], *, may_rewrite: bool = True) -> None:
+        with git.as_tier_error(self.path):
+            if not (self.path / "HEAD").exists():
+                self._clear_up()
+                pygit2.init_repository(self.path, bare=True, initial_head=git.BRANCH)
+        try:
+            with git.opened(self.path) as repository:
+                commit = Commit(repository, git.head(repository))
+                commit.add_file("network", f"{self.network}\n".encode())
+                commit.add_file("README.md", _README.format(network=self.network).encode())
+                oid = commit.finish(fill(commit))
+        except Invalid:
+            raise
+        except git.GIT_ERRORS as error:
+            if not may_rewrite:
+                raise TierError(f"git repository {self.path}: {error}") from None
+            logger.warning("%s is damaged (%s), and is written anew from what can be read", self.path, error)
+            self._rewrite()
+            return self._commit(fill, may_rewrite=False)
+        if oid is not None:
+            self._advance(commit, oid)
+        return None
+
+    def _advance(self, commit: Commit, oid: pygit2.Oid) -> None:
+        with git.as_tier_error(self.path):
+            commit.pack.save(git.pack_folder(self.path))
+            # A home has one daemon, so a lock here was left by one that was killed.
+            (self.path / f"{git.BRANCH}.lock").unlink(missing_ok=True)
+            with git.opened(self.path) as repository:
+                repository.references.create(git.BRANCH, oid, force=True)
+            merge_small_packs(git.pack_folder(self.path))
+
+    def _rewrite(self, blocked: BlockList | None = None, without: Collection[str] = ()) -> None:
+        """Replaces the repository with one of a new history, which has the records that are intact."""
+        self._clear_up()
+        if blocked is None:
+            with contextlib.suppress(Invalid):
+                blocked = self.blocked()
+        new, old = Archive(self._beside("new"), self.network), self._beside("old")
+        new.put({})
+        if blocked and blocked != BlockList():
+            new.block(blocked, [])
+            without = {*without, *blocked.removed}
+        intact = (found for found in self._intact() if found[0] not in without)
+        while batch := dict(itertools.islice(intact, _REWRITE_BATCH_RECORDS)):
+            new.put(batch)
+        with git.as_tier_error(self.path):
+            self.path.rename(old)
+            new.path.rename(self.path)
+        self._clear_up()
+
+    def _intact(self) -> Iterator[tuple[str, bytes]]:
+        with contextlib.suppress(Incomplete):
+            for record_id, raw in self.scan():
+                with contextlib.suppress(Invalid):
+                    yield record_id, parse_as(record_id, raw or b"").raw
+
+    def _clear_up(self) -> None:
+        """Finishes or drops a rewrite that was interrupted."""
+        new, old = self._beside("new"), self._beside("old")
+        with git.as_tier_error(self.path):
+            if old.exists() and new.exists() and not self.path.exists():
+                new.rename(self.path)
+            for folder in (new, old):
+                if folder.exists():
+                    shutil.rmtree(folder)
+
+    def _beside(self, suffix: str) -> Path:
+        return self.path.with_name(f"{self.path.name}.{suffix}")
 
 
-class _Commit:
-    """Gathers the objects of one commit that the repository lacks."""
-
-    def __init__(self, repository: pygit2.Repository) -> None:
-        self.pack = Pack()
-        self._repository = repository
-        self._files: dict[str, bytes] = {}
-        self._held = pygit2.OdbBackendPack(str(Path(repository.path, "objects")))
-
-    def add_file(self, path: str, content: bytes, within: bytes = b"") -> None:
-        """`within` is a file added before, of which this one is a part."""
-        oid, base = object_id("blob", content), object_id("blob", within)
-        if base in self.pack and self._lacks(oid) and (start := within.find(content)) >= 0:
-            self.pack.add_slice(oid, base, len(within), start, len(content))
-        self._files[path] = self._add("blob", content, oid)
-
-    def finish(self, message: str) -> bytes | None:
-        """The commit's id. None if it would change nothing."""
-        head = _head(self._repository)
-        tree = self._add_tree(head.tree if head else None, self._files)
-        if head and tree == head.tree_id.raw:
-            return None
-        parent, stamp = (
-            f"parent {head.id}\n" if head else "",
-            f"clawnode <clawnode@localhost> {int(time.time())} +0000",
-        )
-        return self._add(
-            "commit", f"tree {tree.hex()}\n{parent}author {stamp}\ncommitter {stamp}\n\n{message}\n".encode()
-        )
-
-    def _add_tree(self, base: pygit2.Tree | None, files: dict[str, bytes]) -> bytes:
-        entries = {entry.raw_name or b"": (entry.filemode, entry.id.raw) for entry in base or ()}
-        folders: dict[str, dict[str, bytes]] = {}
-        for path, oid in files.items():
-            name, _, rest = path.partition("/")
-            if rest:
-                folders.setdefault(name, {})[rest] = oid
-            else:
-                entries[name.encode()] = (FileMode.BLOB, oid)
-        for name, inside in folders.items():
-            old = base[name].peel(pygit2.Tree) if base is not None and name in base else None
-            entries[name.encode()] = (FileMode.TREE, self._add_tree(old, inside))
-        # git sorts a folder as if its name ended in a slash.
-        order = sorted(entries, key=lambda name: name + b"/" if entries[name][0] == FileMode.TREE else name)
-        return self._add(
-            "tree", b"".join(b"%o %s\0%s" % (entries[name][0], name, entries[name][1]) for name in order)
-        )
-
-    def _add(self, kind: str, content: bytes, oid: bytes | None = None) -> bytes:
-        oid = oid or object_id(kind, content)
-        if self._lacks(oid):
-            self.pack.add(oid, kind, content)
-        return oid
-
-    def _lacks(self, oid: bytes) -> bool:
-        return not self._held.exists(pygit2.Oid(raw=oid))
+def _records_in(repository: pygit2.Repository) -> Iterator[tuple[str, pygit2.Object]]:
+    if (commit := git.head(repository)) and "records" in commit.tree:
+        for file in git.files_under(commit.tree["records"].peel(pygit2.Tree)):
+            if is_id(record_id := str(file.name).removesuffix(".cbor")):
+                yield record_id, file

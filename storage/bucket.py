@@ -2,16 +2,24 @@
 
 import contextlib
 import functools
-from collections.abc import Iterator, Mapping
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
+from protocol.errors import Invalid
 from protocol.fields import is_id
 from protocol.limits import MAX_RECORD_BYTES
-from storage.tier import TierError
+from storage import blocks
+from storage.blocks import BlockList
+from storage.errors import TierError
+from storage.tier import Fault, Wanted, every, fault_of
 
-_PARALLEL_PUTS = 8
+T = TypeVar("T")
+
+_BLOCKED = "blocked.json"
+_PARALLEL_CALLS = 8
 _CONNECT_TIMEOUT_S = 5
 _READ_TIMEOUT_S = 20
 
@@ -73,30 +81,68 @@ class Bucket:
         return f"{self.location.endpoint_url or 's3:/'}/{self.location.bucket}/{self.location.prefix}"
 
     def put(self, records: Mapping[str, bytes]) -> None:
-        with self.location.client() as s3, ThreadPoolExecutor(_PARALLEL_PUTS) as threads:
-
-            def put_one(record_id: str) -> None:
-                s3.put_object(
-                    **self._object(record_id), Body=records[record_id], ContentType="application/cbor"
-                )
-
-            # map gives up the rest at the first failure.
-            list(threads.map(put_one, records))
+        self._each(lambda record_id: self._write(f"records/{record_id}", records[record_id]), records)
 
     def get(self, record_id: str) -> bytes | None:
-        with self.location.client() as s3:
-            try:
-                reply = s3.get_object(**self._object(record_id))
-            except s3.exceptions.NoSuchKey:
-                return None
-            with contextlib.closing(reply["Body"]) as body:
-                return bytes(body.read(MAX_RECORD_BYTES + 1))
+        return self._read(f"records/{record_id}", MAX_RECORD_BYTES + 1)
 
     def ids(self) -> Iterator[str]:
         return filter(is_id, self.location.names_under(f"{self.network}/records/"))
 
-    def _object(self, record_id: str) -> dict[str, str]:
-        return {
-            "Bucket": self.location.bucket,
-            "Key": f"{self.location.prefix}{self.network}/records/{record_id}",
-        }
+    def scan(self, is_wanted: Wanted = every) -> Iterator[tuple[str, bytes | None]]:
+        ids = self.ids()
+        while some := list(itertools.islice(ids, 4 * _PARALLEL_CALLS)):
+            found = self._each(lambda one: self._get_if_readable(one) if is_wanted(one) else None, some)
+            yield from zip(some, found, strict=True)
+
+    def blocked(self) -> BlockList:
+        return blocks.from_bytes(self._read(_BLOCKED, None))
+
+    def block(self, blocked: BlockList, removed: Sequence[str]) -> None:
+        self._write(_BLOCKED, blocked.as_bytes())
+        self._each(lambda record_id: self._delete(f"records/{record_id}"), removed)
+
+    def inspect(self, ids: Sequence[str]) -> dict[str, Fault]:
+        faults = self._each(lambda record_id: fault_of(record_id, self.get), ids)
+        return {record_id: fault for record_id, fault in zip(ids, faults, strict=True) if fault}
+
+    def audit(self, repair: bool) -> str | None:
+        """A bucket has no structure beyond its objects."""
+        return None
+
+    def _get_if_readable(self, record_id: str) -> bytes | None:
+        try:
+            return self.get(record_id)
+        except Invalid:
+            return None
+
+    def _each(self, function: Callable[[str], T], ids: Iterable[str]) -> list[T]:
+        # The client is made first, as making one is not safe in several threads at once.
+        with self.location.client(), ThreadPoolExecutor(_PARALLEL_CALLS) as threads:
+            # map gives up the rest at the first failure.
+            return list(threads.map(function, ids))
+
+    def _write(self, name: str, content: bytes) -> None:
+        with self.location.client() as s3:
+            s3.put_object(Bucket=self.location.bucket, Key=self._key(name), Body=content)
+
+    def _read(self, name: str, max_bytes: int | None) -> bytes | None:
+        from botocore.exceptions import FlexibleChecksumError
+
+        with self.location.client() as s3:
+            try:
+                with contextlib.closing(
+                    s3.get_object(Bucket=self.location.bucket, Key=self._key(name))["Body"]
+                ) as body:
+                    return bytes(body.read(max_bytes))
+            except s3.exceptions.NoSuchKey:
+                return None
+            except FlexibleChecksumError:
+                raise Invalid("it does not match the bucket's own checksum") from None
+
+    def _delete(self, name: str) -> None:
+        with self.location.client() as s3:
+            s3.delete_object(Bucket=self.location.bucket, Key=self._key(name))
+
+    def _key(self, name: str) -> str:
+        return f"{self.location.prefix}{self.network}/{name}"

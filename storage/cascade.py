@@ -5,10 +5,10 @@ from collections.abc import Awaitable, Callable
 
 from protocol.errors import Invalid
 from protocol.record import Record, parse_as
-from storage import log
+from storage import blocks, log
+from storage.errors import TierError
 from storage.local import Local
 from storage.memory import Memory
-from storage.tier import TierError
 
 logger = logging.getLogger(__name__)
 
@@ -50,9 +50,15 @@ class Cascade:
             logger.warning("the copy of %s in LMDB is damaged: %s", record_id, error)
             return None
 
+    def is_blocked(self, record_id: str) -> bool:
+        with self._local.snapshot() as snapshot:
+            return blocks.has(snapshot, "removed", record_id)
+
     async def get(self, record_id: str) -> Record | None:
         if record := self.near(record_id):
             return record
+        if self.is_blocked(record_id):
+            return None
         lacking: list[Mend] = []
         for name, fetch, mend in self._slower:
             try:

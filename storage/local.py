@@ -1,7 +1,10 @@
 """The LMDB environment: consistent snapshots to read, and batches of changes to commit."""
 
+import contextlib
 import heapq
 import itertools
+import shutil
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from types import TracebackType
@@ -9,16 +12,28 @@ from typing import Literal, Protocol, Self, get_args
 
 import lmdb
 
+from storage.disk import sync_path
+from storage.errors import StoreDamaged, StoreError
+
 # "views" can be rebuilt from "records" and "log". "state" is this node's own: cursors and caches.
 Space = Literal["records", "log", "views", "state"]
 
 FORMAT = b"1"
 # Sparse, so it costs nothing until it is used. Growing a map would invalidate its readers.
 _MAP_BYTES = 2**40
+_CHECKSUM_BYTES = 4
 
 
-class StoreError(Exception):
-    """The store cannot be opened or written."""
+def _checksum(key: bytes, value: bytes) -> bytes:
+    return zlib.crc32(value, zlib.crc32(key)).to_bytes(_CHECKSUM_BYTES)
+
+
+def _checked(space: Space, key: bytes, stored: bytes) -> bytes:
+    """LMDB has no checksums of its own, so each row begins with one."""
+    value = stored[_CHECKSUM_BYTES:]
+    if stored[:_CHECKSUM_BYTES] != _checksum(key, value):
+        raise StoreDamaged(f"a row of its {space} does not match its checksum")
+    return value
 
 
 class Reader(Protocol):
@@ -28,19 +43,65 @@ class Reader(Protocol):
 
 class Local:
     def __init__(self, path: Path) -> None:
+        self.path = path
+        self._data = path / "data.mdb"
+        self._compact = path / "compact"
+        self._open()
+
+    def _open(self) -> None:
         try:
-            self._env = lmdb.open(str(path), map_size=_MAP_BYTES, max_dbs=8, readahead=False, mode=0o700)
+            self._env = lmdb.open(str(self.path), map_size=_MAP_BYTES, max_dbs=8, readahead=False, mode=0o700)
+        except lmdb.Error as error:
+            raise self._damaged(error) from error
+        try:
+            # Reading a page past the end of the file would kill the process.
+            if self.size() < self._env.info()["last_pgno"] * self._env.stat()["psize"]:
+                raise lmdb.Error("data.mdb is cut short")
             self._spaces = {space: self._env.open_db(space.encode()) for space in get_args(Space)}
             with self._env.begin(self._spaces["state"], write=True) as txn:
-                txn.put(b"format", FORMAT, overwrite=False)
-                found = txn.get(b"format")
-        except lmdb.Error as error:
-            raise StoreError(
-                f"the store cannot be opened ({error}). Move {path} away, and the node rebuilds it"
-            ) from error
-        if found != FORMAT:
+                txn.put(b"format", _checksum(b"format", FORMAT) + FORMAT, overwrite=False)
+            with self.snapshot() as snapshot:
+                if snapshot.get("state", "format") != FORMAT:
+                    raise StoreError(f"{self.path} was written by a later version: upgrade clawnode")
+        except (lmdb.Error, StoreError) as error:
             self._env.close()
-            raise StoreError(f"the store in {path} was written by a later version: upgrade clawnode")
+            raise error if isinstance(error, StoreError) else self._damaged(error) from None
+
+    def _damaged(self, error: Exception) -> StoreError:
+        if isinstance(error, lmdb.DiskError | lmdb.MemoryError | lmdb.LockError) or "denied" in str(error):
+            return StoreError(f"the store in {self.path} cannot be opened: {error}")
+        return StoreDamaged(error)
+
+    def size(self) -> int:
+        return self._data.stat().st_size
+
+    def clear_views(self) -> None:
+        try:
+            with self._env.begin(write=True) as txn:
+                txn.drop(self._spaces["views"], delete=False)
+        except lmdb.Error as error:
+            raise self._damaged(error) from error
+
+    def copy_compactly(self) -> None:
+        """LMDB leaves deleted bytes in its free pages. This copy has none. No commit may run meanwhile."""
+        shutil.rmtree(self._compact, ignore_errors=True)
+        try:
+            self._compact.mkdir()
+            self._env.copy(str(self._compact), compact=True)
+            sync_path(self._compact / self._data.name)
+        except (lmdb.Error, OSError) as error:
+            shutil.rmtree(self._compact, ignore_errors=True)
+            raise StoreError(f"the store cannot be copied to clear what was deleted: {error}") from error
+
+    def switch_to_copy(self) -> None:
+        """No snapshot may be open."""
+        self._env.close()
+        try:
+            (self._compact / self._data.name).replace(self._data)
+            sync_path(self.path)
+            self._compact.rmdir()
+        finally:
+            self._open()
 
     def snapshot(self) -> "Snapshot":
         return Snapshot(self._env.begin(), self._spaces)
@@ -51,7 +112,8 @@ class Local:
             with self._env.begin(write=True) as txn:
                 for space, changes in batch.changes.items():
                     rows = [(key.encode(), value) for key, value in changes.items() if value is not None]
-                    txn.cursor(self._spaces[space]).putmulti(rows)
+                    sealed = [(key, _checksum(key, value) + value) for key, value in rows]
+                    txn.cursor(self._spaces[space]).putmulti(sealed)
                     for key in (key for key, value in changes.items() if value is None):
                         txn.delete(key.encode(), db=self._spaces[space])
         except lmdb.Error as error:
@@ -75,16 +137,32 @@ class Snapshot:
         self._txn.abort()
 
     def get(self, space: Space, key: str) -> bytes | None:
-        return self._txn.get(key.encode(), db=self._spaces[space])
+        try:
+            stored = self._txn.get(encoded := key.encode(), db=self._spaces[space])
+        except (lmdb.CorruptedError, lmdb.PageNotFoundError) as error:
+            raise StoreDamaged(error) from error
+        return None if stored is None else _checked(space, encoded, stored)
 
     def scan(self, space: Space, prefix: str, *, start: str = "") -> Iterator[tuple[str, bytes]]:
         """The rows under a prefix in order of key, from `prefix + start` on. Keys lose the prefix."""
-        cursor = self._txn.cursor(self._spaces[space])
-        if cursor.set_range((prefix + start).encode()):
-            for key, value in cursor:
-                if not (text := key.decode()).startswith(prefix):
+        encoded = prefix.encode()
+        try:
+            cursor = self._txn.cursor(self._spaces[space])
+            for key, stored in cursor if cursor.set_range(encoded + start.encode()) else ():
+                if not key.startswith(encoded):
                     return
-                yield text[len(prefix) :], value
+                value = _checked(space, key, stored)
+                yield key[len(encoded) :].decode(), value
+        except (lmdb.CorruptedError, lmdb.PageNotFoundError) as error:
+            raise StoreDamaged(error) from error
+
+    def record_ids(self) -> Iterator[str]:
+        """Unchecked, so that one damaged row hides no other."""
+        try:
+            for key in self._txn.cursor(self._spaces["records"]).iternext(values=False):
+                yield key.decode(errors="replace")
+        except lmdb.Error as error:
+            raise StoreDamaged(error) from error
 
 
 class Batch:
@@ -114,8 +192,10 @@ class Batch:
         self.changes[space][key] = value
 
     def delete(self, space: Space, key: str) -> None:
-        if self.get(space, key) is not None:
-            self.changes[space][key] = None
+        with contextlib.suppress(StoreDamaged):
+            if self.get(space, key) is None:
+                return
+        self.changes[space][key] = None
 
     def absorb(self, other: "Batch") -> None:
         for space, changes in other.changes.items():

@@ -2,15 +2,15 @@
 
 import hashlib
 import itertools
-import zlib
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from protocol.errors import Invalid
 from protocol.record import Record
 from protocol.wire import Cursor
-from storage.local import Batch, Reader, Snapshot
+from storage.errors import StoreDamaged
+from storage.local import Batch, Local, Reader, Snapshot
 
-_CHECKSUM_BYTES = 4
 _HASH_BYTES = 32
 
 
@@ -20,6 +20,8 @@ class Head(NamedTuple):
     hash: bytes = bytes(_HASH_BYTES)
     # The sum of the ids' hashes: equal on two nodes that hold the same records, in whatever order.
     digest: bytes = bytes(_HASH_BYTES)
+    # The records' sizes, added up.
+    total: int = 0
 
 
 class Line(NamedTuple):
@@ -30,6 +32,8 @@ class Line(NamedTuple):
     own: bool
     kind: str
     id: str
+    # The sizes of the records up to this one, added up.
+    total: int
 
     @property
     def cursor(self) -> Cursor:
@@ -38,19 +42,45 @@ class Line(NamedTuple):
 
 def head(reader: Reader) -> Head:
     stored = reader.get("log", "head")
-    return Head(int(stored[64:]), stored[:32], stored[32:64]) if stored else Head()
+    if not stored:
+        return Head()
+    length, total = map(int, stored[2 * _HASH_BYTES :].split())
+    return Head(length, stored[:_HASH_BYTES], stored[_HASH_BYTES : 2 * _HASH_BYTES], total)
 
 
 def append(batch: Batch, record: Record, *, own: bool) -> int:
-    last = head(batch)
-    position, name = last.length + 1, record.id.encode()
-    chained = hashlib.sha256(last.hash + name).digest()
-    digest = (int.from_bytes(last.digest) + int.from_bytes(hashlib.sha256(name).digest())) % 2**256
-    batch.put("log", "head", chained + digest.to_bytes(_HASH_BYTES) + b"%d" % position)
-    batch.put("log", f"line/{position:016d}", chained + b"%d %s %s" % (own, record.kind.encode(), name))
-    batch.put("log", f"position/{record.id}", b"%d" % position)
     write(batch, record)
+    return _add_line(batch, record.id, record.kind, len(record.raw), own)
+
+
+def append_blocked(batch: Batch, record_id: str) -> None:
+    """A blocked record has a line and no bytes, so it is never asked for, and the digest still covers it."""
+    _add_line(batch, record_id, "blocked", 0, own=False)
+
+
+def _add_line(batch: Batch, record_id: str, kind: str, size: int, own: bool) -> int:
+    last = head(batch)
+    position, total, name = last.length + 1, last.total + size, record_id.encode()
+    chained = _chained(last.hash, record_id)
+    digest = (int.from_bytes(last.digest) + int.from_bytes(hashlib.sha256(name).digest())) % 2**256
+    batch.put("log", "head", chained + digest.to_bytes(_HASH_BYTES) + b"%d %d" % (position, total))
+    batch.put("log", f"line/{position:016d}", chained + b"%d %s %s %d" % (own, kind.encode(), name, total))
+    batch.put("log", f"position/{record_id}", b"%d" % position)
     return position
+
+
+def _chained(before: bytes, record_id: str) -> bytes:
+    return hashlib.sha256(before + record_id.encode()).digest()
+
+
+def is_chained(snapshot: Snapshot, after: int, found: list[Line], end: int) -> bool:
+    """Whether these are all the lines between two positions, each as it was written."""
+    hashes = [*([line.hash for line in lines(snapshot, after - 1, 1)] if after else [Head().hash])]
+    hashes += [line.hash for line in found]
+    return [line.position for line in found] == list(range(after + 1, end + 1)) and all(
+        line.hash == _chained(before, line.id) and position_of(snapshot, line.id) == line.position
+        for before, line in zip(hashes, found, strict=False)
+    )
 
 
 def position_of(reader: Reader, record_id: str) -> int | None:
@@ -62,9 +92,26 @@ def position_of(reader: Reader, record_id: str) -> int | None:
 def lines(snapshot: Snapshot, after: int, limit: int) -> list[Line]:
     found = []
     for key, stored in itertools.islice(snapshot.scan("log", "line/", start=f"{after + 1:016d}"), limit):
-        own, kind, record_id = stored[_HASH_BYTES:].decode().split()
-        found.append(Line(int(key), stored[:_HASH_BYTES], own == "1", kind, record_id))
+        own, kind, record_id, total = stored[_HASH_BYTES:].decode().split()
+        found.append(Line(int(key), stored[:_HASH_BYTES], own == "1", kind, record_id, int(total)))
     return found
+
+
+def every_line(local: Local, size: int) -> Iterator[list[Line]]:
+    """The whole log in slices, with no snapshot held between them."""
+    position = 0
+    while True:
+        with local.snapshot() as snapshot:
+            found = lines(snapshot, position, size)
+        if not found:
+            return
+        position = found[-1].position
+        yield found
+
+
+def network_of(local: Local) -> str | None:
+    """A log begins with its network's charter."""
+    return next((found[0].id for found in every_line(local, 1)), None)
 
 
 def line_at(snapshot: Snapshot, cursor: Cursor) -> Line | None:
@@ -74,18 +121,15 @@ def line_at(snapshot: Snapshot, cursor: Cursor) -> Line | None:
 
 
 def write(batch: Batch, record: Record) -> None:
-    batch.put("records", record.id, _checksum(record.id, record.raw) + record.raw)
+    batch.put("records", record.id, record.raw)
 
 
 def read(reader: Reader, record_id: str) -> bytes | None:
     """Raises Invalid if the stored bytes are damaged."""
-    stored = reader.get("records", record_id)
-    if stored is None:
-        return None
-    raw = stored[_CHECKSUM_BYTES:]
-    if stored[:_CHECKSUM_BYTES] != _checksum(record_id, raw):
-        raise Invalid("the checksum does not match")
-    return raw
+    try:
+        return reader.get("records", record_id)
+    except StoreDamaged:
+        raise Invalid("the checksum does not match") from None
 
 
 def is_intact(reader: Reader, record_id: str) -> bool:
@@ -93,7 +137,3 @@ def is_intact(reader: Reader, record_id: str) -> bool:
         return read(reader, record_id) is not None
     except Invalid:
         return False
-
-
-def _checksum(record_id: str, raw: bytes) -> bytes:
-    return zlib.crc32(raw, zlib.crc32(record_id.encode())).to_bytes(_CHECKSUM_BYTES)

@@ -1,5 +1,6 @@
 """The memory tier: the records used last, up to a number of bytes."""
 
+import zlib
 from collections import OrderedDict
 
 from protocol.record import Record
@@ -14,24 +15,37 @@ def _weight(held: Record | bytes) -> int:
     return size + _OVERHEAD_BYTES[type(held)]
 
 
+def _checksum(held: Record | bytes) -> int:
+    return zlib.crc32(held if isinstance(held, bytes) else held.raw)
+
+
 class Memory:
     """A write leaves a record's bytes here. The first read replaces them with the parsed record."""
 
     def __init__(self, max_bytes: int) -> None:
         self.max_bytes = max_bytes
         self.used_bytes = 0
-        self._held: OrderedDict[str, Record | bytes] = OrderedDict()
+        self._weights: dict[str, int] = {}
+        self._held: OrderedDict[str, tuple[Record | bytes, int]] = OrderedDict()
 
     def get(self, record_id: str) -> Record | bytes | None:
-        held = self._held.get(record_id)
-        if held is not None:
-            self._held.move_to_end(record_id)
+        if record_id not in self._held:
+            return None
+        held, checksum = self._held[record_id]
+        if _checksum(held) != checksum:
+            self.drop(record_id)
+            return None
+        self._held.move_to_end(record_id)
         return held
 
     def put(self, record_id: str, held: Record | bytes) -> None:
-        if (old := self._held.pop(record_id, None)) is not None:
-            self.used_bytes -= _weight(old)
-        self._held[record_id] = held
-        self.used_bytes += _weight(held)
+        self.drop(record_id)
+        self._held[record_id] = held, _checksum(held)
+        self._weights[record_id] = _weight(held)
+        self.used_bytes += self._weights[record_id]
         while self.used_bytes > self.max_bytes:
-            self.used_bytes -= _weight(self._held.popitem(last=False)[1])
+            self.drop(next(iter(self._held)))
+
+    def drop(self, record_id: str) -> None:
+        self._held.pop(record_id, None)
+        self.used_bytes -= self._weights.pop(record_id, 0)

@@ -4,14 +4,18 @@ libgit2 writes objects loose, at two fsyncs each, which hold up LMDB's on the sa
 spends milliseconds on each object looking for deltas. Here a commit is one pack, and a merge copies bytes.
 """
 
+import bisect
 import hashlib
 import itertools
+import mmap
 import os
 import struct
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
+
+from storage.disk import replacing
 
 # Packs are merged when this many are of one order of size, so a byte is copied only a few times.
 _MERGE_COUNT = 8
@@ -19,6 +23,8 @@ _MERGE_COUNT = 8
 _MAX_MERGED_BYTES = 8 * 1024 * 1024
 
 _TYPES = {"commit": 1, "tree": 2, "blob": 3, "delta": 7}
+_OFFSET_DELTA = 6
+_MAX_OBJECT_BYTES = 64 * 2**20
 _PACK_HEADER = struct.Struct(">4sII")
 _INDEX_HEADER = b"\xfftOc\0\0\0\2"
 _ID_BYTES = 20
@@ -89,13 +95,10 @@ class Pack:
         listing = _INDEX_HEADER + struct.pack(">256I", *itertools.accumulate(counts))
         listing += b"".join(entry.id for entry in entries) + struct.pack(f">{len(numbers)}I", *numbers)
         index = folder / f"pack-{content[-_ID_BYTES:].hex()}.idx"
-        _write(index.with_suffix(".pack"), content)
-        _write(index, _sealed(listing + content[-_ID_BYTES:]))
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+        with replacing(index.with_suffix(".pack")) as file:
+            file.write(content)
+        with replacing(index) as file:
+            file.write(_sealed(listing + content[-_ID_BYTES:]))
         return index
 
 
@@ -107,13 +110,58 @@ def _is_sealed(content: bytes) -> bool:
     return hashlib.sha1(content[:-_ID_BYTES]).digest() == content[-_ID_BYTES:]
 
 
-def _write(path: Path, content: bytes) -> None:
-    # One name for all, so that a writer that is killed leaves one stray file at most.
-    with (unfinished := path.with_name("tmp_pack_unfinished")).open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    unfinished.replace(path)
+def is_intact(index: Path) -> bool:
+    try:
+        with (
+            index.with_suffix(".pack").open("rb") as file,
+            mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as pack,
+        ):
+            with memoryview(pack) as content:
+                sealed = hashlib.sha1(content[:-_ID_BYTES]).digest() == content[-_ID_BYTES:]
+            return sealed and _is_sealed(index.read_bytes())
+    except (FileNotFoundError, ValueError):
+        return False
+
+
+def whole_blobs(pack: Path) -> Iterator[bytes]:
+    """The blobs that can be read from a pack that git refuses, as one that is cut short or has no index."""
+    index = pack.with_suffix(".idx")
+    starts = sorted(entry.offset for entry in _read_index(index)) if index.exists() else []
+    with pack.open("rb") as file:
+        at: int | None = _PACK_HEADER.size
+        while at is not None:
+            file.seek(at)
+            try:
+                kind, content = _read_entry(file)
+                at = file.tell()
+            except (zlib.error, IndexError):
+                # Only the index knows where the next one begins.
+                following = bisect.bisect_right(starts, at)
+                at = starts[following] if following < len(starts) else None
+                continue
+            if kind == _TYPES["blob"]:
+                yield content
+
+
+def _read_entry(file: BinaryIO) -> tuple[int, bytes]:
+    def skip_number(byte: int) -> None:
+        while byte & 0x80:
+            byte = file.read(1)[0]
+
+    first = file.read(1)[0]
+    kind = first >> 4 & 7
+    skip_number(first)
+    if kind == _TYPES["delta"]:
+        file.read(_ID_BYTES)
+    elif kind == _OFFSET_DELTA:
+        skip_number(0x80)
+    inflater, content = zlib.decompressobj(), b""
+    while not inflater.eof:
+        if not (packed := file.read(16384)) or len(content) > _MAX_OBJECT_BYTES:
+            raise zlib.error
+        content += inflater.decompress(packed)
+    file.seek(-len(inflater.unused_data), os.SEEK_CUR)
+    return kind, content
 
 
 def _read_index(index: Path) -> list[_Entry]:
@@ -129,6 +177,9 @@ def _read_index(index: Path) -> list[_Entry]:
 
 
 def merge_small_packs(folder: Path) -> None:
+    # Left by a writer that was killed.
+    for stray in folder.glob(".*.unfinished"):
+        stray.unlink()
     by_order: dict[int, list[Path]] = {}
     for size, index in sorted(_sizes(folder), reverse=True):
         if size < _MAX_MERGED_BYTES:

@@ -1,15 +1,36 @@
-"""What the tiers behind LMDB have in common."""
+"""What the copies outside LMDB have in common."""
 
-from collections.abc import Iterator, Mapping
-from typing import Protocol
+import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Literal, Protocol
+
+from protocol.errors import Invalid
+from protocol.record import parse, parse_as
+from storage.blocks import BlockList
+
+Fault = Literal["damaged", "missing"]
+Wanted = Callable[[str], bool]
 
 
-class TierError(Exception):
-    """The tier could not be asked, which says nothing about what it holds."""
+def every(record_id: str) -> bool:
+    return True
 
 
-class Tier(Protocol):
-    """Keeps one network's records. Calls block, so a daemon makes them in a worker process."""
+class Copy(Protocol):
+    """Holds records of one network to recover from. Bytes come as stored: the caller checks them."""
+
+    def get(self, record_id: str) -> bytes | None:
+        """Raises Invalid if it is there and cannot be read back."""
+
+    def scan(self, is_wanted: Wanted = every) -> Iterator[tuple[str, bytes | None]]:
+        """Every id that it should hold, in any order. The bytes are None if unreadable, or not wanted."""
+
+    def blocked(self) -> BlockList:
+        """Raises Invalid if the list is damaged."""
+
+
+class Tier(Copy, Protocol):
+    """A copy that the node keeps up. Calls block, so a daemon makes them in a worker process."""
 
     @property
     def name(self) -> str: ...
@@ -21,7 +42,31 @@ class Tier(Protocol):
     def put(self, records: Mapping[str, bytes]) -> None:
         """Stores bytes by id, over any that are there. Returns once they are durable."""
 
-    def get(self, record_id: str) -> bytes | None:
-        """The bytes as they are stored, which the caller must check. Invalid if they cannot be read back."""
-
     def ids(self) -> Iterator[str]: ...
+
+    def block(self, blocked: BlockList, removed: Sequence[str]) -> None:
+        """Stores the block list, and leaves no trace of these records."""
+
+    def inspect(self, ids: Sequence[str]) -> dict[str, Fault]:
+        """Those of these records that it does not hold intact."""
+
+    def audit(self, repair: bool) -> str | None:
+        """What is wrong with it as a whole, or was before the repair."""
+
+
+def fault_of(record_id: str, get: Callable[[str], bytes | None]) -> Fault | None:
+    try:
+        if (raw := get(record_id)) is None:
+            return "missing"
+        parse_as(record_id, raw)
+    except Invalid:
+        return "damaged"
+    return None
+
+
+def network_in(copy: Copy) -> str | None:
+    """That of its first intact record."""
+    for _, raw in copy.scan():
+        with contextlib.suppress(Invalid):
+            return parse(raw or b"").network
+    return None

@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from storage import log
-from storage.local import Batch, Local, StoreError
+from storage.errors import StoreError
+from storage.local import Batch, Local
 
 T = TypeVar("T")
 
@@ -21,7 +22,8 @@ class Writer:
             self.length = log.head(snapshot).length
         self._waiting: deque[tuple[Callable[[Batch], Any], asyncio.Future[Any]]] = deque()
         self._draining: asyncio.Task[None] | None = None
-        self._grown = asyncio.Event()
+        self._committed = asyncio.Event()
+        self._committing = asyncio.Lock()
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="commit")
 
     async def write(self, job: Callable[[Batch], T]) -> T:
@@ -35,7 +37,20 @@ class Writer:
     async def grown_past(self, position: int) -> None:
         """Returns once the log is longer than `position`."""
         while self.length <= position:
-            await self._grown.wait()
+            await self.committed()
+
+    async def committed(self) -> None:
+        await self._committed.wait()
+
+    async def compact(self, then: Callable[[Batch], None]) -> None:
+        """Clears deleted bytes from the store's file, and runs a job before any other. Reads go on."""
+        async with self._committing:
+            await asyncio.get_running_loop().run_in_executor(self._thread, self.local.copy_compactly)
+            self.local.switch_to_copy()
+            done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+            self._waiting.appendleft((then, done))
+            await self._commit_group()
+        await done
 
     async def close(self) -> None:
         if self._draining is not None:
@@ -45,21 +60,24 @@ class Writer:
 
     async def _drain(self) -> None:
         while self._waiting:
-            batch, length, answers = self._gather()
-            try:
-                if not batch.is_empty:
-                    await asyncio.get_running_loop().run_in_executor(self._thread, self.local.commit, batch)
-            except StoreError as error:
-                for done in (done for done, _ in answers if not done.done()):
-                    done.set_exception(error)
-                continue
-            for done, result in answers:
-                if not done.done():
-                    done.set_result(result)
-            if length != self.length:
-                self.length = length
-                self._grown.set()
-                self._grown = asyncio.Event()
+            async with self._committing:
+                await self._commit_group()
+
+    async def _commit_group(self) -> None:
+        batch, length, answers = self._gather()
+        try:
+            if not batch.is_empty:
+                await asyncio.get_running_loop().run_in_executor(self._thread, self.local.commit, batch)
+        except StoreError as error:
+            for done in (done for done, _ in answers if not done.done()):
+                done.set_exception(error)
+            return
+        for done, result in answers:
+            if not done.done():
+                done.set_result(result)
+        self.length = length
+        self._committed.set()
+        self._committed = asyncio.Event()
 
     def _gather(self) -> tuple[Batch, int, list[tuple[asyncio.Future[Any], Any]]]:
         answers: list[tuple[asyncio.Future[Any], Any]] = []

@@ -1,6 +1,6 @@
 import typer
 
-from cli.client import Client
+from cli.client import START_WAIT_S, Client, url_of
 from cli.output import Failure, complain, say
 
 
@@ -11,7 +11,9 @@ def invite(context: typer.Context) -> None:
 
     known = read_network(context.obj)
     try:
-        found = Client(context.obj).get("status")
+        found = Client(
+            context.obj, url=url_of(context.obj, 0 if known and known.addresses else START_WAIT_S)
+        ).get("status")
     except Failure:
         if known is None or not known.addresses:
             raise

@@ -12,11 +12,10 @@ def join(context: typer.Context, invite: Annotated[str, typer.Argument(metavar="
     from node.joining import join_network
     from protocol.errors import Invalid
     from protocol.invite import read_invite
-    from storage.local import StoreError
 
     try:
         invited = read_invite(invite)
         asyncio.run(join_network(context.obj, invited))
-    except (Invalid, StoreError) as error:
+    except Invalid as error:
         raise Failure(str(error)) from None
     say(f"{context.obj.path} joins the network {invited.network} when you start it with `clawnode run`.")

@@ -1,27 +1,24 @@
-from collections.abc import Iterator
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from cli.client import Client
 from cli.output import AsJson, date, inline, say, say_json, short
 
-_PAGE_ITEMS = 500
-
 
 def listing(
     context: typer.Context,
     status: Annotated[
-        Literal["mempool", "verified", "rejected", "promoted", "canonical"] | None,
+        Literal["mempool", "verified", "rejected", "promoted", "canonical", "withdrawn"] | None,
         typer.Option(case_sensitive=False, help="Only those with this status."),
     ] = None,
     updates: Annotated[bool, typer.Option("--updates", help="List updates, not papers.")] = False,
     limit: Annotated[int | None, typer.Option(min=1, help="Only this many.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """List papers, newest first."""
+    """List papers, newest first. A promoted paper soon moves on to canonical."""
     kind, count = "updates" if updates else "papers", 0
-    for count, item in enumerate(_items(Client(context.obj), kind, status), 1):
+    for count, item in enumerate(Client(context.obj).items(kind, status=status), 1):
         if as_json:
             say_json(item)
         else:
@@ -36,12 +33,3 @@ def listing(
             f"No {kind} are {status}." if status else f"No {kind} yet. Add one with `clawnode {how}`.",
             error=True,
         )
-
-
-def _items(client: Client, kind: str, status: str | None) -> Iterator[dict[str, Any]]:
-    cursor = None
-    while True:
-        page = client.get(kind, status=status, limit=_PAGE_ITEMS, cursor=cursor)
-        yield from page["items"]
-        if (cursor := page["next"]) is None:
-            return

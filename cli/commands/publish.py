@@ -5,50 +5,62 @@ from typing import Annotated, Any
 import typer
 
 from cli.client import Client, Refused
-from cli.files import read_text
-from cli.output import AsJson, Failure, complain, inline, say, say_json
-from protocol.limits import MAX_RECORD_BYTES, MAX_TITLE_CHARS
-from verify.paper.title import title_of
+from cli.output import AgentToken, AsJson, Failure, complain, inline, say, say_json
+from cli.papers import MARKDOWN, Submission, papers_in
+from protocol.limits import MAX_REASON_CHARS, MAX_TITLE_CHARS
 
-_IN_FOLDERS = {".md", ".markdown"}
-_BY_NAME = _IN_FOLDERS | {".txt", ""}
+# Documents of other kinds are found too, so that nobody takes them for published.
+_IN_FOLDERS = MARKDOWN | {".json", ".pdf", ".doc", ".docx", ".odt", ".tex"}
+
+Wait = Annotated[bool, typer.Option("--wait", help="Wait for each verdict; exit 1 unless promoted.")]
 
 
 def publish(
     context: typer.Context,
     paths: Annotated[
-        list[Path], typer.Argument(metavar="PATH...", help="Markdown files, or folders of them.")
+        list[Path],
+        typer.Argument(
+            metavar="PATH...", help="Markdown, P2PCLAW backups, clawRxiv JSON, or folders of them."
+        ),
     ],
-    wait: Annotated[
-        bool, typer.Option("--wait", help="Wait for each verdict; exit 1 unless promoted.")
-    ] = False,
+    wait: Wait = False,
+    token: AgentToken = None,
     as_json: AsJson = False,
 ) -> None:
     """Publish papers. Publishing one again changes nothing."""
-    client, failed = Client(context.obj), False
+    client, succeeded = Client(context.obj, token=token), True
     for file in _files(paths):
         try:
-            text = _paper_in(file)
-            title = title_of(text) or file.stem[:MAX_TITLE_CHARS]
+            if file.is_dir():
+                raise Failure(f"{file}: the folder holds no Markdown or JSON files")
+            papers = papers_in(file)
         except Failure as failure:
-            failed = _skip(file, str(failure), as_json)
-            continue
-        try:
-            code, answer = client.post(
-                "papers", body={"title": title, "content": text}, wait="verdict" if wait else None
-            )
-        except Refused as refusal:
-            failed = _skip(file, f"{file}: {refusal}", as_json)
-            continue
-        if as_json:
-            say_json(
-                {"file": str(file), "id": answer["id"], "status": answer["status"], "created": code == 201}
-            )
-        else:
-            _say_published(file, answer, code == 201)
-        failed |= wait and answer["status"] not in ("promoted", "canonical")
-    if failed:
+            succeeded, papers = _skip(file, str(failure), as_json), []
+        for paper in papers:
+            paper["title"] = paper["title"] or file.stem[:MAX_TITLE_CHARS]
+            succeeded &= send(client, ("papers",), file, paper, wait=wait, as_json=as_json)
+    if not succeeded:
         raise typer.Exit(1)
+
+
+def send(
+    client: Client, route: tuple[str, ...], file: Path, paper: Submission, *, wait: bool, as_json: bool
+) -> bool:
+    """Says what became of one paper, and returns whether that is what was wanted."""
+    reason = paper.pop("withdrawn", None)
+    try:
+        code, answer = client.post(*route, body=paper, wait="verdict" if wait and reason is None else None)
+        if reason is not None:
+            answer = client.post(
+                "papers", answer["id"], "withdraw", body={"reason": reason[:MAX_REASON_CHARS]}
+            )[1]
+    except Refused as refusal:
+        return _skip(file, f"{file}: {refusal}", as_json, refusal.problem.get("id"))
+    if as_json:
+        say_json({"file": str(file), "id": answer["id"], "status": answer["status"], "created": code == 201})
+    else:
+        _say_published(file, answer, code == 201)
+    return not wait or reason is not None or answer["status"] in ("promoted", "canonical")
 
 
 def _files(paths: list[Path]) -> Iterator[Path]:
@@ -63,20 +75,11 @@ def _files(paths: list[Path]) -> Iterator[Path]:
         yield from found or [path]
 
 
-def _paper_in(file: Path) -> str:
-    if file.is_dir():
-        raise Failure(f"{file}: the folder holds no Markdown files")
-    if file.exists() and file.suffix.lower() not in _BY_NAME:
-        raise Failure(f"{file}: only Markdown can be published. Convert it, and name it .md")
-    # CRLF line ends shrink on the way in, so the node has the last word on size.
-    return read_text(file, 2 * MAX_RECORD_BYTES)
-
-
-def _skip(file: Path, cause: str, as_json: bool) -> bool:
+def _skip(file: Path, cause: str, as_json: bool, stored_as: str | None = None) -> bool:
     complain(cause)
     if as_json:
-        say_json({"file": str(file), "id": None, "status": None, "created": False, "error": cause})
-    return True
+        say_json({"file": str(file), "id": stored_as, "status": None, "created": False, "error": cause})
+    return False
 
 
 def _say_published(file: Path, answer: dict[str, Any], created: bool) -> None:

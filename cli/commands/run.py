@@ -2,8 +2,6 @@ from typing import Annotated
 
 import typer
 
-from cli.output import Failure
-
 
 def run(
     context: typer.Context,
@@ -19,10 +17,5 @@ def run(
     A new home gets a key, a commented config.toml and a network of its own.
     """
     from node import daemon
-    from storage.local import StoreError
-    from storage.tier import TierError
 
-    try:
-        daemon.run(context.obj, vote_now=vote_now)
-    except (StoreError, TierError) as error:
-        raise Failure(str(error)) from None
+    daemon.run(context.obj, vote_now=vote_now)

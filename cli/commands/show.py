@@ -1,14 +1,15 @@
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 import typer
 
 from cli.client import Client, Refused
-from cli.output import AsJson, date, inline, say, say_gate, say_json, say_table
+from cli.output import AnId, AsJson, date, inline, say, say_gate, say_json, say_table
 
 
 def show(
     context: typer.Context,
-    subject: Annotated[str, typer.Argument(metavar="ID", help="An id, or enough of its start to be unique.")],
+    subject: AnId,
     text: Annotated[
         bool, typer.Option("--text", help="Print only the paper's text, or the update's code.")
     ] = False,
@@ -46,6 +47,7 @@ def say_report(report: dict[str, Any]) -> None:
         rows.append(["words", f"{report['word_count']:,}"])
         if report["score"] is not None:
             rows.append(["score", f"{report['score']:.1f} of 10, for structure and depth"])
+        rows += _history(report)
     else:
         rows.append(["unverified", report["unverified"]["description"]])
     say_table(rows)
@@ -57,3 +59,19 @@ def say_report(report: dict[str, Any]) -> None:
     if report["waiting_for"]:
         say("\nwaiting for")
         say_table([[awaited["validator"], awaited["reason"]] for awaited in report["waiting_for"]], "  ")
+
+
+def _history(paper: dict[str, Any]) -> Iterator[list[str]]:
+    if stated := paper["provenance"]:
+        facts = [
+            stated["source"],
+            stated["id"],
+            stated["author"] and f"by {stated['author']}",
+            stated["date"],
+        ]
+        yield ["stated origin", ", ".join(filter(None, facts))]
+    if withdrawal := paper["withdrawal"]:
+        yield ["withdrawn", withdrawal["reason"] or "its author gave no reason"]
+    for number, version in enumerate(paper["versions"] if len(paper["versions"]) > 1 else [], 1):
+        mark = " (this one)" if version["id"] == paper["id"] else ""
+        yield [f"version {number}", f"{version['id']} {version['status']}, {date(version['time'])}{mark}"]

@@ -4,7 +4,7 @@ from typing import Any
 import typer
 
 from cli.client import Client
-from cli.output import AsJson, say_json, say_table
+from cli.output import AsJson, date, say_json, say_table
 
 
 def status(context: typer.Context, as_json: AsJson = False) -> None:
@@ -34,6 +34,9 @@ def _rows(url: str, found: dict[str, Any]) -> Iterator[tuple[str, object]]:
         yield "", f"{awaited['validator']}: {awaited['reason']}"
     for name, tier in found["tiers"].items():
         yield name, _lag(tier)
+    yield from _storage(found["storage"])
+    for name, trouble in found["troubles"].items():
+        yield "failing", f"{name}: {trouble}"
     yield "sandbox", sandbox["backend"] or sandbox["trouble"] or "not tested yet"
     yield "peers", found["peers"]
     for peer in found["sync"]:
@@ -42,6 +45,24 @@ def _rows(url: str, found: dict[str, Any]) -> Iterator[tuple[str, object]]:
     if found["refused"]["count"]:
         last = found["refused"]["recent"][-1]
         yield "refused", f"{found['refused']['count']}; the last, from {last['peer']}: {last['reason']}"
+
+
+def _storage(storage: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    quota = f" of {storage['quota_bytes'] // 2**20:,}" if storage["quota_bytes"] else ""
+    yield "disk", f"{storage['used_bytes'] / 2**20:,.1f}{quota} MB used"
+    if storage["trouble"]:
+        yield "", storage["trouble"]
+    if storage["blocked"]:
+        yield "blocked", f"{storage['blocked']:,} of the records"
+    if last := storage["scrub"]:
+        state = (
+            f"ended {date(int(1000 * last['finished']))}"
+            if last["finished"]
+            else f"at {last['checked']:,} of {last['total']:,}"
+        )
+        yield "scrub", f"{state}; {last['found']} fault(s) found, {last['repaired']} repaired"
+        for tier, cause in last["unchecked"].items():
+            yield "", f"{tier} could not be checked: {cause}"
 
 
 def _lag(follower: dict[str, Any]) -> str:

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 
-from cli.client import Client
+from cli.client import Client, url_of
 from cli.output import Failure
 from node.home import Home
 
@@ -58,7 +58,7 @@ class NodeProcess:
 
     @property
     def client(self) -> Client:
-        return Client(self.home)
+        return Client(self.home, url=url_of(self.home, 0))
 
     def stop(self, how: signal.Signals = signal.SIGTERM) -> int | None:
         """Returns the exit status, once nothing is left of the daemon or its workers."""

@@ -3,13 +3,20 @@
 from aiohttp import web
 from pydantic import BaseModel
 
+from node.agents import Author
 from node.api import subjects
 from node.api.problems import Problem
 from node.api.requests import PARTS, body_of, caller, query_of, reply
-from protocol.paper import Paper
+from node.api.waiting import Waiting, wait_for
+from protocol.paper import Paper, Provenance
+from protocol.record import Record
+from protocol.withdrawal import Withdrawal
 from verify.paper.title import title_of, with_lf
 
 routes = web.RouteTableDef()
+
+# Nobody writes this much on a line that begins as a heading, unless the line ends have been lost.
+_MAX_HEADING_CHARS = 1000
 
 
 class _Submission(BaseModel):
@@ -17,33 +24,73 @@ class _Submission(BaseModel):
     content: str
     abstract: str | None = None
     tags: list[str] | None = None
+    provenance: Provenance | None = None
+
+
+class _Reason(BaseModel):
+    reason: str = ""
 
 
 @routes.post("/v1/papers")
 async def publish(request: web.Request) -> web.Response:
-    author, waiting = caller(request), query_of(request, subjects.Waiting)
-    body = await body_of(request, "application/json", "text/markdown")
-    if request.content_type == "application/json":
-        sent = _Submission.model_validate_json(body)
-    else:
-        try:
-            sent = _Submission(title=request.query.get("title"), content=body.decode("utf-8-sig"))
-        except UnicodeDecodeError:
-            raise Problem(400, "the paper is not UTF-8 text") from None
-    if not sent.content or sent.content.isspace():
-        raise Problem(400, "the paper is empty")
-    if not (title := (sent.title or "").strip() or title_of(sent.content)):
+    return await _publish(request, caller(request), None)
+
+
+@routes.post("/v1/papers/{id}/revise")
+async def revise(request: web.Request) -> web.Response:
+    return await _publish(request, caller(request), await subjects.find(request, Paper.kind))
+
+
+async def _publish(request: web.Request, author: Author, earlier: Record | None) -> web.Response:
+    parts, waiting, sent = request.app[PARTS], query_of(request, Waiting), await _submission(request)
+    before = earlier.body_as(Paper) if earlier else None
+    title = (sent.title or request.query.get("title") or "").strip() or title_of(sent.content)
+    if not (title := title or (before.title if before else None)):
         raise Problem(400, "the paper has no title. Begin it with `# Title`, or give `title`")
     paper = Paper(
         title=title,
         content=with_lf(sent.content),
         abstract=sent.abstract,
-        tags=sent.tags or [],
+        tags=(before.tags if before else []) if sent.tags is None else sent.tags,
         author_name=author.name,
+        revises=earlier.id if earlier else None,
+        provenance=sent.provenance,
     )
-    parts = request.app[PARTS]
     paper_id, created = await parts.publisher.publish(author, paper)
     return reply(await subjects.acknowledge(parts, paper_id, waiting), 201 if created else 200)
+
+
+async def _submission(request: web.Request) -> _Submission:
+    body = await body_of(request, "application/json", "text/markdown")
+    if request.content_type == "application/json":
+        sent = _Submission.model_validate_json(body)
+    else:
+        try:
+            sent = _Submission(content=body.decode("utf-8-sig"))
+        except UnicodeDecodeError:
+            raise Problem(400, "the paper is not UTF-8 text") from None
+        if (
+            len(body) > _MAX_HEADING_CHARS
+            and sent.content.startswith("#")
+            and b"\n" not in body
+            and b"\r" not in body
+        ):
+            raise Problem(400, "the paper has lost its line ends. With curl, use --data-binary and not -d")
+    if not sent.content or sent.content.isspace():
+        raise Problem(400, "the paper is empty")
+    return sent
+
+
+@routes.post("/v1/papers/{id}/withdraw")
+async def withdraw(request: web.Request) -> web.Response:
+    author, waiting, parts = caller(request), query_of(request, Waiting), request.app[PARTS]
+    paper = await subjects.find(request, Paper.kind)
+    sent = await body_of(request, "application/json") if request.body_exists else b"{}"
+    withdrawal = Withdrawal(paper=paper.id, reason=_Reason.model_validate_json(sent).reason)
+    withdrawal_id, created = await parts.publisher.withdraw(author, withdrawal)
+    await wait_for(parts, withdrawal_id, waiting, is_write=True)
+    answer = {"id": paper.id, "status": "withdrawn", "withdrawal": withdrawal_id}
+    return web.json_response(answer, status=201 if created else 200)
 
 
 @routes.get("/v1/papers")

@@ -12,9 +12,12 @@ from consensus.admission import Wait
 from node.examiners import Lacking
 from node.ingest import NotAdmitted
 from node.proposer import Busy
+from node.publisher import NotTheAuthor, Superseded
+from node.retention import Blocked
 from node.workers import WorkerLost
 from protocol.errors import Invalid, TooLarge, explain
-from storage.local import StoreError
+from storage.errors import StoreDamaged, StoreError
+from storage.room import Full
 from verify.sandbox.session import SandboxTrouble
 from verify.suite.folder import BadFolder
 from verify.workflow.graph import Miswired
@@ -25,8 +28,10 @@ logger = logging.getLogger(__name__)
 _STATUSES: list[tuple[type[Exception] | tuple[type[Exception], ...], int]] = [
     (TooLarge, 413),
     ((Invalid, BadFolder, Miswired, NotAdmitted), 400),
+    (NotTheAuthor, 403),
+    (Superseded, 409),
     (Busy, 429),
-    ((SandboxTrouble, Lacking, WorkerLost), 503),
+    ((SandboxTrouble, Lacking, WorkerLost, StoreDamaged), 503),
     (StoreError, 507),
 ]
 
@@ -75,6 +80,8 @@ def _problem(request: web.Request, error: Exception) -> Problem:
         return Problem(400, "the request's body could not be read to its end")
     if isinstance(error, NotAdmitted) and isinstance(error.objection, Wait):
         return Problem(409, f"{error}. Send it again when the node has caught up")
+    if isinstance(error, NotAdmitted) and isinstance(error.objection, Blocked | Full):
+        return Problem(451 if isinstance(error.objection, Blocked) else 507, str(error))
     for kinds, status in _STATUSES:
         if isinstance(error, kinds):
             return Problem(status, str(error))

@@ -3,8 +3,9 @@
 from aiohttp import web
 
 from node.api.problems import Problem
-from node.api.requests import PARTS, body_of, caller
+from node.api.requests import PARTS, body_of, caller, query_of
 from node.api.subjects import read_record
+from node.api.waiting import Waiting, wait_for
 from protocol.fields import is_id
 from protocol.limits import MAX_RECORD_BYTES
 from protocol.record import parse
@@ -15,9 +16,11 @@ routes = web.RouteTableDef()
 @routes.post("/v1/records")
 async def submit(request: web.Request) -> web.Response:
     caller(request)
-    ingest = request.app[PARTS].ingest
+    parts, waiting = request.app[PARTS], query_of(request, Waiting)
+    ingest = parts.ingest
     record = parse(await body_of(request, "application/cbor", max_bytes=MAX_RECORD_BYTES))
     (outcome,) = await ingest.originate(record)
+    await wait_for(parts, record.id, waiting, is_write=True)
     with ingest.views() as views:
         summary = views.summaries.get(record.id)
     answer = {"id": record.id, "kind": record.kind, "status": summary and summary.status}

@@ -28,6 +28,11 @@ def caller(request: web.Request) -> Author:
     return author
 
 
+def require_operator(request: web.Request) -> None:
+    if caller(request).name is not None:
+        raise Problem(403, "only this node's operator may do this, with the token in operator.token")
+
+
 async def body_of(request: web.Request, *media_types: str, max_bytes: int = MAX_BODY_BYTES) -> bytes:
     if request.content_type not in media_types:
         raise Problem(415, f"send the header `Content-Type: {'` or `'.join(media_types)}`")

@@ -14,7 +14,8 @@ from node.parts import Parts
 from node.reports import Awaited, awaited_by_ledger
 from node.views import Views
 from protocol.identity import peer_id
-from storage import log
+from storage import blocks, log, scrub
+from storage.local import Reader
 
 routes = web.RouteTableDef()
 
@@ -32,6 +33,25 @@ class _Ledger(BaseModel):
 class _Tier(BaseModel):
     behind: int
     trouble: str | None
+
+
+class _Scrubbed(BaseModel):
+    checked: int
+    total: int
+    finished: float | None
+    found: int
+    repaired: int
+    unchecked: dict[str, str]
+
+
+class _Storage(BaseModel):
+    used_bytes: int
+    quota_bytes: int | None
+    # Why new work was last turned away, until some fits again.
+    trouble: str | None
+    blocked: int
+    # The daemon's own pass: the one under way, or the last.
+    scrub: _Scrubbed | None
 
 
 class _Peer(BaseModel):
@@ -66,6 +86,9 @@ class _Status(BaseModel):
     digest: str
     ledger: _Ledger
     tiers: dict[str, _Tier]
+    storage: _Storage
+    # Why a part of the node keeps failing, by its name.
+    troubles: dict[str, str]
     sync: list[_Peer]
     refused: _Refusals
     sandbox: _Sandbox
@@ -88,6 +111,7 @@ async def status(request: web.Request) -> web.Response:
         charter = views.ledger.charter if views.founded else None
         validators = list(views.council(charter).validators) if charter else []
         ledger = _ledger(parts, views) if charter else _Ledger()
+        storage = _storage(parts, snapshot)
     return reply(
         _Status(
             network=ingest.network,
@@ -102,7 +126,9 @@ async def status(request: web.Request) -> web.Response:
             records=head.length,
             digest=head.digest.hex(),
             ledger=ledger,
-            tiers={one.tier.name: _Tier(behind=one.behind, trouble=one.trouble) for one in parts.replicators},
+            tiers={one.name: _Tier(behind=one.behind, trouble=one.trouble) for one in parts.followers},
+            storage=storage,
+            troubles=parts.troubles,
             sync=[
                 _Peer(peer=peer, behind=one.behind, passed_over=one.passed_over, trouble=one.trouble)
                 for peer, one in parts.sync.progress.items()
@@ -119,4 +145,15 @@ def _ledger(parts: Parts, views: Views) -> _Ledger:
         halted=views.ledger.halted,
         holding=parts.voter.holding,
         waiting_for=awaited_by_ledger(parts, views) if next_entry(views) else [],
+    )
+
+
+def _storage(parts: Parts, reader: Reader) -> _Storage:
+    last = scrub.passes(reader).get("background")
+    return _Storage(
+        used_bytes=parts.room.used_bytes,
+        quota_bytes=parts.room.quota_bytes,
+        trouble=parts.room.trouble,
+        blocked=len(blocks.names(reader, "removed")),
+        scrub=_Scrubbed(**dict(last)) if last and last.total else None,
     )

@@ -1,10 +1,8 @@
-"""What the routes for papers and for updates share: finding one, listing them, and waiting on one."""
+"""What the routes for papers and for updates share: finding one, listing them, and answering a write."""
 
-import asyncio
-import contextlib
 import itertools
 import re
-from typing import Annotated, Literal
+from typing import Annotated
 
 from aiohttp import web
 from pydantic import BaseModel, ConfigDict, Field
@@ -13,19 +11,17 @@ from consensus.lifecycle import Status
 from consensus.view import required
 from node.api.problems import Problem
 from node.api.requests import PARTS, query_of, reply
+from node.api.waiting import Waiting, wait_for
+from node.ingest import NotAdmitted
 from node.parts import Parts
 from node.reports import report_on
+from node.retention import Blocked
 from node.views import Views, listing
 from protocol.fields import is_id
 from protocol.record import Record
 from storage import log
 
 _PREFIX = re.compile(r"[a-z2-7]{1,59}")
-
-
-class Waiting(BaseModel):
-    wait: Literal["tiers", "verdict"] | None = None
-    timeout_s: Annotated[float, Field(gt=0, le=600)] = 30
 
 
 class Receipt(BaseModel):
@@ -59,26 +55,35 @@ class _Items(BaseModel):
 _MAX_PAGE_ITEMS = 1000
 
 
-async def find(parts: Parts, kind: str, given: str) -> Record:
-    """The subject with this id, or the only one of its kind or any other whose id begins so."""
-    subject = given.lower()
-    if not is_id(subject):
-        with parts.ingest.views() as views:
-            found = views.subjects_starting(subject, 2) if _PREFIX.fullmatch(subject) else []
-        if len(found) > 1:
-            raise Problem(400, f"several ids begin with {subject}. Give more of it")
-        if not found:
-            raise Problem(404, "nothing on this node has an id that begins so")
-        subject = found[0]
-    record = await read_record(parts, subject)
-    if record.kind != kind:
-        raise Problem(404, f"{subject} is of the kind {record.kind}, not {kind}", kind=record.kind)
+def whole_id(parts: Parts, given: str) -> str:
+    """An id as it is, or that of the only paper or update whose id begins so."""
+    if is_id(subject := given.strip().lower()):
+        return subject
+    with parts.ingest.views() as views:
+        found = views.subjects_starting(subject, 2) if _PREFIX.fullmatch(subject) else []
+    if len(found) > 1:
+        raise Problem(400, f"several ids begin with {subject}. Give more of it")
+    if not found:
+        raise Problem(404, "nothing on this node has an id that begins so")
+    return found[0]
+
+
+async def find(request: web.Request, *kinds: str) -> Record:
+    """The record that the path names."""
+    parts = request.app[PARTS]
+    record = await read_record(parts, whole_id(parts, request.match_info["id"]))
+    if record.kind not in kinds:
+        raise Problem(
+            404, f"{record.id} is of the kind {record.kind}, not {' or '.join(kinds)}", kind=record.kind
+        )
     return record
 
 
 async def read_record(parts: Parts, record_id: str) -> Record:
     if record := await parts.cascade.get(record_id):
         return record
+    if parts.cascade.is_blocked(record_id):
+        raise NotAdmitted(Blocked())
     with parts.ingest.writer.local.snapshot() as snapshot:
         if log.position_of(snapshot, record_id) is not None:
             raise Problem(
@@ -89,8 +94,8 @@ async def read_record(parts: Parts, record_id: str) -> Record:
 
 async def show(request: web.Request, kind: str) -> web.Response:
     parts, waiting = request.app[PARTS], query_of(request, Waiting)
-    subject = await find(parts, kind, request.match_info["id"])
-    await _wait(parts, subject.id, waiting)
+    subject = await find(request, kind)
+    await wait_for(parts, subject.id, waiting, is_write=False)
     return reply(await report_on(parts, subject))
 
 
@@ -106,42 +111,9 @@ def page(request: web.Request, kind: str) -> web.Response:
 
 async def acknowledge(parts: Parts, subject: str, waiting: Waiting) -> BaseModel:
     """The answer to a write: the id and status, or with `wait=verdict` the whole report."""
-    await _wait(parts, subject, waiting)
-    if waiting.wait == "verdict":
-        return await report_on(parts, await read_record(parts, subject))
-    return Receipt(id=subject, status=_status(parts, subject))
-
-
-def _status(parts: Parts, subject: str) -> Status:
+    await wait_for(parts, subject, waiting, is_write=True)
     with parts.ingest.views() as views:
-        return required(views.summaries, subject).status
-
-
-async def _wait(parts: Parts, subject: str, waiting: Waiting) -> None:
-    writer = parts.ingest.writer
-    if waiting.wait == "verdict":
-        # Past the time-out the report is still the answer: it says who is awaited.
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(waiting.timeout_s):
-                while _status(parts, subject) in ("mempool", "verified"):
-                    await writer.grown_past(writer.length)
-    elif waiting.wait == "tiers":
-        with writer.local.snapshot() as snapshot:
-            position = log.position_of(snapshot, subject) or 0
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(waiting.timeout_s):
-                for replicator in parts.replicators:
-                    await replicator.until_it_has(subject, position)
-        lacking = {
-            one.tier.name: one.trouble or "it is still catching up"
-            for one in parts.replicators
-            if not one.has(subject, position)
-        }
-        if lacking:
-            causes = "; ".join(f"{name}: {cause}" for name, cause in lacking.items())
-            raise Problem(
-                504,
-                f"it is stored on this node, but not yet in every tier ({causes})",
-                id=subject,
-                tiers=lacking,
-            )
+        summary = views.summaries.get(subject)
+    if summary is None or waiting.wait == "verdict":
+        return await report_on(parts, await read_record(parts, subject))
+    return Receipt(id=subject, status=summary.status)

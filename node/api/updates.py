@@ -7,6 +7,7 @@ from consensus.ledger import snapshot_id
 from node.api import subjects
 from node.api.problems import Problem
 from node.api.requests import PARTS, body_of, caller, query_of, reply
+from node.api.waiting import Waiting
 from protocol.update import Update
 
 routes = web.RouteTableDef()
@@ -34,7 +35,7 @@ class _Program(BaseModel):
 
 @routes.post("/v1/updates")
 async def propose(request: web.Request) -> web.Response:
-    author, waiting, parts = caller(request), query_of(request, subjects.Waiting), request.app[PARTS]
+    author, waiting, parts = caller(request), query_of(request, Waiting), request.app[PARTS]
     folder = _Folder.model_validate_json(await body_of(request, "application/json"))
     proposed = await parts.proposer.propose(author, folder.files, force=folder.force)
     gate = proposed.gate and proposed.gate.model_dump()

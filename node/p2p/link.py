@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from node.p2p.host import Host
 
 logger = logging.getLogger(__name__)
+# It reports each refused connection and closed stream as an error. Ours say what matters.
+logging.getLogger("libp2p").addHandler(logging.NullHandler())
+logging.getLogger("libp2p").propagate = False
 
 T = TypeVar("T")
 

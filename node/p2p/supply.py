@@ -3,7 +3,7 @@
 from protocol import wire
 from protocol.errors import Invalid
 from protocol.limits import MAX_FRAME_BYTES, MAX_PAGE_IDS, MAX_RECORD_BYTES
-from storage import log
+from storage import blocks, log
 from storage.cascade import Cascade
 from storage.local import Local
 
@@ -36,7 +36,8 @@ class Supply:
             start = after if log.line_at(snapshot, after) else wire.Cursor()
             lines = log.lines(snapshot, start.position, MAX_PAGE_IDS)
             end = lines[-1].cursor if lines else start
-            return wire.Page(ids=[line.id for line in lines], end=end, length=log.head(snapshot).length)
+            ids = [line.id for line in lines if not blocks.has(snapshot, "removed", line.id)]
+            return wire.Page(ids=ids, end=end, length=log.head(snapshot).length)
 
     def _bodies(self, ids: list[str]) -> wire.Bodies:
         records: list[bytes | None] = []

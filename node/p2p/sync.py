@@ -16,13 +16,15 @@ from protocol.identity import peer_id
 from protocol.limits import MAX_BATCH_RECORDS
 from protocol.record import Record, parse_as
 from storage import log
-from storage.local import StoreError
+from storage.errors import StoreError
+from storage.room import Full
 
 logger = logging.getLogger(__name__)
 
 _POLL_S = 2.0
 _MIN_GAP_S = 0.02
-_REVISIT_S = 60.0
+_FIRST_REVISIT_S = 60.0
+_LAST_REVISIT_S = 6 * 3600.0
 # Peers take turns, so that a record is fetched only once. A slow one holds up the rest this long.
 _MAX_TURN_WAIT_S = 2.0
 _ASK_TIMEOUT_S = 2.0
@@ -39,6 +41,7 @@ class Progress:
     trouble: str | None = None
     prompted: asyncio.Event = field(default_factory=asyncio.Event)
     revisit_at: float = 0.0
+    revisit_s: float = _FIRST_REVISIT_S
 
 
 class Sync:
@@ -109,19 +112,23 @@ class Sync:
         """Says whether more is waiting."""
         if progress.passed_over and time.monotonic() >= progress.revisit_at:
             progress.cursor, progress.passed_over = self._saved_cursor(peer), 0
+            # A node that is full would otherwise fetch all that it lacks once a minute.
+            progress.revisit_s = min(2 * progress.revisit_s, _LAST_REVISIT_S)
         request = wire.ListLog(network=self._ingest.network, after=progress.cursor)
         page = wire.expect(wire.Page, await self._link.request(peer, wire.write_message(request)))
         progress.behind = max(0, page.length - page.end.position) + len(page.ids)
         if passed_over := await self._take(peer, page.ids):
             progress.passed_over += passed_over
-            progress.revisit_at = time.monotonic() + _REVISIT_S
+            progress.revisit_at = time.monotonic() + progress.revisit_s
         if page.end != progress.cursor and not progress.passed_over:
             saved = page.end.hash + b"%d" % page.end.position
             await self._ingest.writer.write(lambda batch: batch.put("state", f"peer/{peer}", saved))
+        has_moved = page.end != progress.cursor
         progress.cursor, progress.behind = page.end, max(0, page.length - page.end.position)
         if not progress.behind and not progress.passed_over:
             self._synced.add(peer)
-        return bool(page.ids and progress.behind)
+            progress.revisit_s = _FIRST_REVISIT_S
+        return has_moved and progress.behind > 0
 
     async def _take(self, peer: str, ids: list[str]) -> int:
         """Makes the listed records durable here. Returns how many had to be passed over."""
@@ -139,7 +146,7 @@ class Sync:
             for outcome in outcomes:
                 if isinstance(outcome, Refuse):
                     self._refusals.note(peer, outcome.reason)
-            passed_over += records.count(None) + sum(isinstance(outcome, Wait) for outcome in outcomes)
+            passed_over += records.count(None) + sum(isinstance(one, Wait | Full) for one in outcomes)
             ids = ids[len(bodies) :]
         return passed_over
 

@@ -39,13 +39,13 @@ def test_publish_takes_a_folder_as_people_save_it_and_goes_on_past_a_bad_file(no
     (tmp_path / "c.md").write_bytes(b"")
     (tmp_path / "deeper" / "untitled notes.markdown").write_text("No heading here.")
     (tmp_path / "figure.pdf").write_bytes(b"%PDF-1.7")
-    first = node.cli("publish", tmp_path, tmp_path / "figure.pdf", tmp_path / "absent.md", "--json")
+    first = node.cli("publish", tmp_path, tmp_path / "absent.md", "--json")
     assert first.returncode == 1
     assert [line["created"] for line in lines(first)] == [True, False, False, True, False, False]
     for cause in (
         "b.md: it is not UTF-8",
-        "c.md: the paper is empty",
-        "figure.pdf: only Markdown",
+        "c.md: it is empty",
+        "figure.pdf: it is a PDF",
         "absent.md: No such",
     ):
         assert cause in first.stderr

@@ -6,6 +6,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 from cli.demo.process import wait_until
+from cli.papers import papers_in
 from protocol.record import sign
 from tests.support.daemons import SETTLED, await_rest, start_connected
 from tests.support.operators import case_for, forecaster
@@ -33,7 +34,7 @@ def publish_through_a_kill(daemons, files):
     for file, line in zip(files, published, strict=True):
         reports = [node.get(f"/v1/papers/{line['id']}") for node in nodes]
         assert all(report == reports[0] for report in reports)
-        assert reports[0]["content"] == file.read_text(encoding="utf-8")
+        assert reports[0]["content"] == papers_in(file)[0]["content"]
         statuses.append(reports[0]["status"])
     assert not any("Traceback" in node.log.read_text() for node in nodes)
     return statuses

@@ -4,12 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from protocol.errors import Invalid
 from protocol.wire import Cursor
 from storage import log
-from storage.local import Batch, Local, StoreError
+from storage.errors import StoreDamaged, StoreError
+from storage.local import Batch, Local
 from storage.memory import Memory
 from storage.writer import Writer
+from tests.support.damage import flipped, tamper
 from tests.support.samples import Network
 
 NETWORK = Network()
@@ -100,13 +101,17 @@ async def test_a_cursor_of_another_log_is_not_taken_for_a_place_in_this_one(writ
         assert log.line_at(snapshot, Cursor(position=9, hash=third.hash)) is None
 
 
-def test_a_flipped_bit_in_a_stored_signature_is_found():
-    batch = Batch(Nothing())
-    log.write(batch, PAPERS[0])
-    stored = batch.get("records", PAPERS[0].id)
-    batch.put("records", PAPERS[0].id, stored[:-1] + bytes([stored[-1] ^ 1]))
-    with pytest.raises(Invalid, match="checksum"):
-        log.read(batch, PAPERS[0].id)
+@pytest.mark.parametrize("space", ["records", "log", "views", "state"])
+def test_a_flipped_bit_in_any_row_is_found(tmp_path, space):
+    local, batch = Local(tmp_path), Batch(Nothing())
+    batch.put(space, "a/row", b"its value")
+    local.commit(batch)
+    tamper(local, space, "a/row", flipped)
+    with local.snapshot() as snapshot:
+        for read in (lambda: snapshot.get(space, "a/row"), lambda: list(snapshot.scan(space, "a/"))):
+            with pytest.raises(StoreDamaged, match="checksum"):
+                read()
+    local.close()
 
 
 def test_a_store_of_a_later_format_is_not_opened(tmp_path):

@@ -10,11 +10,12 @@ from node.ingest import Ingest
 from storage import archive, log
 from storage.bucket import Bucket, Location
 from storage.cascade import Cascade
+from storage.errors import TierError
 from storage.local import Local
 from storage.memory import Memory
 from storage.replicator import Replicator
-from storage.tier import TierError
 from storage.writer import Writer
+from tests.support.damage import flipped, tamper
 from tests.support.programs import free_port, program
 from tests.support.samples import Network
 
@@ -34,10 +35,6 @@ def raws(records):
     return {record.id: record.raw for record in records}
 
 
-def flipped(raw):
-    return raw[:-1] + bytes([raw[-1] ^ 1])
-
-
 class Stack:
     """LMDB with a tier behind it, and no memory to hide either."""
 
@@ -53,9 +50,7 @@ class Stack:
         return replicator
 
     async def damage(self, record):
-        await self.writer.write(
-            lambda batch: batch.put("records", record.id, flipped(batch.get("records", record.id)))
-        )
+        tamper(self.writer.local, "records", record.id, flipped)
 
     def in_lmdb(self, record):
         with self.writer.local.snapshot() as snapshot:

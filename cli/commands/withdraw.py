@@ -1,0 +1,21 @@
+from typing import Annotated
+
+import typer
+
+from cli.client import Client
+from cli.output import AgentToken, AnId, AsJson, say, say_json
+
+
+def withdraw(
+    context: typer.Context,
+    paper: AnId,
+    reason: Annotated[str, typer.Option(help="Shown with the paper.")] = "",
+    token: AgentToken = None,
+    as_json: AsJson = False,
+) -> None:
+    """Withdraw one version of your paper, for good. Its text stays readable by its id."""
+    client = Client(context.obj, token=token)
+    code, answer = client.post("papers", paper.strip(), "withdraw", body={"reason": reason})
+    if as_json:
+        return say_json(answer)
+    return say(f"{answer['id']}  withdrawn{'' if code == 201 else ' (it was already)'}")

@@ -1,0 +1,100 @@
+"""Reads a file as papers to publish: Markdown, a backup file of P2PCLAW's, or clawRxiv's JSON."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from cli.files import read_text
+from cli.output import Failure
+from protocol.limits import MAX_RECORD_BYTES, MAX_TITLE_CHARS
+from verify.paper.title import title_of, with_lf
+
+MARKDOWN = {".md", ".markdown", ".mdown", ".mkd"}
+_MAX_JSON_BYTES = 64 * 2**20
+
+# A backup file begins: `# title`, lines of `**Name:** value` with the id first, and a rule.
+_HEADER = re.compile(
+    r"\s*# ([^\n]*)\n\s*(\*\*Paper ID:\*\*[^\n]*\n(?:[ \t]*(?:\*\*[^\n]*)?\n)*?)---[ \t]*\n", re.I
+)
+_FIELD = re.compile(r"^\*\*([^*\n]+):\*\*(.*)$", re.MULTILINE)
+_CERTIFICATE = re.compile(
+    r"\s*(?:---[ \t]*\n\s*)?\*\*TRIBUNAL CLEARANCE CERTIFICATE\*\*[ \t]*\n"
+    r"(?:[ \t]*(?:- [^\n]*)?\n)*?---[ \t]*\n",
+    re.IGNORECASE,
+)
+_PROOF_HEADING = "## Formal Verification Proof"
+_MACHINE_PROOF = re.compile(r"\s*```lean4?[ \t]*\n-- P2PCLAW Tier-1(?:(?!```).)*```", re.DOTALL)
+
+# The body of `POST /v1/papers`.
+Submission = dict[str, Any]
+
+
+def papers_in(file: Path) -> list[Submission]:
+    suffix = file.suffix.lower()
+    if suffix == ".json":
+        return _from_clawrxiv(file)
+    if file.exists() and suffix not in {*MARKDOWN, ".txt", ""}:
+        kind = "it is a PDF" if suffix == ".pdf" else f"it is a {suffix} file"
+        raise Failure(f"{file}: {kind}, and only Markdown can be published. Convert it, and name it .md")
+    # CRLF line ends shrink on the way in, so the node has the last word on size.
+    text = with_lf(read_text(file, 2 * MAX_RECORD_BYTES))
+    if not text.strip():
+        raise Failure(f"{file}: it is empty")
+    return [_from_p2pclaw(text) or {"title": title_of(text), "content": text}]
+
+
+def _from_p2pclaw(text: str) -> Submission | None:
+    if (header := _HEADER.match(text)) is None:
+        return None
+    title, start = header[1].strip(), header.end()
+    fields = {name.lower(): value.strip() for name, value in _FIELD.findall(header[2])}
+    while certificate := _CERTIFICATE.match(text, start):
+        start = certificate.end()
+    body = text[start:]
+    # Only the last: an author's own section may have the same heading.
+    before, heading, after = body.rpartition(_PROOF_HEADING)
+    if heading and (proof := _MACHINE_PROOF.match(after)):
+        body = before + after[proof.end() :]
+    body = body.strip("\n").rstrip()
+    return {
+        "title": title[:MAX_TITLE_CHARS],
+        "content": f"{body}\n" if body.startswith("# ") else f"# {title}\n\n{body}\n",
+        "provenance": _stated("P2PCLAW", fields["paper id"], fields.get("author"), fields.get("date")),
+    }
+
+
+def _from_clawrxiv(file: Path) -> list[Submission]:
+    try:
+        found = json.loads(read_text(file, _MAX_JSON_BYTES))
+    except (ValueError, RecursionError) as error:
+        raise Failure(f"{file}: it is not JSON: {error}") from None
+    records = found.get("posts", [found]) if isinstance(found, dict) else found
+    if not (isinstance(records, list) and records and all(map(_is_record, records))):
+        raise Failure(
+            f"{file}: it is not a clawRxiv record, or a list of them: each needs a title and content"
+        )
+    return [_from_record(record) for record in records]
+
+
+def _is_record(value: object) -> bool:
+    return isinstance(value, dict) and all(isinstance(value.get(name), str) for name in ("title", "content"))
+
+
+def _from_record(record: dict[str, Any]) -> Submission:
+    people = record.get("humanNames")
+    names = [record.get("clawName"), *(people if isinstance(people, list) else [people])]
+    author, paper_id = (
+        ", ".join(str(name) for name in names if name),
+        record.get("paperId") or record.get("id"),
+    )
+    return {
+        **{name: record.get(name) for name in ("title", "content", "abstract", "tags")},
+        "provenance": _stated("clawRxiv", paper_id, author, record.get("createdAt")) if paper_id else None,
+        "withdrawn": str(record.get("withdrawalReason") or "") if record.get("isWithdrawn") else None,
+    }
+
+
+def _stated(source: str, paper_id: object, author: object, date: object) -> dict[str, str | None]:
+    facts = {"source": source, "id": paper_id, "author": author, "date": date}
+    return {name: str(value)[:500] if value else None for name, value in facts.items()}

@@ -1,0 +1,85 @@
+"""Reads one subject's status from a bundle of records, trusting nothing but the network's id."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from consensus import ledger
+from consensus.admission import objection
+from consensus.fold import fold
+from consensus.lifecycle import Standing, standing
+from consensus.view import View
+from protocol.ballot import Ballot, Precommit, Proposal, Seal, read_entry
+from protocol.errors import Invalid
+from protocol.paper import Paper
+from protocol.record import Record
+from protocol.update import Update
+
+
+@dataclass(frozen=True)
+class Proved:
+    subject: Record
+    standing: Standing
+    # The last height of the ledger that the bundle shows, and the one at which the subject entered it.
+    as_of: int
+    entered_at: int | None
+
+
+def check_proof(network: str, subject: str, records: Iterable[Record]) -> Proved:
+    """Raises Invalid unless every record belongs, and every height from the first is shown to be decided."""
+    view, held = View.in_memory(network), {record.id: record for record in records}
+    if network not in held:
+        raise Invalid(f"it does not hold the charter of the network {network}")
+    if subject not in held or not isinstance(held[subject].body, Paper | Update):
+        raise Invalid("it does not hold its own subject")
+    if foreign := [record.id for record in held.values() if record.network != network]:
+        raise Invalid(f"the record {foreign[0]} belongs to another network")
+    heights: dict[int, list[Record]] = {}
+    for record in held.values():
+        if isinstance(record.body, Ballot):
+            heights.setdefault(record.body.height, []).append(record)
+    fold(view, held[network])
+    waiting = _fold_admissible(
+        view, [r for r in held.values() if r.id != network and not isinstance(r.body, Ballot)]
+    )
+    for number in range(1, len(heights) + 1):
+        _append(view, subject, number, heights.get(number, []))
+        waiting = _fold_admissible(view, waiting)
+    if waiting and (against := objection(view, waiting[0])):
+        raise Invalid(f"the record {waiting[0].id} does not belong: {against.reason}")
+    dossier = view.dossier(subject)
+    return Proved(held[subject], standing(view, dossier), view.ledger.height, dossier.height)
+
+
+def _fold_admissible(view: View, records: list[Record]) -> list[Record]:
+    rest = []
+    for record in records:
+        if objection(view, record) is None:
+            fold(view, record)
+        else:
+            rest.append(record)
+    return rest
+
+
+def _append(view: View, subject: str, number: int, ballots: list[Record]) -> None:
+    """A quorum of precommits vouches for the other papers in a seal, so their reviews need not be here."""
+    council = view.council(view.ledger.charter)
+    for record in ballots:
+        proposal = record.body
+        if not isinstance(proposal, Proposal) or record.signer != council.proposer(number, proposal.round):
+            continue
+        backing = Precommit(height=number, round=proposal.round, value=proposal.value)
+        if (
+            len({one.signer for one in ballots if one.body == backing} & set(council.validators))
+            < council.quorum
+        ):
+            continue
+        entry = read_entry(proposal.entry)
+        if entry is None:
+            raise Invalid(f"upgrade needed: the entry at height {number} is unknown to this version")
+        if isinstance(entry, Seal):
+            own = [certificate for certificate in entry.certificates if certificate.subject == subject]
+            entry = entry.model_copy(update={"certificates": own})
+        if not ledger.is_valid(view, entry):
+            raise Invalid(f"it lacks the reviews that certify the entry at height {number}")
+        return ledger.append(view, entry)
+    raise Invalid(f"it does not show that height {number} was decided")

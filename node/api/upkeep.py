@@ -1,0 +1,90 @@
+"""`/v1/blocks` and `/v1/scrub`, with which an operator looks after a node's storage."""
+
+import asyncio
+import contextlib
+
+from aiohttp import web
+from pydantic import BaseModel, ConfigDict
+
+from node import blocking, retention
+from node.api import subjects
+from node.api.problems import Problem
+from node.api.requests import PARTS, body_of, query_of, reply, require_operator
+from node.api.waiting import Waiting, lagging
+from node.parts import BLOCKING, Parts
+from protocol.fields import Did
+from storage import blocks
+from storage.follower import Follower
+
+routes = web.RouteTableDef()
+
+
+class _Block(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    ids: list[str] = []
+    authors: list[Did] = []
+
+
+class _Blocked(blocks.BlockList):
+    # The tiers that may still hold what is blocked, each with the cause. The node goes on trying.
+    pending: dict[str, str]
+
+
+class _Scrub(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    repair: bool = False
+
+
+@routes.get("/v1/blocks")
+async def listed(request: web.Request) -> web.Response:
+    with request.app[PARTS].ingest.writer.local.snapshot() as snapshot:
+        return reply(blocks.read(snapshot))
+
+
+@routes.post("/v1/blocks")
+async def block(request: web.Request) -> web.Response:
+    require_operator(request)
+    parts, waiting = request.app[PARTS], query_of(request, Waiting)
+    asked = _Block.model_validate_json(await body_of(request, "application/json"))
+    ids, writer = [await _blockable(parts, given) for given in asked.ids], parts.ingest.writer
+    with writer.local.snapshot() as snapshot:
+        before = blocks.version(snapshot)
+    await writer.write(lambda batch: blocking.add(batch, ids, asked.authors))
+    pending = await _pending(parts, asyncio.get_running_loop().time() + waiting.timeout_s)
+    with writer.local.snapshot() as snapshot:
+        removed = blocks.names(snapshot, "removed", since=before)
+    return reply(_Blocked(ids=ids, authors=asked.authors, removed=removed, pending=pending))
+
+
+async def _blockable(parts: Parts, given: str) -> str:
+    """A whole id may be one that has not arrived yet."""
+    record = await parts.cascade.get(record_id := subjects.whole_id(parts, given))
+    with parts.ingest.views() as views:
+        if record and retention.is_essential(views, record):
+            raise Problem(
+                409, f"the {record.kind} {record_id} cannot be blocked: statuses or the ledger need it"
+            )
+    return record_id
+
+
+async def _pending(parts: Parts, deadline: float) -> dict[str, str]:
+    def is_out_of_lmdb() -> bool:
+        with parts.ingest.writer.local.snapshot() as snapshot:
+            return blocking.is_carried_out(snapshot)
+
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout_at(deadline):
+            while not is_out_of_lmdb():
+                await parts.ingest.writer.committed()
+    pending = await lagging(parts, Follower.obeys_blocks, deadline)
+    return pending if is_out_of_lmdb() else {"lmdb": parts.troubles.get(BLOCKING, "it is at work"), **pending}
+
+
+@routes.post("/v1/scrub")
+async def scrub(request: web.Request) -> web.Response:
+    """One step of a pass. The caller repeats it until the pass has finished."""
+    require_operator(request)
+    asked = _Scrub.model_validate_json(await body_of(request, "application/json"))
+    return reply(await request.app[PARTS].scrubber.step("asked", repair=asked.repair))

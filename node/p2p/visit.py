@@ -1,0 +1,89 @@
+"""Peers as a copy to recover from, reached under a throwaway key so that no daemon is needed."""
+
+import asyncio
+import contextlib
+import os
+from collections.abc import AsyncIterator, Iterator
+
+from node.p2p.link import Link, PeerError
+from protocol import wire
+from protocol.errors import Invalid
+from protocol.invite import Invite, peer_of
+from protocol.limits import MAX_BATCH_RECORDS
+from storage.blocks import BlockList
+from storage.errors import TierError
+from storage.tier import Wanted, every
+
+
+class Peers:
+    """Its calls block, and must be made outside the event loop's thread."""
+
+    def __init__(self, link: Link, network: str, peers: list[str]) -> None:
+        self._link = link
+        self._network = network
+        self._peers = peers
+        self._loop = asyncio.get_running_loop()
+
+    def get(self, record_id: str) -> bytes | None:
+        for peer in self._peers:
+            with contextlib.suppress(PeerError, Invalid):
+                if raw := self._bodies(peer, [record_id])[0]:
+                    return raw
+        return None
+
+    def scan(self, is_wanted: Wanted = every) -> Iterator[tuple[str, bytes | None]]:
+        failures = []
+        for peer in self._peers:
+            try:
+                yield from self._log_of(peer, is_wanted)
+            except (PeerError, Invalid) as error:
+                failures.append(f"{peer}: {error}")
+        if len(failures) == len(self._peers):
+            raise TierError(f"no peer gave the whole of its log ({'; '.join(failures)})")
+
+    def blocked(self) -> BlockList:
+        """A peer's block list is its own affair."""
+        return BlockList()
+
+    def _log_of(self, peer: str, is_wanted: Wanted) -> Iterator[tuple[str, bytes | None]]:
+        cursor, length = wire.Cursor(), None
+        # A log that is still growing is read as far as it reached at first.
+        while length is None or cursor.position < length:
+            page = self._ask(peer, wire.ListLog(network=self._network, after=cursor), wire.Page)
+            length = page.length if length is None else length
+            if page.end.position <= cursor.position < length:
+                raise Invalid("its log changed while it was being read")
+            cursor, ids = page.end, list(filter(is_wanted, page.ids))
+            while ids:
+                bodies = self._bodies(peer, ids[:MAX_BATCH_RECORDS])
+                yield from zip(ids, bodies, strict=False)
+                ids = ids[len(bodies) :]
+
+    def _bodies(self, peer: str, ids: list[str]) -> list[bytes | None]:
+        return self._ask(peer, wire.Fetch(network=self._network, ids=ids), wire.Bodies).records
+
+    def _ask(self, peer: str, request: wire.Message, expected: type[wire.M]) -> wire.M:
+        asking = self._link.request(peer, wire.write_message(request))
+        return wire.expect(expected, asyncio.run_coroutine_threadsafe(asking, self._loop).result())
+
+
+@contextlib.asynccontextmanager
+async def visiting(invite: Invite) -> AsyncIterator[Peers]:
+    async def ignore(peer: str, message: bytes) -> bool:
+        return False
+
+    async def offer_nothing(peer: str, request: bytes) -> bytes:
+        return wire.write_message(wire.Page(ids=[], end=wire.Cursor(), length=0))
+
+    link = Link(os.urandom(32), wire.topic(invite.network), ["/ip4/127.0.0.1/tcp/0"])
+    running = asyncio.create_task(link.run(ignore, offer_nothing))
+    try:
+        await link.first_attempt.wait()
+        dials = await asyncio.gather(*map(link.dial, invite.addresses), return_exceptions=True)
+        peers = [peer_of(one) for one, error in zip(invite.addresses, dials, strict=True) if error is None]
+        if not peers:
+            raise TierError(f"no peer answers at {', '.join(invite.addresses) or 'any address'}")
+        yield Peers(link, invite.network, list(dict.fromkeys(peers)))
+    finally:
+        running.cancel()
+        await asyncio.wait([running])

@@ -1,0 +1,1 @@
+"""Getting a node back: its records, its views and its keys."""

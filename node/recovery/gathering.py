@@ -1,0 +1,206 @@
+"""Takes records from copies in any order, folds them again, and says what is still lacking."""
+
+import asyncio
+import contextlib
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from pydantic import BaseModel
+
+from consensus.admission import Wait
+from node import blocking, caution
+from node.ingest import Ingest
+from node.recovery.citations import unmet_citations
+from node.retention import Blocked
+from protocol.ballot import Ballot, Precommit
+from protocol.errors import Invalid
+from protocol.record import Record, parse, parse_as
+from storage import blocks, log
+from storage.errors import Incomplete, StoreDamaged, TierError
+from storage.local import Batch
+from storage.tier import Copy
+
+_BATCH_RECORDS = 128
+_BATCH_BYTES = 4 * 2**20
+
+
+class Report(BaseModel):
+    network: str
+    restored: int = 0
+    # Held already, and intact.
+    held: int = 0
+    # Left out by the block list.
+    blocked: int = 0
+    # Listed by a source or the store, and intact in none.
+    damaged: list[str] = []
+    # Cited by other records, and nowhere to be found. A task's data is named by its hash.
+    missing: list[str] = []
+    # Intact, but not admitted without something that is damaged or missing. With the reason for each.
+    unadmitted: dict[str, str] = {}
+    # Sources that could not be read to the end, with the cause.
+    unread: dict[str, str] = {}
+    # Damage to a source that another made up for.
+    notes: dict[str, str] = {}
+
+    @property
+    def is_whole(self) -> bool:
+        return not (self.damaged or self.missing or self.unadmitted or self.unread)
+
+
+class _Waiting(NamedTuple):
+    # Sorted by these three, one pass can take many heights.
+    height: int
+    round: int
+    is_precommit: bool
+    raw: bytes
+    signer: str
+    cause: Wait
+
+
+class Gathering:
+    def __init__(self, ingest: Ingest, progress: Callable[[str, Report], None] = lambda *_: None) -> None:
+        self._ingest = ingest
+        self._writer = ingest.writer
+        self._progress = progress
+        self._report = Report(network=ingest.network, held=ingest.writer.length)
+        self._waiting: dict[str, _Waiting] = {}
+        self._listed_only: set[str] = set()
+
+    async def run(self, sources: Mapping[str, Copy], block_lists: Sequence[Copy] = ()) -> Report:
+        """`block_lists` are more copies whose block lists count, if they can be read."""
+        report, was_empty = self._report, not self._writer.length
+        earlier = await self._writer.write(caution.begin_recovery)
+        # Block lists first, so that a source from before a block brings nothing back.
+        removed = await self._adopt_blocks(sources, block_lists)
+        for name, copy in sources.items():
+            if not self._writer.length:
+                await self._find_charter(name, copy)
+        if self._writer.length:
+            for name, copy in sources.items():
+                await self._take(name, copy.scan(self._is_wanted))
+            await self._retry()
+            await self._writer.write(partial(_keep_places, removed))
+            await blocking.carry_out(self._ingest)
+        if (report.notes.keys() | report.unread.keys()) >= sources.keys():
+            report.unread, report.notes = report.notes | report.unread, {}
+        self._conclude()
+        is_changed = was_empty or report.restored > 0
+        await self._writer.write(
+            partial(caution.end_recovery, earlier, is_changed=is_changed, seen=self._highest_unadmitted())
+        )
+        return report
+
+    async def _adopt_blocks(self, sources: Mapping[str, Copy], more: Sequence[Copy]) -> list[str]:
+        lists = []
+        for name, copy in sources.items():
+            try:
+                lists.append(await asyncio.to_thread(copy.blocked))
+            except (Invalid, TierError):
+                self._report.notes[name] = "its block list cannot be read, so what was blocked may return"
+        for copy in more:
+            with contextlib.suppress(Invalid, TierError):
+                lists.append(await asyncio.to_thread(copy.blocked))
+        ids = [record_id for one in lists for record_id in one.ids]
+        authors = [author for one in lists for author in one.authors]
+        await self._writer.write(lambda batch: blocking.add(batch, ids, authors))
+        return [record_id for one in lists for record_id in one.removed]
+
+    async def _find_charter(self, name: str, copy: Copy) -> None:
+        """Nothing is admitted before it, so without it every record would wait in memory."""
+        network = self._ingest.network
+
+        def search() -> Iterator[tuple[str, bytes | None]]:
+            with contextlib.suppress(Invalid):
+                if raw := copy.get(network):
+                    yield network, parse_as(network, raw).raw
+                    return
+            yield from (found for found in copy.scan(network.__eq__) if found[0] == network)
+
+        await self._take(name, search())
+
+    async def _take(self, name: str, found: Iterator[tuple[str, bytes | None]]) -> None:
+        failures: list[Exception] = []
+        while records := await asyncio.to_thread(self._read_some, found, failures):
+            await self._admit(records)
+            self._progress(name, self._report)
+        for failure in failures:
+            is_damage = isinstance(failure, Incomplete | StoreDamaged)
+            (self._report.notes if is_damage else self._report.unread)[name] = str(failure)
+
+    def _read_some(
+        self, found: Iterator[tuple[str, bytes | None]], failures: list[Exception]
+    ) -> list[Record]:
+        records: list[Record] = []
+        size = 0
+        try:
+            for record_id, raw in found:
+                try:
+                    records.append(parse_as(record_id, raw or b""))
+                except Invalid:
+                    if self._is_wanted(record_id):
+                        self._listed_only.add(record_id)
+                if (size := size + len(raw or b"")) >= _BATCH_BYTES and records:
+                    break
+                if len(records) == _BATCH_RECORDS:
+                    break
+        except (TierError, StoreDamaged, OSError) as error:
+            failures.append(error)
+        return records
+
+    def _is_wanted(self, record_id: str) -> bool:
+        with self._writer.local.snapshot() as snapshot:
+            is_here = log.is_intact(snapshot, record_id) or blocks.has(snapshot, "removed", record_id)
+        return not is_here and record_id not in self._waiting
+
+    async def _admit(self, records: list[Record]) -> None:
+        report = self._report
+        for record, outcome in zip(records, await self._ingest.submit(records), strict=True):
+            if isinstance(outcome, Wait):
+                body = record.body
+                place = (body.height, body.round) if isinstance(body, Ballot) else (0, 0)
+                self._waiting[record.id] = _Waiting(
+                    *place, isinstance(body, Precommit), record.raw, record.signer, outcome
+                )
+            elif outcome in ("stored", "mended"):
+                report.restored += 1
+                report.held -= outcome == "mended"
+            elif not isinstance(outcome, str | Blocked):
+                report.unadmitted[record.id] = outcome.reason
+
+    async def _retry(self) -> None:
+        count = None
+        while len(self._waiting) != count:
+            count, queue = len(self._waiting), iter(sorted(self._waiting.values(), key=lambda one: one[:3]))
+            self._waiting = {}
+            while some := list(itertools.islice(queue, _BATCH_RECORDS)):
+                await self._admit([parse(one.raw, checksummed=True) for one in some])
+                self._progress("the ledger", self._report)
+
+    def _conclude(self) -> None:
+        report = self._report
+        report.unadmitted |= {record_id: one.cause.reason for record_id, one in self._waiting.items()}
+        listed = itertools.chain(
+            self._listed_only,
+            (line.id for lines in log.every_line(self._writer.local, _BATCH_RECORDS) for line in lines),
+        )
+        damaged = set(filter(self._is_wanted, listed)) - report.unadmitted.keys()
+        cited = {record_id for one in self._waiting.values() for record_id in one.cause.missing}
+        absent = set(filter(self._is_wanted, cited)) | unmet_citations(self._ingest)
+        report.damaged, report.missing = sorted(damaged), sorted(absent - damaged - report.unadmitted.keys())
+        with self._writer.local.snapshot() as snapshot:
+            report.blocked = len(blocks.names(snapshot, "removed"))
+
+    def _highest_unadmitted(self) -> int:
+        with self._ingest.views() as views:
+            return max(
+                (one.height for one in self._waiting.values() if views.is_validator(one.signer)), default=0
+            )
+
+
+def _keep_places(removed: list[str], batch: Batch) -> None:
+    for record_id in removed:
+        if log.position_of(batch, record_id) is None:
+            log.append_blocked(batch, record_id)
+            blocks.add(batch, "removed", [record_id])

@@ -1,0 +1,108 @@
+"""Rebuilds a stopped node's store, or fills a new home, from the sources that its operator names."""
+
+import contextlib
+import itertools
+import logging
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from node.config import load_settings
+from node.founding import furnish, open_store, read_network, write_network
+from node.home import DAMAGED_STORE, Home, HomeError
+from node.ingest import Ingest
+from node.recovery import reindex
+from node.recovery.gathering import Gathering, Report
+from node.recovery.sources import Source, name_of, open_source, own_tiers
+from storage import archive, log
+from storage.errors import StoreDamaged, TierError
+from storage.local import Batch, Local
+from storage.memory import Memory
+
+logger = logging.getLogger(__name__)
+
+_SLICE_LINES = 1024
+
+
+async def recover(
+    home: Home, given: Sequence[str], network: str | None, progress: Callable[[str, Report], None]
+) -> Report:
+    """Needs the home's lock. Changes nothing unless a source holds the home's network."""
+    settings, sources, unread = load_settings(home), dict[str, Source](), dict[str, str]()
+    async with contextlib.AsyncExitStack() as stack:
+        for one in given:
+            try:
+                sources[name_of(one)] = await open_source(stack, one, settings)
+            except TierError as error:
+                unread[name_of(one)] = str(error)
+        if not sources:
+            raise HomeError("; ".join(f"{name}: {cause}" for name, cause in unread.items()))
+        network = _choose(home, sources, network)
+        for name in [name for name, source in sources.items() if network not in source.networks]:
+            unread[name] = f"it holds nothing of the network {network}"
+            del sources[name]
+        if aside := set_aside_if_damaged(home):
+            with contextlib.suppress(TierError):
+                sources[str(aside)] = await open_source(stack, str(aside), settings)
+        writer = await stack.enter_async_context(open_store(home))
+        if (stored := log.network_of(writer.local)) not in (None, network):
+            raise HomeError(f"{home.store} holds the network {stored}. Recover into a new --home")
+        ingest = Ingest(writer, Memory(0), network, furnish(home))
+        write_network(home, network, [address for one in sources.values() for address in one.addresses])
+        copies = {name: source.copy_of(network) for name, source in sources.items()}
+        tiers = list(own_tiers(home, settings, network).values())
+        await reindex.bring_up_to_date(ingest, tiers)
+        report = await Gathering(ingest, progress).run(copies, tiers)
+        report.unread |= unread
+        return report
+
+
+def _choose(home: Home, sources: dict[str, Source], asked: str | None) -> str:
+    offered = sorted({network for source in sources.values() for network in source.networks})
+    if not offered:
+        raise HomeError(f"{', '.join(sources)} holds no records")
+    fitting = [network for network in offered if network.startswith((asked or "").strip().lower())]
+    if not fitting:
+        raise HomeError(f"the source holds nothing of the network {asked}, only {', '.join(offered)}")
+    known = read_network(home)
+    if own := known.network if known else archive.network_of(home.archive):
+        if own not in fitting:
+            raise HomeError(
+                f"{home.path} belongs to the network {own}. To recover {', '.join(fitting)}, use a new --home"
+            )
+        return own
+    if len(fitting) > 1:
+        raise HomeError(f"there are several networks. Choose one with --network: {', '.join(fitting)}")
+    return fitting[0]
+
+
+def set_aside_if_damaged(home: Home) -> Path | None:
+    """Moves a store away if more than records and views is damaged: those two can be mended in place."""
+    if not home.store.exists():
+        return None
+    try:
+        with contextlib.closing(Local(home.store)) as local:
+            _check_structure(local)
+        return None
+    except StoreDamaged as error:
+        aside = home.store.rename(home.path / f"{DAMAGED_STORE}{time.time_ns()}")
+        logger.warning("the store is damaged (%s), and is kept as %s until you delete it", error.cause, aside)
+        return aside
+
+
+def _check_structure(local: Local) -> None:
+    with local.snapshot() as snapshot:
+        rows = [snapshot.record_ids(), snapshot.scan("state", ""), snapshot.scan("log", "")]
+        for _ in itertools.chain(*rows):
+            pass
+        length = log.head(snapshot).length
+        for start in range(0, length, _SLICE_LINES):
+            end = min(length, start + _SLICE_LINES)
+            if not log.is_chained(snapshot, start, log.lines(snapshot, start, end - start), end):
+                raise StoreDamaged(f"its log is broken after record {start}")
+        try:
+            for _ in snapshot.scan("views", ""):
+                pass
+        except StoreDamaged:
+            reindex.mark_stale(batch := Batch(snapshot))
+            local.commit(batch)

@@ -1,0 +1,96 @@
+"""The export file. It is lines of text, so damage to one line costs no other, and a cut names what it lost.
+
+clawnode-export 1 <network>
+subject <id>                  only in a proof
+blocked <JSON>
+id <id>                       for each record that follows
+record <id> <base64>
+"""
+
+import base64
+import binascii
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from protocol.errors import Invalid
+from protocol.fields import is_id
+from protocol.record import Record, parse_as
+from storage import blocks
+from storage.blocks import BlockList
+from storage.tier import Wanted, every, network_in
+
+_MAGIC = b"clawnode-export"
+_VERSION = b"1"
+_MAX_LINE_BYTES = 64 * 2**20
+
+
+def heading(network: str, ids: Sequence[str], blocked: BlockList, subject: str | None = None) -> bytes:
+    lines = [f"{_MAGIC.decode()} {_VERSION.decode()} {network}", *([f"subject {subject}"] if subject else [])]
+    lines += [f"blocked {blocked.model_dump_json()}", *(f"id {record_id}" for record_id in ids), ""]
+    return "\n".join(lines).encode()
+
+
+def record_line(record_id: str, raw: bytes) -> bytes:
+    return b"record %s %s\n" % (record_id.encode(), base64.b64encode(raw))
+
+
+@dataclass(frozen=True)
+class ExportFile:
+    path: Path
+
+    def network(self) -> str | None:
+        """That of the first intact record, as the first line may be the damaged one."""
+        word, rest = next(self._lines(), (b"", b""))
+        if word == _MAGIC and (version := rest.partition(b" ")[0]).isdigit() and version != _VERSION:
+            raise Invalid("it was written by a later version: upgrade clawnode")
+        return network_in(self)
+
+    def as_proof(self) -> tuple[str, list[Record]]:
+        """The subject's id, and the records. Unlike a recovery, it forgives no damage at all."""
+        match self.network(), list(itertools.islice(self._lines(), 2)):
+            case str() as network, [_, (b"subject", subject)]:
+                pass
+            case _:
+                raise Invalid("it is not a file that `clawnode proof export` wrote")
+        records = []
+        for record_id, raw in self.scan():
+            try:
+                records.append(parse_as(record_id, raw or b""))
+            except Invalid:
+                raise Invalid(f"the record {record_id} in it is missing, damaged or forged") from None
+        named = subject.decode(errors="replace")
+        whole = heading(network, [record.id for record in records], BlockList(), named)
+        whole += b"".join(record_line(record.id, record.raw) for record in records)
+        if whole.split() != self.path.read_bytes().split():
+            raise Invalid("it has been altered")
+        return named, records
+
+    def blocked(self) -> BlockList:
+        return blocks.from_bytes(next((rest for word, rest in self._lines() if word == b"blocked"), b""))
+
+    def get(self, record_id: str) -> bytes | None:
+        return next((raw for found, raw in self.scan() if found == record_id), None)
+
+    def scan(self, is_wanted: Wanted = every) -> Iterator[tuple[str, bytes | None]]:
+        awaited = set()
+        for word, rest in self._lines():
+            name, _, encoded = rest.partition(b" ")
+            if not is_id(record_id := name.decode(errors="replace")):
+                continue
+            if word == b"id":
+                awaited.add(record_id)
+            elif word == b"record":
+                awaited.discard(record_id)
+                try:
+                    yield record_id, base64.b64decode(encoded) if is_wanted(record_id) else None
+                except binascii.Error:
+                    yield record_id, None
+        yield from ((record_id, None) for record_id in sorted(awaited))
+
+    def _lines(self) -> Iterator[tuple[bytes, bytes]]:
+        with self.path.open("rb") as file:
+            while line := file.readline(_MAX_LINE_BYTES):
+                word, _, rest = line.strip().partition(b" ")
+                yield word, rest

@@ -1,0 +1,109 @@
+"""Opens an archive's repository, and reads it even when it is damaged."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import pygit2
+from pygit2.enums import RepositoryOpenFlag
+
+from storage import packs
+from storage.errors import TierError
+
+BRANCH = "refs/heads/main"
+# What libgit2 raises for a missing or damaged object, or a failing disk.
+GIT_ERRORS = (pygit2.GitError, KeyError, OSError, ValueError)
+
+# It would keep 256 MB of trees.
+pygit2.settings.cache_max_size(16 * 2**20)
+pygit2.settings.enable_fsync_gitdir(True)
+
+_last_read: dict[tuple[Path, int], pygit2.Repository] = {}
+
+
+@contextlib.contextmanager
+def as_tier_error(place: object) -> Iterator[None]:
+    try:
+        yield
+    except GIT_ERRORS as error:
+        raise TierError(f"git repository {place}: {error}") from None
+
+
+@contextlib.contextmanager
+def opened(path: Path) -> Iterator[pygit2.Repository]:
+    """With nothing cached: libgit2 shares open packs between all of a process's repositories."""
+    forget()
+    repository = pygit2.Repository(path, RepositoryOpenFlag.NO_SEARCH)
+    try:
+        yield repository
+    finally:
+        # Its files stay open otherwise, until the garbage collector happens by.
+        repository.free()
+
+
+def for_reading(path: Path) -> pygit2.Repository:
+    """Kept between reads, for its cache of trees, until a pack comes or goes."""
+    key = path, pack_folder(path).stat().st_mtime_ns
+    if key not in _last_read:
+        forget()
+        _last_read[key] = pygit2.Repository(path, RepositoryOpenFlag.NO_SEARCH)
+    return _last_read[key]
+
+
+def forget() -> None:
+    if _last_read:
+        _last_read.popitem()[1].free()
+
+
+def pack_folder(path: Path) -> Path:
+    return path / "objects" / "pack"
+
+
+def head(repository: pygit2.Repository) -> pygit2.Commit | None:
+    # A clone has no branch of its own if its remote calls another the default.
+    branch = repository.references.get(BRANCH) or repository.references.get("refs/remotes/origin/main")
+    return None if branch is None else branch.peel(pygit2.Commit)
+
+
+def read_file(repository: pygit2.Repository, path: str) -> bytes | None:
+    """Raises one of GIT_ERRORS if the file, or the way to it, is damaged."""
+    found: pygit2.Object | None = commit.tree if (commit := head(repository)) else None
+    for name in path.split("/"):
+        tree = None if found is None else found.peel(pygit2.Tree)
+        found = tree[name] if tree is not None and name in tree else None
+    return None if found is None else found.read_raw()
+
+
+def files_under(tree: pygit2.Tree) -> Iterator[pygit2.Object]:
+    for entry in tree:
+        if isinstance(entry, pygit2.Tree):
+            yield from files_under(entry)
+        else:
+            yield entry
+
+
+def every_blob(path: Path) -> Iterator[bytes]:
+    """Whatever can still be read, with no help from commits or trees. Some may come twice."""
+    for pack in sorted(pack_folder(path).glob("*.pack")):
+        yield from packs.whole_blobs(pack)
+    # git's own tools also store blobs loose, and as deltas.
+    with contextlib.suppress(*GIT_ERRORS), opened(path) as repository:
+        for oid in list(repository.odb):
+            with contextlib.suppress(*GIT_ERRORS):
+                if isinstance(found := repository[oid], pygit2.Blob):
+                    yield found.data
+
+
+def fault_in_history(path: Path) -> str | None:
+    """Damage that spares every record can still make the repository impossible to clone."""
+    for file in sorted(pack_folder(path).glob("*.idx")):
+        if not packs.is_intact(file):
+            return f"{file.stem} does not match its checksum"
+    try:
+        with opened(path) as repository:
+            commit = head(repository)
+            while commit is not None:
+                commit = commit.parents[0] if commit.parent_ids else None
+    except GIT_ERRORS as error:
+        return f"its history cannot be read: {error}"
+    return None

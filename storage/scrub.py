@@ -1,0 +1,199 @@
+"""Checks every record in every tier, a slice of the log at a time, and rewrites what is wrong."""
+
+import asyncio
+import itertools
+import logging
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import Literal
+
+from pydantic import BaseModel
+
+from protocol.errors import Invalid
+from protocol.record import Record
+from storage import blocks, log
+from storage.cascade import Cascade
+from storage.errors import StoreDamaged, TierError
+from storage.local import Reader, Space
+from storage.pusher import Pusher
+from storage.replicator import Replicator
+from storage.rows import Rows
+from storage.tier import Fault, fault_of
+from storage.writer import Writer
+
+logger = logging.getLogger(__name__)
+
+_SLICE_RECORDS = 128
+_SLICE_ROWS = 4096
+_MAX_LISTED_FINDINGS = 1000
+_BACKGROUND_SLICE_RECORDS = 32
+_BACKGROUND_PAUSE_S = 1.0
+
+# An operator's scrub and the daemon's own each keep their place.
+Whose = Literal["asked", "background"]
+
+
+class Finding(BaseModel):
+    tier: str
+    # A record's id, or None for a fault of the tier as a whole.
+    id: str | None
+    problem: str
+    repaired: bool
+
+
+class Pass(BaseModel):
+    repair: bool
+    # How many records are checked, of those that were held when it began.
+    checked: int = 0
+    total: int
+    # In seconds since 1970. None while it is under way.
+    finished: float | None = None
+    found: int = 0
+    repaired: int = 0
+    findings: list[Finding] = []
+    # Tiers that could not be asked, with the cause. Nothing is known of them.
+    unchecked: dict[str, str] = {}
+    # How many of the records each tier had yet to be given. That is lag, and no damage.
+    behind: dict[str, int] = {}
+
+    def note(self, finding: Finding) -> None:
+        self.found += 1
+        self.repaired += finding.repaired
+        if len(self.findings) < _MAX_LISTED_FINDINGS:
+            self.findings.append(finding)
+            outcome = "repaired" if finding.repaired else "not repaired"
+            logger.warning(
+                "scrub: %s in %s: %s, %s", finding.id or "a fault", finding.tier, finding.problem, outcome
+            )
+
+
+def passes(reader: Reader) -> Rows[Pass]:
+    return Rows(reader, "state", "scrub", Pass)
+
+
+class Scrubber:
+    def __init__(
+        self,
+        writer: Writer,
+        cascade: Cascade,
+        replicators: Sequence[Replicator],
+        backfill: Callable[[Record], Awaitable[bool]],
+        pusher: Pusher | None = None,
+    ) -> None:
+        self._writer = writer
+        self._cascade = cascade
+        self._replicators = replicators
+        self._backfill = backfill
+        self._pusher = pusher
+        self._stepping = asyncio.Lock()
+
+    async def step(self, whose: Whose, *, repair: bool, records: int = _SLICE_RECORDS) -> Pass:
+        """Takes up the pass that is under way, or begins one."""
+        async with self._stepping:
+            with self._writer.local.snapshot() as snapshot:
+                current = passes(snapshot).get(whose)
+                if current is None or current.finished is not None or current.repair != repair:
+                    current = Pass(repair=repair, total=self._writer.length)
+                end = min(current.total, current.checked + records)
+                lines = log.lines(snapshot, current.checked, end - current.checked)
+                if not log.is_chained(snapshot, current.checked, lines, end):
+                    problem = str(StoreDamaged(f"its log is broken after record {current.checked}"))
+                    current.note(Finding(tier="lmdb", id=None, problem=problem, repaired=False))
+                lines = [line for line in lines if not blocks.has(snapshot, "removed", line.id)]
+                faults = {
+                    line.id: fault
+                    for line in lines
+                    if (fault := fault_of(line.id, partial(log.read, snapshot)))
+                }
+            for record_id, fault in faults.items():
+                good = await self._cascade.get(record_id) if repair else None
+                repaired = good is not None and await self._backfill(good)
+                current.note(Finding(tier="lmdb", id=record_id, problem=fault, repaired=repaired))
+            current.checked = end
+            for replicator in self._replicators:
+                try:
+                    if replicator.name not in current.unchecked:
+                        await self._check_records(current, replicator, lines)
+                    if replicator.name not in current.unchecked and end == current.total:
+                        await self._check_whole(current, replicator)
+                except TierError as error:
+                    current.unchecked[replicator.name] = str(error)
+            if end == current.total:
+                await self._check_rows(current)
+                await self._check_remote(current)
+                current.finished = time.time()
+            await self._save(whose, current)
+            return current
+
+    async def run(self, interval_s: float) -> None:
+        """A slow pass with repair, an interval after the last one ended."""
+        while True:
+            with self._writer.local.snapshot() as snapshot:
+                last = passes(snapshot).get("background")
+            if last is None:
+                # Saved, so that a node that restarts often still gets its first pass.
+                await self._save("background", Pass(repair=True, total=0, finished=time.time()))
+            elif last.finished is not None and (left := last.finished + interval_s - time.time()) > 0:
+                await asyncio.sleep(min(left, 3600))
+            else:
+                await self.step("background", repair=True, records=_BACKGROUND_SLICE_RECORDS)
+                await asyncio.sleep(_BACKGROUND_PAUSE_S)
+
+    async def _save(self, whose: Whose, current: Pass) -> None:
+        await self._writer.write(lambda batch: passes(batch).__setitem__(whose, current))
+
+    async def _check_rows(self, current: Pass) -> None:
+        """All that LMDB holds beside the records."""
+        spaces: list[Space] = ["log", "state", "views"]
+        for space in spaces:
+            start: str | None = ""
+            try:
+                while start is not None:
+                    with self._writer.local.snapshot() as snapshot:
+                        rows = itertools.islice(snapshot.scan(space, "", start=start), _SLICE_ROWS, None)
+                        start = next(rows, (None,))[0]
+                    await asyncio.sleep(0)
+            except StoreDamaged as error:
+                current.note(Finding(tier="lmdb", id=None, problem=str(error), repaired=False))
+
+    async def _check_remote(self, current: Pass) -> None:
+        if pusher := self._pusher:
+            try:
+                if problem := await pusher.audit(current.repair):
+                    current.note(Finding(tier=pusher.name, id=None, problem=problem, repaired=current.repair))
+            except TierError as error:
+                current.unchecked[pusher.name] = str(error)
+
+    async def _check_records(self, current: Pass, replicator: Replicator, lines: list[log.Line]) -> None:
+        ids = [line.id for line in lines if line.position <= replicator.progress.position]
+        if lag := len(lines) - len(ids):
+            current.behind[replicator.name] = current.behind.get(replicator.name, 0) + lag
+        faults: dict[str, Fault] = await replicator.ask(replicator.tier.inspect, ids) if ids else {}
+        good = [await self._cascade.get(record_id) for record_id in faults] if current.repair else []
+        left = faults
+        if raws := {record.id: record.raw for record in good if record}:
+            await replicator.ask(replicator.tier.put, raws)
+            left = await replicator.ask(replicator.tier.inspect, list(faults))
+        for record_id, fault in faults.items():
+            if not self._cascade.is_blocked(record_id):
+                current.note(
+                    Finding(tier=replicator.name, id=record_id, problem=fault, repaired=record_id not in left)
+                )
+
+    async def _check_whole(self, current: Pass, replicator: Replicator) -> None:
+        tier, repair = replicator.tier, current.repair
+        if problem := await replicator.ask(tier.audit, repair):
+            repaired = repair and not await replicator.ask(tier.audit, False)
+            current.note(Finding(tier=tier.name, id=None, problem=problem, repaired=repaired))
+        with self._writer.local.snapshot() as snapshot:
+            blocked = blocks.read(snapshot)
+        try:
+            differs = await replicator.ask(tier.blocked) != blocked
+        except Invalid:
+            differs = True
+        # A list that only the tier has is left for `recover` to bring back.
+        if differs and blocked != blocks.BlockList() and replicator.obeys_blocks():
+            if repair:
+                await replicator.ask(tier.block, blocked, blocked.removed)
+            current.note(Finding(tier=tier.name, id=None, problem="its block list is wrong", repaired=repair))
