@@ -1,10 +1,14 @@
 """One contract for both back ends. Every file and listener here is the test's own."""
 
 import contextlib
+import os
+import re
+import signal
 import socket
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import docker
@@ -12,9 +16,9 @@ import pytest
 
 from cli.demo.process import wait_until
 from protocol.task import Budget
-from verify.sandbox import choice, embedded, runtime
+from verify.sandbox import choice, embedded, runner, runtime
 from verify.sandbox.choice import open_sandbox, self_test
-from verify.sandbox.session import Backend, CodeFailed, SandboxTrouble
+from verify.sandbox.session import Backend, CodeFailed, SandboxTrouble, Session
 
 BUDGET = Budget(cpu_ms=300, memory_mb=512)
 
@@ -25,13 +29,13 @@ def sandbox(backend):
         yield session
 
 
-def run(sandbox, *lines, **inputs):
+def run(sandbox, *lines, budget=BUDGET, **inputs):
     """Runs the lines as an Operator's body, and returns what they leave in `found`."""
     body = "".join(f"    {line}\n" for line in ("found = None", *lines, 'return {"found": found}'))
     code = f"import ctypes, os, signal, socket, sys, time\ndef run({', '.join(inputs)}):\n{body}"
     wires = {name: f"task.{name}" for name in inputs}
     step = {"name": "s", "operator": "s", "code": code, "inputs": wires, "outputs": ["found"]}
-    return sandbox.run({"steps": [step], "inputs": inputs, "outputs": {"found": "s.found"}}, BUDGET)["found"]
+    return sandbox.run({"steps": [step], "inputs": inputs, "outputs": {"found": "s.found"}}, budget)["found"]
 
 
 def test_numpy_and_the_standard_library_work(sandbox):
@@ -105,8 +109,12 @@ def test_no_secret_of_the_environment_gets_in(sandbox):
         pytest.param(
             ["signal.signal(signal.SIGPROF, signal.SIG_IGN)", "while True: pass"], "CPU budget", id="deaf"
         ),
-        pytest.param(["time.sleep(600)"], "stalled", id="sleeps"),
-        pytest.param(["os.close(1); os.close(2)", "time.sleep(600)"], "crashed", id="hangs up"),
+        pytest.param(["time.sleep(0.01)"], "PermissionError", id="sleeps"),
+        pytest.param(["import threading", "threading.Event().wait(0.01)"], "to wait", id="waits on a lock"),
+        pytest.param(["open('/proc/self/fd/1').read()"], "stalled|PermissionError", id="blocks on a file"),
+        pytest.param(["os.close(2); os.close(1)"], "PermissionError", id="hangs up"),
+        pytest.param(["os._exit(1)"], "crashed", id="exits as a failed set-up does"),
+        pytest.param(["signal.raise_signal(signal.SIGKILL)"], "PermissionError", id="kills itself"),
         pytest.param(["try: os.fork()", "except OSError: pass"], "process or a thread", id="forks"),
         pytest.param(["import threading", "threading.Thread().start()"], "process or a thread", id="threads"),
         pytest.param(["found = bytearray(2**30)"], "memory budget", id="takes memory"),
@@ -126,28 +134,120 @@ def test_an_operator_that_misbehaves_fails_alone(sandbox, lines, cause):
     assert run(sandbox, "found = 6 * 7") == 42
 
 
-def test_an_instance_can_read_neither_the_channel_nor_the_buffer_that_held_an_earlier_result(sandbox):
-    run(sandbox, "found = 'the first result'")
+def test_an_instance_cannot_read_the_channel(sandbox):
     with pytest.raises(CodeFailed, match="Bad file descriptor"):
         run(sandbox, "os.read(0, 1)")
-    find = ["frame = sys._getframe()", "while 'buffer' not in frame.f_locals: frame = frame.f_back"]
-    assert run(sandbox, *find, "found = len(frame.f_locals['buffer'])") > 2**20
-    # The parent's variable is inherited, but the memory behind it is not.
-    with pytest.raises(CodeFailed, match="crashed"):
-        run(sandbox, *find, "found = bytes(frame.f_locals['buffer'][:99]).hex()")
+
+
+def test_what_an_instance_inherits_does_not_depend_on_an_earlier_one(sandbox):
+    look = [
+        "frame, found = sys._getframe(1), {}",
+        "while frame := frame.f_back:",
+        "    for name, value in list(frame.f_locals.items()):",
+        "        if isinstance(value, int | memoryview | bytes | bytearray) and name != 'pid':",
+        "            found[f'{frame.f_code.co_name}.{name}'] = value if type(value) is int else len(value)",
+    ]
+    first = run(sandbox, *look)
+    assert first
+    run(sandbox, "found = 'x' * 12345")
+    assert run(sandbox, *look) == first
+    with pytest.raises(CodeFailed):
+        run(sandbox, "ctypes.string_at(0)")
+    assert run(sandbox, *look) == first
+
+
+def test_an_operator_cannot_take_back_the_word_that_it_has_started(sandbox):
+    lines = [
+        "frame = sys._getframe()",
+        "while 'starting' not in frame.f_locals: frame = frame.f_back",
+        "watcher, word = os.getpid() - 1, frame.f_locals['starting']",
+        "os.open(f'/proc/{watcher}/fd/{word}', os.O_RDONLY | os.O_NONBLOCK)",
+    ]
+    with pytest.raises(CodeFailed, match=r"No such|Permission denied"):
+        run(sandbox, *lines)
+
+
+def test_a_budget_too_small_to_start_in_is_the_tasks_own_failure(sandbox):
+    step = {"name": "s", "operator": "s", "code": "bytearray(10**8)", "inputs": {}, "outputs": []}
+    with pytest.raises(CodeFailed, match="budget"):
+        sandbox.run({"steps": [step], "inputs": {}, "outputs": {}}, Budget(cpu_ms=1, memory_mb=16))
+
+
+@contextlib.contextmanager
+def bare_runner():
+    """With no back end around it. Its own filter stays, which lets any file be read. Only our code runs."""
+    if sys.platform != "linux":
+        pytest.skip("the runner runs on Linux only")
+    command = runtime.command(str(runtime.interpreter()), str(runtime.numpy_folders()[0]))
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, env=runtime.ENVIRONMENT) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def status_of(pid, name):
+    with contextlib.suppress(OSError):
+        return int(re.search(rf"\n{name}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
+    return None
+
+
+def confined_child(process):
+    """The grandchild of our runner, once it has put the runner's filter on."""
+
+    def is_it(pid):
+        is_ours = status_of(status_of(pid, "PPid"), "PPid") == process.pid
+        return is_ours and status_of(pid, "Seccomp_filters") == status_of(process.pid, "Seccomp_filters") + 1
+
+    def find():
+        return next(filter(is_it, (int(entry.name) for entry in Path("/proc").glob("[0-9]*"))), None)
+
+    return wait_until(find, "the child to start")
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
+def test_a_child_killed_from_outside_is_the_validators_trouble(number):
+    with bare_runner() as process, ThreadPoolExecutor() as pool:
+        session = Session(embedded._Pipes(process))
+        running = pool.submit(run, session, "while True: pass", budget=Budget(cpu_ms=2000, memory_mb=512))
+        os.kill(confined_child(process), number)
+        with pytest.raises(SandboxTrouble, match="killed from outside"):
+            running.result()
+
+
+def test_a_child_that_is_kept_from_running_has_not_stalled():
+    def wakings(pid):
+        return status_of(pid, "voluntary_ctxt_switches") or 0
+
+    with bare_runner() as process, ThreadPoolExecutor() as pool:
+        session = Session(embedded._Pipes(process))
+        lines = ["while time.process_time() < 1: pass", "found = 1"]
+        running = pool.submit(run, session, *lines, budget=Budget(cpu_ms=2000, memory_mb=512))
+        child = confined_child(process)
+        os.kill(child, signal.SIGSTOP)
+        watcher = status_of(child, "PPid")
+        enough = wakings(watcher) + runner._MAX_IDLE_TICKS + 50
+        wait_until(lambda: running.done() or wakings(watcher) > enough, "the limit of a stall to pass")
+        os.kill(child, signal.SIGCONT)
+        assert running.result() == 1
+
+
+def test_a_child_that_cannot_set_itself_up_is_the_validators_trouble():
+    class Garbling(embedded._Pipes):
+        def send(self, data):
+            super().send(data[:-1] + b"?")
+
+    with bare_runner() as process, pytest.raises(SandboxTrouble, match="before it ran any Operator"):
+        run(Session(Garbling(process)))
 
 
 def test_the_self_test_refuses_a_back_end_that_confines_nothing():
     @contextlib.contextmanager
     def start():
-        # The runner's own filter stays, and it lets any file be read. Only our probe runs here.
-        command = runtime.command(str(runtime.interpreter()), str(runtime.numpy_folders()[0]))
-        pipe = subprocess.PIPE
-        with subprocess.Popen(command, stdin=pipe, stdout=pipe, env=runtime.ENVIRONMENT) as process:
+        with bare_runner() as process:
             yield embedded._Pipes(process)
 
-    if sys.platform != "linux":
-        pytest.skip("the runner runs on Linux only")
     with pytest.raises(SandboxTrouble, match="read a file"):
         self_test(Backend("none at all", start))
 

@@ -1,12 +1,12 @@
 """The program inside the sandbox. It gets only the standard library and numpy.
 
-The parent forks one child for each instance. It never reads an instance, and a child cannot see the buffer
-through which results pass, so no child inherits anything of another. Before a child runs any Operator it
-gives up the channel to the node and every system call that could leave a trace.
+For each instance the parent forks a watcher, and the watcher forks the child that runs it. The parent reads
+nothing and learns only whether to go on, so no child inherits anything of another. Before a child runs any
+Operator it gives up the channel to the node, and every system call that could leave a trace or pass time.
 
-    node → parent    cpu_ms, memory_mb, size (three 32-bit integers)
-    node → child     size bytes of JSON: {steps, outputs, inputs}
-    parent → node    ending, size, and that many bytes: the last line that the child wrote
+    node → watcher    cpu_ms, memory_mb, size (three 32-bit integers)
+    node → child      size bytes of JSON: {steps, outputs, inputs}
+    watcher → node    ending, the microseconds of CPU used, size, and that many bytes: the child's last line
 """
 
 import collections  # noqa: F401  (loaded once here, so that no instance pays for it)
@@ -15,11 +15,11 @@ import gc
 import importlib.util
 import json
 import math
-import mmap
 import os
 import resource
 import select
 import signal
+import socket
 import statistics  # noqa: F401
 import struct
 import sys
@@ -27,32 +27,33 @@ import time
 from typing import Any, NoReturn
 
 REQUEST = struct.Struct("<III")
-REPLY = struct.Struct("<II")
-RETURNED, OVER_CPU, OVER_MEMORY, FLOODED, FORKED, STALLED, CRASHED = range(7)
+REPLY = struct.Struct("<III")
+RETURNED, OVER_CPU, OVER_MEMORY, FLOODED, FORKED, STALLED, CRASHED, KILLED, NOT_STARTED = range(9)
 MAX_OUTPUT_BYTES = 1024 * 1024
 
-# A child may take this many times its CPU budget. The wait is counted a tick at a time, so
-# a machine that was suspended or starved does not hold that against the Operator.
-STALL_FACTOR = 10
-_GRACE_MS = 1000
-_TICK_MS = 50
+# A child has stalled if it does not run once while its watcher runs this often. The scheduler treats the
+# two alike, so a machine that is starved or suspended holds back both.
+_MAX_IDLE_TICKS = 500
+_TICK_S = 0.01
+# A child can send no signal and no fault raises these, so they come from outside.
+_OUTSIDE_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT)
 _OUT_OF_MEMORY_STATUS = 77
 
 # The numbers of system calls on x86-64 and on AArch64.
 _ARCHITECTURES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
 _ALLOWED = {
-    "read": (0, 63), "write": (1, 64), "writev": (20, 66), "pread64": (17, 67), "close": (3, 57),
-    "lseek": (8, 62), "stat": (4, None), "lstat": (6, None), "fstat": (5, 80), "newfstatat": (262, 79),
-    "statx": (332, 291), "getdents64": (217, 61), "getcwd": (79, 17), "mmap": (9, 222),
-    "mprotect": (10, 226), "munmap": (11, 215), "mremap": (25, 216), "brk": (12, 214), "futex": (202, 98),
-    "rt_sigaction": (13, 134), "rt_sigprocmask": (14, 135), "rt_sigreturn": (15, 139),
-    "clock_gettime": (228, 113), "clock_getres": (229, 114), "gettimeofday": (96, 169),
-    "clock_nanosleep": (230, 115), "sched_yield": (24, 124), "sched_getaffinity": (204, 123),
+    "read": (0, 63), "write": (1, 64), "writev": (20, 66), "pread64": (17, 67), "lseek": (8, 62),
+    "stat": (4, None), "lstat": (6, None), "fstat": (5, 80), "newfstatat": (262, 79), "statx": (332, 291),
+    "getdents64": (217, 61), "getcwd": (79, 17), "mmap": (9, 222), "mprotect": (10, 226),
+    "munmap": (11, 215), "mremap": (25, 216), "brk": (12, 214), "rt_sigaction": (13, 134),
+    "rt_sigprocmask": (14, 135), "rt_sigreturn": (15, 139), "clock_gettime": (228, 113),
+    "clock_getres": (229, 114), "gettimeofday": (96, 169), "sched_getaffinity": (204, 123),
     "getpid": (39, 172), "gettid": (186, 178), "getrandom": (318, 278), "exit": (60, 93),
     "exit_group": (231, 94),
 }  # fmt: skip
 _FATAL = {"clone": (56, 220), "clone3": (435, 435), "fork": (57, None), "vfork": (58, None)}
-_OPENAT = (257, 56)
+_OPENAT, _CLOSE, _FUTEX = (257, 56), (3, 57), (202, 98)
+_FUTEX_WAKE, _FUTEX_WAKE_PRIVATE = 1, 129
 
 _PR_SET_PDEATHSIG, _PR_SET_DUMPABLE, _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS = 1, 4, 22, 38
 _SECCOMP_MODE_FILTER = 2
@@ -64,7 +65,7 @@ def _filter() -> bytes:
     column, architecture = _ARCHITECTURES[os.uname().machine]
     load, if_equal, if_any_bit, end = 0x20, 0x15, 0x45, 0x06
     allow, deny, kill = 0x7FFF0000, 0x00050001, 0x80000000
-    number_at, architecture_at, third_argument_at = 0, 4, 32
+    number_at, architecture_at, first_argument_at, second_argument_at, third_argument_at = 0, 4, 16, 24, 32
     program = [(load, 0, 0, architecture_at), (if_equal, 1, 0, architecture), (end, 0, 0, kill)]
     program.append((load, 0, 0, number_at))
     for calls, action in ((_ALLOWED, allow), (_FATAL, kill)):
@@ -72,6 +73,19 @@ def _filter() -> bytes:
             if (number := numbers[column]) is not None:
                 program += [(if_equal, 0, 1, number), (end, 0, 0, action)]
     program += [
+        # Its output stays open, so the end of the output is the end of the child.
+        (if_equal, 0, 4, _CLOSE[column]),
+        (load, 0, 0, first_argument_at),
+        (if_equal, 1, 0, 1),
+        (end, 0, 0, allow),
+        (end, 0, 0, deny),
+        # The C library wakes waiters even where there are none. With one thread, waiting is only sleeping.
+        (if_equal, 0, 5, _FUTEX[column]),
+        (load, 0, 0, second_argument_at),
+        (if_equal, 2, 0, _FUTEX_WAKE),
+        (if_equal, 1, 0, _FUTEX_WAKE_PRIVATE),
+        (end, 0, 0, kill),
+        (end, 0, 0, allow),
         (if_equal, 0, 3, _OPENAT[column]),
         (load, 0, 0, third_argument_at),
         (if_any_bit, 1, 0, os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC),
@@ -133,47 +147,102 @@ def _from_numpy(value: Any) -> Any:
     return value.tolist()
 
 
-def _child(libc: ctypes.CDLL, program: bytes, request: tuple[int, ...], pipe: int) -> NoReturn:
+def _child(libc: ctypes.CDLL, program: bytes, request: tuple[int, ...], pipe: int, started: int) -> NoReturn:
     cpu_ms, memory_mb, size = request
     job = json.loads(_read(size))
-    os.close(0)
+    os.dup2(started, 0)
     os.dup2(pipe, 1)
     os.dup2(pipe, 2)
-    os.closerange(3, pipe + 1)
+    os.closerange(3, max(pipe, started) + 1)
     _prctl(libc, _PR_SET_PDEATHSIG, signal.SIGKILL)
+    instructions = ctypes.create_string_buffer(program)
+    header = struct.pack("HP", len(program) // 8, ctypes.addressof(instructions))
     # The timer is exact but can be ignored. The limit is in whole seconds and cannot.
     signal.setitimer(signal.ITIMER_PROF, cpu_ms / 1000)
     resource.setrlimit(resource.RLIMIT_CPU, (math.ceil(cpu_ms / 1000) + 1,) * 2)
-    resource.setrlimit(resource.RLIMIT_AS, (memory_mb * 2**20,) * 2)
     resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32))
-    instructions = ctypes.create_string_buffer(program)
-    header = struct.pack("HP", len(program) // 8, ctypes.addressof(instructions))
-    _prctl(libc, _PR_SET_SECCOMP, _SECCOMP_MODE_FILTER, header)
-    _write(1, b"\n" + json.dumps(_execute(job)).encode())
+    try:
+        resource.setrlimit(resource.RLIMIT_AS, (memory_mb * 2**20,) * 2)
+        _prctl(libc, _PR_SET_SECCOMP, _SECCOMP_MODE_FILTER, header)
+        # Said on a socket that is closed before any Operator runs, so none can take it back.
+        os.write(0, b"!")
+        os.close(0)
+        _write(1, b"\n" + json.dumps(_execute(job)).encode())
+    except MemoryError:
+        os._exit(_OUT_OF_MEMORY_STATUS)
     os._exit(0)
 
 
-def _watch(pid: int, pipe: int, buffer: memoryview, cpu_ms: int) -> tuple[int, int]:
-    """Collects a child's output. Returns how it ended, and how much it wrote."""
-    size, waited_ms, ending = 0, 0.0, None
-    while ending is None:
-        began = time.monotonic()
-        if select.select([pipe], [], [], _TICK_MS / 1000)[0]:
-            if not (count := os.readv(pipe, [buffer[size:]])):
-                break
-            size += count
-        waited_ms += min(_TICK_MS, (time.monotonic() - began) * 1000)
-        if size > MAX_OUTPUT_BYTES:
-            ending = FLOODED
-        elif waited_ms > cpu_ms * STALL_FACTOR + _GRACE_MS:
-            ending = STALLED
-    os.kill(pid, signal.SIGKILL)
+def _cpu_ns(pid: int) -> int:
+    """Reads the clock that clock_getcpuclockid(3) would name."""
+    return time.clock_gettime_ns(~pid << 3 | 2)
+
+
+def _is_held_back(pid: int) -> bool:
+    """Whether a child is known to be stopped, or to be waiting for a processor or a disk."""
+    if os.waitid(os.P_PID, pid, os.WSTOPPED | os.WEXITED | os.WNOHANG | os.WNOWAIT):
+        return True
+    # The embedded back end refuses this. Its supervisor answers every open, so if that is what holds the
+    # child back, it holds this back too.
+    try:
+        with open(f"/proc/{pid}/stat", "rb") as stat:
+            return stat.read().rpartition(b")")[2].split()[:1] != [b"S"]
+    except OSError:
+        return False
+
+
+def _collect(pid: int, pipe: int) -> tuple[bytearray, int | None]:
+    """A child's output, and the reason to end it if it has not ended."""
+    output, used_ns, idle_ticks = bytearray(), 0, 0
+    while len(output) <= MAX_OUTPUT_BYTES:
+        if select.select([pipe], [], [], _TICK_S)[0]:
+            if not (more := os.read(pipe, 65536)):
+                return output, None
+            output += more
+        elif (now_ns := _cpu_ns(pid)) > used_ns or _is_held_back(pid):
+            used_ns, idle_ticks = now_ns, 0
+        elif (idle_ticks := idle_ticks + 1) > _MAX_IDLE_TICKS:
+            return output, STALLED
+    return output, FLOODED
+
+
+def _ending(code: int, has_started: bool) -> int:
+    if code == _OUT_OF_MEMORY_STATUS:
+        return OVER_MEMORY
+    if -code in _OUTSIDE_SIGNALS:
+        return KILLED
+    if not has_started:
+        return NOT_STARTED
+    return {0: RETURNED, -signal.SIGSYS: FORKED}.get(code, CRASHED)
+
+
+def _watcher(libc: ctypes.CDLL, program: bytes) -> bool:
+    """Serves one instance. Returns whether the channel is fit for another."""
+    _prctl(libc, _PR_SET_PDEATHSIG, signal.SIGKILL)
+    if len(header := _read(REQUEST.size)) < REQUEST.size:
+        return False
+    request = REQUEST.unpack(header)
+    reading, writing = os.pipe()
+    # Not a pipe, which a child could open again through /proc, and empty.
+    starting, started = (end.detach() for end in socket.socketpair())
+    if (pid := os.fork()) == 0:
+        _child(libc, program, request, writing, started)
+    os.close(writing)
+    os.close(started)
+    has_started = bool(os.read(starting, 1))
+    output, ending = _collect(pid, reading)
+    if ending is not None:
+        os.kill(pid, signal.SIGKILL)
     _, status, usage = os.wait4(pid, 0)
-    code = os.waitstatus_to_exitcode(status)
-    if code == -signal.SIGPROF or (usage.ru_utime + usage.ru_stime) * 1000 > cpu_ms:
-        return OVER_CPU, size
-    endings = {0: RETURNED, -signal.SIGSYS: FORKED, _OUT_OF_MEMORY_STATUS: OVER_MEMORY}
-    return (endings.get(code, CRASHED) if ending is None else ending), size
+    code, cpu_us = os.waitstatus_to_exitcode(status), round((usage.ru_utime + usage.ru_stime) * 1e6)
+    # First, because the kernel enforces the CPU limit with SIGKILL.
+    if code == -signal.SIGPROF or cpu_us > request[0] * 1000:
+        ending = OVER_CPU
+    elif ending is None:
+        ending = _ending(code, has_started)
+    line = output.rpartition(b"\n")[2] if ending == RETURNED else b""
+    _write(1, REPLY.pack(ending, cpu_us, len(line)) + line)
+    return ending not in (KILLED, NOT_STARTED)
 
 
 def _load_numpy(folder: str) -> None:
@@ -207,24 +276,17 @@ def main(numpy_folder: str | None) -> None:
     if _can_read("/proc/self/maps"):
         _prctl(libc, _PR_SET_DUMPABLE, 0)
     program = _filter()
-    pages = mmap.mmap(-1, MAX_OUTPUT_BYTES + 1, flags=mmap.MAP_PRIVATE)
-    pages.madvise(mmap.MADV_DONTFORK)
-    buffer = memoryview(pages)
+    # Python would turn it into an exception, which would pass for the Operator's.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     gc.freeze()
-    while len(header := _read(REQUEST.size)) == REQUEST.size:
-        request = REQUEST.unpack(header)
-        reading, writing = os.pipe()
+    while True:
         if (pid := os.fork()) == 0:
             try:
-                _child(libc, program, request, writing)
+                os._exit(0 if _watcher(libc, program) else 1)
             finally:
                 os._exit(1)
-        os.close(writing)
-        ending, size = _watch(pid, reading, buffer, request[0])
-        os.close(reading)
-        line = buffer[pages.rfind(b"\n", 0, size) + 1 : size] if ending == RETURNED else buffer[:0]
-        _write(1, REPLY.pack(ending, len(line)))
-        _write(1, line)
+        if os.waitpid(pid, 0)[1] != 0:
+            return
 
 
 if __name__ == "__main__":

@@ -11,11 +11,16 @@ from pydantic_core import to_json
 from protocol.task import Budget
 from verify.sandbox import runner
 
-# The runner ends a child long before this, so silence means that the sandbox itself is in trouble.
+# A child cannot sleep and has seconds of CPU, so silence means that this machine is in trouble.
 ANSWER_TIMEOUT_S = 120
 # For the sandbox as a whole. The runner holds each child to its task's budget.
 MAX_SANDBOX_MEMORY_MB = 1536
 MAX_SANDBOX_PROCESSES = 8
+
+_TROUBLES = {
+    runner.KILLED: "a process in the sandbox was killed from outside. This machine may be short of memory",
+    runner.NOT_STARTED: "a process in the sandbox failed before it ran any Operator",
+}
 
 
 class SandboxTrouble(Exception):
@@ -45,18 +50,23 @@ class Session:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
         self._received = bytearray()
+        # What the children have used so far, those that failed included.
+        self.cpu_s = 0.0
 
     def run(self, job: dict[str, Any], budget: Budget) -> dict[str, Any]:
         """Runs a workflow on one instance, in a process of its own, and returns its outputs."""
         encoded = to_json(job)
         try:
             self._channel.send(runner.REQUEST.pack(budget.cpu_ms, budget.memory_mb, len(encoded)) + encoded)
-            ending, size = runner.REPLY.unpack(self._receive(runner.REPLY.size))
+            ending, cpu_us, size = runner.REPLY.unpack(self._receive(runner.REPLY.size))
             if size > runner.MAX_OUTPUT_BYTES:
                 raise SandboxTrouble("the sandbox gave a malformed answer")
             line = self._receive(size)
         except OSError as error:
             raise SandboxTrouble(f"the sandbox stopped answering: {error}") from None
+        self.cpu_s += cpu_us / 1e6
+        if ending in _TROUBLES:
+            raise SandboxTrouble(_TROUBLES[ending])
         if ending != runner.RETURNED:
             raise CodeFailed(_cause(ending, budget))
         try:
@@ -85,7 +95,7 @@ def _cause(ending: int, budget: Budget) -> str:
         runner.OVER_CPU: f"it ran past its CPU budget of {budget.cpu_ms} ms",
         runner.OVER_MEMORY: f"it ran past its memory budget of {budget.memory_mb} MB",
         runner.FLOODED: f"it wrote more than {runner.MAX_OUTPUT_BYTES:,} bytes of output",
-        runner.FORKED: "it tried to start a process or a thread",
-        runner.STALLED: "it stalled, and ran out of time",
+        runner.FORKED: "it tried to start a process or a thread, or to wait for one",
+        runner.STALLED: "it stalled, waiting for input that cannot come",
     }
     return causes.get(ending, "it crashed")
