@@ -49,7 +49,9 @@ def value_alone(cases, seed):
         for case in cases:
             evidence = {}
             try:
-                passed.append(bool(gate.weigh(remembering, replace(case, seed=f"{seed:x}"), evidence)))
+                passed.append(
+                    bool(gate.weigh(remembering, remembering, replace(case, seed=f"{seed:x}"), evidence))
+                )
             except gate.Ruling as ruling:
                 # It must lose on its merits, and not by failing to run.
                 assert "mean_gain" in evidence, ruling.reasons

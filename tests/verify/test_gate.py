@@ -6,7 +6,10 @@ from protocol.data import pack, unpack
 from tests.support.operators import HOARDER, MEAN_FILL, USELESS, case_for, forecaster, memoriser, repeating
 from tests.support.samples import folder
 from verify.suite.families import shipped_code
+from verify.suite.folder import read_folder
+from verify.workflow import allowance
 from verify.workflow.gate import judge
+from verify.workflow.graph import edited
 from verify.workflow.instances import draw
 
 pytestmark = pytest.mark.usefixtures("embedded")
@@ -141,3 +144,30 @@ def test_the_validators_own_trouble_is_an_abstention(seasonal):
     assert ruling(seasonal, "none").startswith("abstain: no sandbox")
     assert ruling(replace(seasonal, chunks={})).startswith("abstain: the data of the task source")
     assert ruling(replace(seasonal, tasks=seasonal.tasks[:4])).startswith("abstain: 1 validation task(s)")
+
+
+def burning(seconds):
+    return f"import time\nwhile time.process_time() < {seconds}: pass\n"
+
+
+def test_an_update_that_keeps_each_budget_and_overspends_the_run_is_rejected(monkeypatch):
+    monkeypatch.setattr(allowance, "MAX_UPDATE_CPU_S", 1)
+    case = case_for(code=burning(0.2) + SEASONAL)
+    assert case.update.evidence.after.output is None
+    assert ruling(case).startswith("reject: time: its workflows need more than 1 s of CPU")
+
+
+def test_an_unrepaired_workflow_that_overspends_is_not_a_failure_to_be_beaten(seasonal, monkeypatch):
+    monkeypatch.setattr(allowance, "MAX_UPDATE_CPU_S", 2)
+    before = seasonal.update.evidence.before
+    slow = read_folder(folder(code=burning(0.2) + shipped_code("last-value")))
+    workflow = edited(slow.task, before.workflow, slow.skill.edit)
+    judgement = judge(
+        with_evidence(seasonal, before=before.model_copy(update={"workflow": workflow})), "embedded"
+    )
+    assert judgement.reasons[0].startswith("time:") and "replay" not in judgement.evidence
+
+
+def test_a_run_that_outlasts_the_clock_is_an_abstention(seasonal, monkeypatch):
+    monkeypatch.setattr(allowance, "MAX_RUN_S", 0)
+    assert ruling(seasonal).startswith("abstain: the gate did not finish")

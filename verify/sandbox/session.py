@@ -40,6 +40,15 @@ class Channel(Protocol):
         """Some bytes, or none once the runner has ended."""
 
 
+class Sandbox(Protocol):
+    """A Session, or something that stands before one."""
+
+    @property
+    def cpu_s(self) -> float: ...
+
+    def run(self, job: dict[str, Any], budget: Budget) -> dict[str, Any]: ...
+
+
 @dataclass(frozen=True)
 class Backend:
     name: str

@@ -11,8 +11,9 @@ from protocol.review import Judgement, Verdict
 from protocol.task import Task
 from protocol.update import Evidence, Run, Skill, Update
 from verify.sandbox.choice import Choice, backend_name, open_sandbox
-from verify.sandbox.session import SandboxTrouble, Session
+from verify.sandbox.session import Sandbox, SandboxTrouble
 from verify.workflow import value
+from verify.workflow.allowance import Charged, Overspent, Timed
 from verify.workflow.graph import Miswired, edited, matches, ordered, plan
 from verify.workflow.instances import Instance, Undrawable, draw
 from verify.workflow.trial import Trial, reproduces, try_workflow
@@ -57,10 +58,14 @@ def judge(case: Case, sandbox: Choice) -> Judgement:
         _require_means(case)
         with open_sandbox(sandbox) as session:
             evidence["sandbox"] = backend_name(sandbox)
-            repair = _replay(session, case, evidence)
-            verdict, reasons = "accept", [repair, weigh(session, case, evidence)]
+            timed = Timed(session)
+            charged = Charged(timed)
+            repair = _replay(charged, case, evidence)
+            verdict, reasons = "accept", [repair, weigh(timed, charged, case, evidence)]
     except Ruling as ruling:
         verdict, reasons = ruling.verdict, list(ruling.reasons)
+    except Overspent as fault:
+        verdict, reasons = "reject", [f"time: {fault}"]
     except SandboxTrouble as trouble:
         verdict, reasons = "abstain", [str(trouble)]
     reasons = [reason[:MAX_REASON_CHARS] for reason in reasons]
@@ -72,8 +77,12 @@ def record_evidence(skill: Skill, task: Task, chunks: Chunks, seed: str, sandbox
     instances = _instances(task, chunks, seed)
     runs = []
     with open_sandbox(sandbox) as session:
+        charged = Charged(Timed(session))
         for workflow in (task.baseline, edited(task, task.baseline, skill.edit)):
-            trial = try_workflow(session, task, workflow, instances)
+            try:
+                trial = try_workflow(charged, task, workflow, instances)
+            except Overspent as fault:
+                trial = Trial([], [], str(fault))
             runs.append(Run(workflow=workflow, output=None if trial.failure else pack(trial.output)))
     return Evidence(task=task, seed=seed, before=runs[0], after=runs[1])
 
@@ -99,7 +108,7 @@ def _require_two(tasks: list[str]) -> None:
         )
 
 
-def _replay(session: Session, case: Case, evidence: dict[str, Any]) -> str:
+def _replay(session: Sandbox, case: Case, evidence: dict[str, Any]) -> str:
     skill, claim = case.update.skill, case.update.evidence
     task = claim.task
     try:
@@ -135,7 +144,7 @@ def _beats(trial: Trial, other: Trial) -> bool:
 
 
 def _ablations(
-    session: Session, case: Case, instances: list[Instance], before: Trial
+    session: Sandbox, case: Case, instances: list[Instance], before: Trial
 ) -> Iterator[tuple[str, Trial]]:
     """Each new Operator's name, and how the repair does without it."""
     edit, claim = case.update.skill.edit, case.update.evidence
@@ -156,8 +165,11 @@ def _ablations(
             yield operator.name, try_workflow(session, claim.task, workflow, instances)
 
 
-def weigh(session: Session, case: Case, evidence: dict[str, Any]) -> str:
-    """Value and the noise guard, on instances that the author could not know."""
+def weigh(session: Sandbox, charged: Sandbox, case: Case, evidence: dict[str, Any]) -> str:
+    """Value and the noise guard, on instances that the author could not know.
+
+    The program with the update runs in `charged`. The update does not pay for the program without it.
+    """
     comparisons = []
     rows = evidence["tasks"] = []
     for task in case.validation_tasks:
@@ -168,7 +180,7 @@ def weigh(session: Session, case: Case, evidence: dict[str, Any]) -> str:
             continue
         old, new = plan(task, case.program), plan(task, [*case.program, case.update.skill])
         before = try_workflow(session, task, old, instances)
-        after = before if new == old else try_workflow(session, task, new, instances)
+        after = before if new == old else try_workflow(charged, task, new, instances)
         if before.failure:
             rows.append({"task": task.name, "effect": "unchecked", "cause": f"without it, {before.failure}"})
         elif after.failure:

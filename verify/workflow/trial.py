@@ -8,7 +8,7 @@ from typing import Any
 
 from protocol.task import Constraint, Task
 from protocol.workflow import Workflow
-from verify.sandbox.session import CodeFailed, Session
+from verify.sandbox.session import CodeFailed, Sandbox
 from verify.workflow.graph import Miswired, ordered
 from verify.workflow.instances import Instance
 
@@ -28,7 +28,7 @@ class Trial:
         return statistics.fmean(self.errors)
 
 
-def try_workflow(sandbox: Session, task: Task, workflow: Workflow, instances: Sequence[Instance]) -> Trial:
+def try_workflow(sandbox: Sandbox, task: Task, workflow: Workflow, instances: Sequence[Instance]) -> Trial:
     """Stops at the first instance that fails. Raises SandboxTrouble if the failure is not the code's."""
     errors, output = [], []
     try:
