@@ -171,3 +171,20 @@ def test_an_unrepaired_workflow_that_overspends_is_not_a_failure_to_be_beaten(se
 def test_a_run_that_outlasts_the_clock_is_an_abstention(seasonal, monkeypatch):
     monkeypatch.setattr(allowance, "MAX_RUN_S", 0)
     assert ruling(seasonal).startswith("abstain: the gate did not finish")
+
+
+@pytest.fixture(scope="module")
+def broken_program():
+    return [read_folder(folder(code=forecaster("raise ValueError('promoted')"))).skill]
+
+
+def test_where_the_program_fails_a_repair_is_judged_against_the_baseline(seasonal, broken_program):
+    judgement = judge(replace(seasonal, program=broken_program), "embedded")
+    assert judgement.verdict == "accept"
+    assert [row["against"] for row in judgement.evidence["tasks"]] == ["baseline"] * 5
+
+
+def test_the_programs_failure_does_not_hide_the_updates(broken_program):
+    code = SEASONAL.replace("    if not period", "    assert period\n    if not period")
+    found = ruling(case_for(code=code, program=broken_program))
+    assert found.startswith("reject: value: the workflow fails on the task forecast-nile")

@@ -179,15 +179,19 @@ def weigh(session: Sandbox, charged: Sandbox, case: Case, evidence: dict[str, An
             rows.append({"task": task.name, "effect": "unchecked", "cause": str(fault)})
             continue
         old, new = plan(task, case.program), plan(task, [*case.program, case.update.skill])
-        before = try_workflow(session, task, old, instances)
-        after = before if new == old else try_workflow(charged, task, new, instances)
+        after = None if new == old else try_workflow(charged, task, new, instances)
+        if after is not None and after.failure:
+            raise Ruling("reject", f"value: the workflow fails on the task {task.name}: {after.failure}")
+        before, note = try_workflow(session, task, old, instances), {}
+        if before.failure and after is not None and old != task.baseline:
+            # Otherwise a promoted Operator that fails here would keep the task from judging its own repair.
+            note = {"against": "baseline", "cause": f"without it, {before.failure}"}
+            before = try_workflow(session, task, task.baseline, instances)
         if before.failure:
             rows.append({"task": task.name, "effect": "unchecked", "cause": f"without it, {before.failure}"})
-        elif after.failure:
-            raise Ruling("reject", f"value: the workflow fails on the task {task.name}: {after.failure}")
-        else:
-            comparisons.append(value.compare(task.name, before, after, is_source=case.is_source(task)))
-            rows.append(_row(comparisons[-1]))
+            continue
+        comparisons.append(value.compare(task.name, before, after or before, is_source=case.is_source(task)))
+        rows.append(_row(comparisons[-1]) | note)
     _require_two([one.task for one in comparisons if not one.is_source])
     evidence["mean_gain"] = _text(value.mean_gain(comparisons))
     if objections := value.objections(comparisons):
