@@ -188,3 +188,34 @@ def test_the_programs_failure_does_not_hide_the_updates(broken_program):
     code = SEASONAL.replace("    if not period", "    assert period\n    if not period")
     found = ruling(case_for(code=code, program=broken_program))
     assert found.startswith("reject: value: the workflow fails on the task forecast-nile")
+
+
+def fed_by_another(port, kind, given, code):
+    """A repair that declares one more input, and an Operator before it that gives only that."""
+    files = folder(code=code)
+    ports = {"history": 'type = "float", shape = ["n"]', "horizon": 'type = "int"'}
+    ports |= {"period": 'type = "float", gaps = true', port: kind}
+    inputs = "".join(f"inputs.{name} = {{{text}}}\n" for name, text in ports.items())
+    files["update.toml"] = files["update.toml"].replace("[replace]\n", f"[replace]\n{inputs}")
+    files["update.toml"] += f'[before]\nfile = "give.py"\noutputs.{port} = {{{kind}}}\n'
+    files["give.py"] = forecaster(f'return {{"{port}": {given}}}')
+    return case_for(files)
+
+
+@pytest.mark.parametrize(
+    ("port", "signature"),
+    [
+        pytest.param("spare", "horizon, period, spare):", id="a new port"),
+        pytest.param("period", "horizon, period):\n    period = 12", id="the task's port with another type"),
+    ],
+)
+def test_an_input_that_is_declared_and_ignored_is_no_use(port, signature):
+    case = fed_by_another(port, 'type = "int"', 0, SEASONAL.replace("horizon, period):", signature))
+    assert ruling(case).startswith("reject: use: the gain stays when the Operator repair-before")
+
+
+def test_an_input_that_the_gain_depends_on_is_a_use():
+    code = SEASONAL.replace("horizon, period):", "horizon, period, season):\n    period = season")
+    assert ruling(fed_by_another("season", 'type = "float", gaps = true', "period", code)).startswith(
+        "accept"
+    )

@@ -157,8 +157,11 @@ def _ablations(
         if len(edit.operators) == 1:
             yield operator.name, before
             continue
+        # What only this Operator gives becomes None, so an input that is declared and ignored is no use.
+        code = f"def run():\n    return {dict.fromkeys(operator.outputs)!r}\n"
+        blank = operator.model_copy(update={"code": code, "inputs": {}})
         try:
-            workflow = edited(claim.task, claim.before.workflow, edit.model_copy(update={place: None}))
+            workflow = edited(claim.task, claim.before.workflow, edit.model_copy(update={place: None}), blank)
         except Miswired as fault:
             yield operator.name, Trial([], [], str(fault))
         else:

@@ -16,9 +16,7 @@ def ordered(task: Task, workflow: Workflow) -> list[str]:
     """The steps that feed the output, each after those that it reads. Checks every edge."""
     if TASK in workflow.steps:
         raise Miswired(f"no step may be called {TASK}")
-    ports = {f"{TASK}.{name}": port for name, port in task.inputs.items()}
-    for name, step in workflow.steps.items():
-        ports |= {f"{name}.{output}": port for output, port in step.operator.outputs.items()}
+    ports = _ports(task, workflow.steps)
     for name, step in workflow.steps.items():
         _check_edges(ports, step.inputs, step.operator.inputs, name)
     _check_edges(ports, workflow.outputs, task.outputs, "output")
@@ -33,6 +31,13 @@ def ordered(task: Task, workflow: Workflow) -> list[str]:
         return list(graphlib.TopologicalSorter(graph).static_order())
     except graphlib.CycleError:
         raise Miswired("the steps form a cycle") from None
+
+
+def _ports(task: Task, steps: dict[str, Step]) -> dict[str, Port]:
+    ports = {f"{TASK}.{name}": port for name, port in task.inputs.items()}
+    for name, step in steps.items():
+        ports |= {f"{name}.{output}": port for output, port in step.operator.outputs.items()}
+    return ports
 
 
 def _steps_of(edges: dict[str, str]) -> list[str]:
@@ -61,18 +66,32 @@ def _clash(given: Port, wanted: Port) -> str | None:
     return None
 
 
-def edited(task: Task, workflow: Workflow, edit: Edit) -> Workflow:
-    """Each new input reads the nearest port of its name: the edit's own, the step's, then the task's."""
+def edited(task: Task, workflow: Workflow, edit: Edit, spare: Operator | None = None) -> Workflow:
+    """Each new input reads the nearest port of its name: the edit's own, the step's, then the task's.
+
+    An input that none of them fits reads the output of its name from `spare`, which takes no inputs.
+    """
     target = workflow.steps.get(edit.step)
     if target is None:
         raise Miswired(f"the workflow has no step called {edit.step}")
     steps, outputs = dict(workflow.steps), workflow.outputs
     nearest = {name: f"{TASK}.{name}" for name in task.inputs} | target.inputs
+    spare_step = _unused_name(steps)
+    if spare is not None:
+        steps[spare_step] = Step(operator=spare, inputs={})
+
+    def source_of(operator: Operator, port: str) -> str:
+        if spare is not None and port in spare.outputs:
+            given = _ports(task, steps).get(nearest.get(port, ""))
+            if given is None or _clash(given, operator.inputs[port]):
+                return f"{spare_step}.{port}"
+        if port not in nearest:
+            raise Miswired(f"nothing gives {operator.name} its input {port}")
+        return nearest[port]
 
     def place(name: str, operator: Operator) -> dict[str, str]:
-        if unfed := sorted(operator.inputs.keys() - nearest.keys()):
-            raise Miswired(f"nothing gives {operator.name} its input {unfed[0]}")
-        steps[name] = Step(operator=operator, inputs={port: nearest[port] for port in operator.inputs})
+        inputs = {port: source_of(operator, port) for port in operator.inputs}
+        steps[name] = Step(operator=operator, inputs=inputs)
         given = {port: f"{name}.{port}" for port in operator.outputs}
         nearest.update(given)
         return given
