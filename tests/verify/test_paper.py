@@ -1,7 +1,10 @@
+import signal
+
 import pytest
 
 from protocol.charter import Policy
 from tests.support.samples import Network, paper_text
+from verify.paper import checks
 from verify.paper.checks import Original, judge
 from verify.paper.document import SECTIONS, read
 from verify.paper.sketch import bands, overlap_percent, sketch
@@ -43,6 +46,43 @@ def test_a_script_without_spaces_is_not_taken_for_a_stub():
         verdict("# 论文\n\n" + "".join(chr(0x4E00 + number * 37 % 2000) for number in range(600)))[0]
         == "accept"
     )
+
+
+@pytest.mark.parametrize("mark", ["> ", ">>> ", "- > "])
+def test_quoted_prose_is_prose(mark):
+    assert verdict("".join(f"{mark}{line}\n" for line in TEXT.splitlines()))[0] == "accept"
+
+
+def test_a_quotation_keeps_its_structure():
+    document = read("> **Abstract**\n>\n> one\ntwo\n> ```\n> code\n\n> three\n---\nfour")
+    assert (document.paragraphs, document.code_blocks) == (["one\ntwo", "three", "four"], ["code\n"])
+    assert list(document.sections) == ["abstract"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        pytest.param("> # a\nb\n" * 20_000, id="quotations between unmarked lines"),
+        pytest.param((">" * 50 + " a\nb\n") * 5_000, id="nested quotations"),
+        pytest.param("# References\n\na\n" + "\u00a0\n" * 200_000 + "b", id="lines of other spaces"),
+    ],
+)
+def test_markup_that_invites_quadratic_work_is_judged_on_its_words(content):
+    assert verdict(content) == ("reject", "stub")
+
+
+def test_a_paper_that_uses_up_the_cpu_budget_is_rejected_and_the_next_is_not(monkeypatch):
+    def endless(subject):
+        while True:
+            pass
+
+    handler = signal.getsignal(signal.SIGPROF)
+    with monkeypatch.context() as patch:
+        patch.setattr(checks, "MAX_CPU_S", 0.05)
+        patch.setattr(checks, "CHECKS", [endless])
+        assert verdict(TEXT) == ("reject", "time")
+    assert verdict(TEXT)[0] == "accept"
+    assert (signal.getitimer(signal.ITIMER_PROF), signal.getsignal(signal.SIGPROF)) == ((0, 0), handler)
 
 
 def test_a_copy_is_rejected_by_the_charters_threshold():

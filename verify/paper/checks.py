@@ -8,9 +8,12 @@ from typing import Literal
 
 from protocol.charter import Policy
 from protocol.review import Judgement
+from verify.paper.budget import OverBudget, cpu_budget
 from verify.paper.document import SECTIONS, Document, read, words_of
 
 RULES = "paper/1"
+# A megabyte of real papers takes under a second.
+MAX_CPU_S = 20
 
 _PHRASE_WORDS = 3
 _MIN_REFERENCES = 3
@@ -99,7 +102,20 @@ def depth(subject: Subject) -> float:
 
 
 def judge(content: str, policy: Policy, original: Original | None) -> Judgement:
-    subject = Subject(read(content), policy, original)
+    try:
+        with cpu_budget(MAX_CPU_S):
+            return _judge(Subject(read(content), policy, original))
+    except OverBudget:
+        finding = Finding("time", "fail", f"checking it takes more than {MAX_CPU_S} s of CPU")
+        return Judgement(
+            verdict="reject",
+            rules=RULES,
+            reasons=[f"{finding.rule}: {finding.detail}"],
+            evidence={"findings": [asdict(finding)]},
+        )
+
+
+def _judge(subject: Subject) -> Judgement:
     findings = [check(subject) for check in CHECKS]
     failed = [finding for finding in findings if finding.outcome == "fail"]
     return Judgement(

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock, blockquote
 from markdown_it.token import Token
 
 # Canonical names, and the words that announce each in a heading.
@@ -33,10 +34,30 @@ _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _MARKS = "\u0300-\u036f\u0590-\u0dff"
 _WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[{_MARKS}])+")
 _BOLD_LINE = re.compile(r"\*\*([^*\n]{1,80})\*\*:?")
-_NUMBERED = re.compile(r"^\s*(?:\[\d+\]|\d+[.)])\s", re.MULTILINE)
+_NUMBERED = re.compile(r"^[^\S\n]*(?:\[\d+\]|\d+[.)])\s", re.MULTILINE)
+
+
+def _marked_quote(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """A quotation that ends with its last `>`. A paragraph in it still runs on over unmarked lines.
+
+    The library's rule looks ahead over all unmarked lines for each quotation, which takes quadratic time.
+    """
+    is_quote = blockquote(state, start, end, True)
+    if silent or not is_quote:
+        return is_quote
+    line = start + 1
+    while (
+        line < end
+        and state.sCount[line] >= state.blkIndent
+        and state.src.startswith(">", state.bMarks[line] + state.tShift[line])
+    ):
+        line += 1
+    return blockquote(state, start, line, False)
+
 
 # Blocks only: inline markup changes no count.
 _PARSER = MarkdownIt("commonmark").disable(["inline", "text_join", "html_block", "reference"])
+_PARSER.block.ruler.at("blockquote", _marked_quote, {"alt": ["paragraph", "blockquote", "list"]})
 
 
 def words_of(text: str) -> list[str]:

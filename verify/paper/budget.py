@@ -1,0 +1,29 @@
+"""A limit on the CPU time of a piece of work in this process."""
+
+import contextlib
+import signal
+import threading
+from collections.abc import Iterator
+
+
+class OverBudget(BaseException):
+    """Not an Exception, so that no library on the way takes it for one of its own."""
+
+
+@contextlib.contextmanager
+def cpu_budget(seconds: float) -> Iterator[None]:
+    """Counts CPU time, so a busy machine makes no difference. Only the main thread can be interrupted."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+
+    def interrupt(*_: object) -> None:
+        raise OverBudget
+
+    previous = signal.signal(signal.SIGPROF, interrupt)
+    try:
+        signal.setitimer(signal.ITIMER_PROF, seconds)
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.signal(signal.SIGPROF, previous)
