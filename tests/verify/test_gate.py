@@ -219,3 +219,24 @@ def test_an_input_that_the_gain_depends_on_is_a_use():
     assert ruling(fed_by_another("season", 'type = "float", gaps = true', "period", code)).startswith(
         "accept"
     )
+
+
+@pytest.mark.parametrize(
+    ("code", "reason"),
+    [
+        (
+            "def share(n):\n    return 1 / n\n" + forecaster("share(0)"),
+            "ZeroDivisionError at line 2: division",
+        ),
+        (forecaster("import statistics", "statistics.mean([])"), "StatisticsError at line 3"),
+        (forecaster("len(horizon)"), "TypeError at line 2"),
+        ("\n\ndef run(:", "SyntaxError at line 3"),
+        ("import pandas", "line 1: No module named 'pandas'. Only the standard library and numpy"),
+        (forecaster("from scipy import signal"), "line 2: No module named 'scipy'. Only the standard"),
+        (forecaster("import time", "time.sleep(0.01)"), "it cannot sleep"),
+        ("def forecast(history): pass", "no function called run. Define it at the top level: def run(h"),
+        ("def run(y, h, m): pass", "its input ports: def run(history, horizon, period)"),
+    ],
+)
+def test_an_operators_error_names_its_place_and_the_remedy(code, reason):
+    assert reason in ruling(case_for(code=code))
