@@ -133,7 +133,7 @@ class World:
             value = node.view.height(height).decided
             assert self.decided.setdefault(height, value) == value, f"two decisions at height {height}"
 
-    def run(self):
+    def start_trouble(self):
         papers = [self.network.paper(f"paper {number}") for number in range(4)]
         self.subjects = papers + [self.network.sign(update) for update in (*UPDATES, UPDATES[0])]
         self.bad = {papers[-1].id, self.subjects[-1].id}
@@ -141,6 +141,9 @@ class World:
             self.after(self.rng.randrange(TROUBLE_MS // 2), lambda subject=subject: self.publish(subject))
         for _ in range(self.rng.randrange(4, 30)):
             self.after(self.rng.randrange(TROUBLE_MS), self.make_trouble)
+
+    def run(self):
+        self.start_trouble()
         self.after(TROUBLE_MS, self.heal)
         for node, peer in itertools.permutations(self.nodes, 2):
             self.keep_syncing(node, peer)

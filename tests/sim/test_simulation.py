@@ -2,7 +2,8 @@ import random
 
 import pytest
 
-from consensus.rounds import Rounds
+from consensus.rounds import Polka, Rounds
+from tests.sim.schedules import LoneDecision
 from tests.sim.simulator import World
 from tests.support.folding import Folded
 
@@ -45,3 +46,21 @@ def test_it_catches_a_validator_that_forgets_its_ballots_in_a_restart():
     with pytest.raises(AssertionError, match="a second ballot"):
         for seed in range(100):
             World(seed, machine=Forgetful).run()
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_locks_keep_a_decision_that_only_one_validator_has_seen(seed):
+    world = LoneDecision(seed).run()
+    first, second = world.nodes[0].view.height(1).rounds[:2]
+    assert world.decided[1] == first.offers[0].value != second.offers[0].value
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_it_catches_validators_that_ignore_their_locks(seed):
+    class Unlocked(Rounds):
+        def _upon_proposal(self, view, held, round):
+            self.locked = Polka()
+            return super()._upon_proposal(view, held, round)
+
+    with pytest.raises(AssertionError, match=r"two (decisions|entries were decided) at height 1"):
+        LoneDecision(seed, machine=Unlocked).run()
