@@ -16,7 +16,7 @@ group = typer.Typer(name="skill", help="Write Skill/Operator updates.", no_args_
 def new(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder, whose name is the Skill's.")],
     family: Annotated[Literal["forecast", "gap-fill"], typer.Option(case_sensitive=False)],
-    source: Annotated[Path, typer.Option(metavar="CSV", help="A table of your series, oldest row first.")],
+    source: Annotated[Path, typer.Option(metavar="CSV", help="A table of your series, a row a sample.")],
     column: Annotated[str, typer.Option(help="The column that holds it.")],
     period: Annotated[float | None, typer.Option(min=1, help="For forecast: samples in one season.")] = None,
     horizon: Annotated[
@@ -26,7 +26,7 @@ def new(
 ) -> None:
     """Write a working update folder, with an example Operator to replace."""
     from verify.suite.folder import BadFolder, new_folder
-    from verify.suite.table import Unreadable
+    from verify.suite.table import Unreadable, read_column
 
     if folder.exists() and any(folder.iterdir()):
         raise Failure(f"{folder} is not empty. Choose a new folder")
@@ -39,5 +39,12 @@ def new(
     folder.mkdir(parents=True, exist_ok=True)
     for name, text in files.items():
         (folder / name).write_text(text, encoding="utf-8")
+    series = read_column(files["source.csv"], "value")
+    gaps = series.count(None)
+    say(
+        f"Read {len(series) - gaps:,} values and {gaps:,} gap{'' if gaps == 1 else 's'}: "
+        f"the first is {series[0]:.12g} and the last {series[-1]:.12g}."
+    )
     say(f"Wrote {', '.join(files)} in {folder}.")
     say(f"Put your repair in operator.py and describe it in SKILL.md. Then: clawnode propose {folder}")
+    say("Proposing makes this data public: source.csv is published with the update.")

@@ -78,7 +78,9 @@ def test_from_a_table_to_a_promoted_update(node, tmp_path, embedded):
     table.write_text("Weekly means\n\n" + SERIES["co2"].text.replace(",", ";").replace(".", ","))
     arguments = ["skill", "new", tmp_path / "My Fill", "--family", "gap-fill", "--source", table, "--column"]
     assert "'date', 'co2_ppm'" in node.cli(*arguments, "ppm").stderr
-    assert node.cli(*arguments, "CO2_ppm").returncode == 0
+    made = node.cli(*arguments, "CO2_ppm")
+    assert made.returncode == 0 and "makes this data public" in made.stdout
+    assert "Read 2,225 values and 59 gaps: the first is 316.1 and the last 371.5." in made.stdout
     assert "not empty" in node.cli(*arguments, "co2_ppm").stderr
 
     (proposed,) = lines(node.cli("propose", tmp_path / "My Fill", "--json"))

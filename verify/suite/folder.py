@@ -18,8 +18,8 @@ from protocol.task import RollingOrigin, Samples, Task
 from protocol.update import Edit, Match, Skill
 from protocol.workflow import Operator, Port
 from verify.suite.families import FAMILIES, FORECAST, MASK, Family, shipped_code
-from verify.suite.table import Unreadable, read_column
-from verify.workflow.instances import Series, Undrawable, draw
+from verify.suite.table import Unreadable, as_cell, read_column
+from verify.workflow.instances import MAX_HISTORY_SAMPLES, Series, Undrawable, draw
 
 MANIFEST = "update.toml"
 _MAX_FRONT_MATTER_CHARS = 8192
@@ -156,6 +156,17 @@ def _source_task(family: Family, series: Series, source: _Source) -> tuple[Task,
     return task, data
 
 
+def _check_period(period: float, samples: int, horizon: int) -> None:
+    """A season shows only in a history that holds two of them, and a little more to centre the trend."""
+    history = min(samples - horizon, MAX_HISTORY_SAMPLES)
+    # A series too short for its horizon has that said of it instead.
+    if 2 * horizon <= samples and history < 2 * period + 2:
+        raise BadFolder(
+            f"a period of {period:g} needs a history of {2 * period + 2:g} samples, and the "
+            f"longest here has {history:,}. The period counts rows: give a shorter one, or leave it out"
+        )
+
+
 def new_folder(
     name: str,
     family_name: str,
@@ -171,6 +182,8 @@ def new_folder(
     if family is FORECAST:
         if period is not None and not (math.isfinite(period) and period >= 1):
             raise BadFolder("the period is a number of samples, and at least 1")
+        if period is not None:
+            _check_period(period, len(series), horizon or _DEFAULT_HORIZON)
         settings = f"horizon = {horizon or _DEFAULT_HORIZON}\n"
         settings += f"period = {period}\n" if period else "# period = 12\n"
     skill = re.sub(r"[^a-z0-9]+", "-", name.lower())[:64].strip("-") or "new-skill"
@@ -181,9 +194,7 @@ def new_folder(
         "operator.py": shipped_code(family.example),
         MANIFEST: _MANIFEST.format(family=family.name, step=family.step, settings=settings),
         "source.csv": "sample,value\n"
-        + "".join(
-            f"{index},{'' if value is None else repr(value)}\n" for index, value in enumerate(series, 1)
-        ),
+        + "".join(f"{index},{as_cell(value)}\n" for index, value in enumerate(series, 1)),
     }
     read_folder(files)
     return files

@@ -3,10 +3,12 @@
 import csv
 import io
 import itertools
+import math
 import re
 import unicodedata
 from typing import NamedTuple
 
+from verify.suite.dates import Uneven, places
 from verify.workflow.instances import MAX_MAGNITUDE, Series
 
 _SEPARATORS = ",;\t|"
@@ -14,6 +16,9 @@ _MAX_LINES_ABOVE_HEADER = 50
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
 _DATE = re.compile(r"(1[5-9]|20)[0-9]{2}($|[-/.Q ])|[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{4}")
 _SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum:?|average:?|mean:?", re.IGNORECASE)
+# Columns that together make a date, in the order in which they are read.
+_TIME_PARTS = ["year", "quarter", "month", "day", "date", "datetime", "timestamp", "hour", "time", "minute"]
+_NINES = re.compile(r"-99+\.(0|9+)|999+\.(0|9+)|99\.9+")
 # Spaces and apostrophes only ever group digits.
 _PLAIN = str.maketrans({"\u2212": "-", " ": "", "\u00a0": "", "\u202f": "", "'": "", "\u2019": ""})
 _NOTATIONS = {
@@ -31,37 +36,91 @@ class Unreadable(ValueError):
 class _Cell(NamedTuple):
     line: int
     text: str
-    # The first cell of its row, which may be a date.
+    # What its row has for a date, or else in its first cell.
     label: str
 
 
 def read_column(text: str, column: str) -> Series:
-    """The column's values, oldest first, with None for an empty cell."""
+    """The column's values, oldest first, with None for an empty cell or a skipped date."""
     try:
         separator, cells = _cells(text, column)
     except csv.Error as error:
         raise Unreadable(f"it is not a CSV table: {error}") from None
-    if _is_newest_first([cell.label for cell in cells]):
-        cells.reverse()
     present = [cell for cell in cells if cell.text.casefold() not in _MISSING]
     if not present:
         raise Unreadable(f"the column {column!r} holds no numbers")
     mark = _decimal_mark(present, separator)
-    series = [None if cell.text.casefold() in _MISSING else _number(cell, mark) for cell in cells]
+    values = {cell: _number(cell, mark) for cell in present}
+    if _ends_in_a_total(values):
+        values.popitem()
+    _refuse_sentinels(values)
     # Empty cells around a series are not gaps in it.
-    known = [index for index, value in enumerate(series) if value is not None]
-    return series[known[0] : known[-1] + 1]
+    first, last = min(values).line, max(values).line
+    return _spaced([cell for cell in cells if first <= cell.line <= last], values)
+
+
+def as_cell(value: float | None) -> str:
+    """Text that `read_column` reads as exactly this value."""
+    return "" if value is None else f"{value!r}e0" if _NINES.fullmatch(repr(value)) else repr(value)
+
+
+def _ends_in_a_total(values: dict[_Cell, float]) -> bool:
+    """A last row with no label is left out if it is certainly a total, and refused if it may be one."""
+    *above, last = values
+    if last.label or len(above) < 2:
+        return False
+    is_sum = math.isclose(values[last], math.fsum(values[cell] for cell in above), rel_tol=1e-3)
+    if all(cell.label for cell in above):
+        if is_sum:
+            return True
+        cause = "has no label, unlike the rows above it, and may be a total"
+    elif is_sum and sum(bool(values[cell]) for cell in above) >= 3:
+        cause = "is the sum of the values above it, and may be a total"
+    else:
+        return False
+    raise Unreadable(f"line {last.line}: {last.text[:40]!r} {cause}. Remove the row, or give it a date")
+
+
+def _refuse_sentinels(values: dict[_Cell, float]) -> None:
+    """Loggers write -999 and the like for a missing value, but such a number can also be real."""
+    nines = {c: v for c, v in values.items() if _NINES.fullmatch(repr(v)) and "e" not in c.text.casefold()}
+    others = [value for cell, value in values.items() if cell not in nines]
+    if not others:
+        return
+    low, high = min(others), max(others)
+    for cell, value in nines.items():
+        is_far = max(low - value, value - high) > high - low
+        if is_far or (value < low and (value <= -999 or value < 0 <= low)):
+            raise Unreadable(
+                f"line {cell.line}: {cell.text[:40]!r} looks like a mark for a missing value. "
+                f"Empty every such cell, or write {cell.text[:40]}e0 if it is a measurement"
+            )
+
+
+def _spaced(cells: list[_Cell], values: dict[_Cell, float]) -> Series:
+    """Oldest first, with a gap for each date that is skipped."""
+    labelled = [cell for cell in cells if cell in values or _DATE.match(cell.label)]
+    try:
+        steps = places([cell.label for cell in labelled])
+    except Uneven as fault:
+        cell = labelled[fault.index]
+        raise Unreadable(
+            f"line {cell.line}: {cell.label[:40]!r} {fault.cause}. "
+            "To take the rows as they come, remove the dates from the table"
+        ) from None
+    if steps is None:
+        in_order = reversed(cells) if _is_newest_first([cell.label for cell in cells]) else cells
+        return [values.get(cell) for cell in in_order]
+    by_step = {step: values.get(cell) for step, cell in zip(steps, labelled, strict=True)}
+    return [by_step.get(step) for step in range(max(steps) + 1)]
 
 
 def _is_newest_first(labels: list[str]) -> bool:
-    """Whether the labels are dates that fall from row to row, however day and month are read."""
-    dates = [[int(number) for number in re.findall(r"[0-9]{1,9}", label)] for label in labels]
-    if not all(_DATE.match(label) for label in labels) or len(dates) < 3:
+    """For labels that begin with a year and are not dates, such as 1958.21 or 2019/20."""
+    if len(labels) < 3 or not all(_DATE.match(label) for label in labels):
         return False
-    readings = [dates]
-    if all(len(date) >= 3 and date[2] > 999 for date in dates):
-        readings = [[[d[2], d[month], d[1 - month], *d[3:]] for d in dates] for month in (0, 1)]
-    return any(all(newer > older for newer, older in itertools.pairwise(reading)) for reading in readings)
+    keys = [[float(number) for number in re.findall(r"[0-9]+(?:\.[0-9]+)?", label[:64])] for label in labels]
+    return all(newer > older for newer, older in itertools.pairwise(keys))
 
 
 def _key(name: str) -> str:
@@ -71,10 +130,11 @@ def _key(name: str) -> str:
 
 def _cells(text: str, column: str) -> tuple[str, list[_Cell]]:
     separator, header_line, header = _header(text, column)
-    places = [index for index, name in enumerate(header) if _key(name) == _key(column)]
-    if len(places) > 1:
+    chosen = [index for index, name in enumerate(header) if _key(name) == _key(column)]
+    if len(chosen) > 1:
         raise Unreadable(f"line {header_line}: two columns are called {column!r}. Rename one")
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+    labels = _label_columns(header, chosen[0])
     cells = []
     for row in reader:
         row = [cell.strip() for cell in row]
@@ -89,9 +149,28 @@ def _cells(text: str, column: str) -> tuple[str, list[_Cell]]:
                 f"line {reader.line_num} has more cells than the header. "
                 f"Put quotes around a value that contains {separator!r}"
             )
-        value = unicodedata.normalize("NFKC", row[places[0]]) if places[0] < len(row) else ""
-        cells.append(_Cell(reader.line_num, value, row[0] if places[0] else ""))
+        value = unicodedata.normalize("NFKC", row[chosen[0]]) if chosen[0] < len(row) else ""
+        cells.append(_Cell(reader.line_num, value, _label(row, labels)))
     return separator, cells
+
+
+def _label_columns(header: list[str], chosen: int) -> dict[str, int]:
+    others = {_key(name): index for index, name in enumerate(header) if index != chosen}
+    parts = {part: others[part] for part in _TIME_PARTS if part in others}
+    if whole := next((part for part in ("datetime", "timestamp", "date") if part in parts), None):
+        # Beside a whole date, a year or a month only repeats it.
+        return {part: at for part, at in parts.items() if part in (whole, "hour", "time", "minute")}
+    if "year" in parts:
+        return parts
+    clock = {part: at for part, at in parts.items() if part in ("hour", "time", "minute") and at}
+    return {"first": 0} | clock if chosen else dict(list(parts.items())[:1])
+
+
+def _label(row: list[str], columns: dict[str, int]) -> str:
+    cells = {part: row[index] for part, index in columns.items() if index < len(row)}
+    if cells.get("quarter", "").isdigit():
+        cells["quarter"] = f"Q{cells['quarter']}"
+    return " ".join(cells.values()).strip()
 
 
 def _header(text: str, column: str) -> tuple[str, int, list[str]]:
