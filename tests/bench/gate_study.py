@@ -5,6 +5,7 @@ count for it. A useless one is spared the replay, and every task may count for i
 """
 
 import argparse
+import hashlib
 import multiprocessing
 import statistics
 import time
@@ -33,30 +34,26 @@ def whole_gate(options, seed):
 class Remembering:
     """Runs each job once: the baseline is the same for every Operator that is tried on a seed."""
 
-    def __init__(self, session):
-        self.session, self.results = session, {}
+    def __init__(self, session, results):
+        self.session, self.results = session, results
 
     def run(self, job, budget):
-        if (key := to_json(job)) not in self.results:
+        if (key := hashlib.sha256(to_json(job)).digest()) not in self.results:
             self.results[key] = self.session.run(job, budget)
         return self.results[key]
 
 
-def value_alone(cases, seed):
-    passed = []
+def value_alone(case, seed, baseline):
+    """Whether it passes, and the baseline's results for the next Operator on this seed."""
+    evidence = {}
     with open_sandbox("embedded") as session:
-        remembering = Remembering(session)
-        for case in cases:
-            evidence = {}
-            try:
-                passed.append(
-                    bool(gate.weigh(remembering, remembering, replace(case, seed=f"{seed:x}"), evidence))
-                )
-            except gate.Ruling as ruling:
-                # It must lose on its merits, and not by failing to run.
-                assert "mean_gain" in evidence, ruling.reasons
-                passed.append(False)
-    return passed
+        try:
+            gate.weigh(Remembering(session, baseline), session, replace(case, seed=f"{seed:x}"), evidence)
+        except gate.Ruling as ruling:
+            # It must lose on its merits, and not by failing to run.
+            assert "mean_gain" in evidence, ruling.reasons
+            return False, baseline
+    return True, baseline
 
 
 def without_source(case):
@@ -76,9 +73,10 @@ def main():
             passed, seconds = zip(*pool.map(whole_gate, [options] * len(seeds), seeds), strict=True)
             timing = f"one run takes {statistics.median(seconds):.1f} s, and at most {max(seconds):.1f} s"
             print(f"{name}: passes {sum(passed)} of {len(seeds)}; {timing}", flush=True)
-        cases = [without_source(case_for(**options)) for options in BAD.values()]
-        by_operator = zip(*pool.map(value_alone, [cases] * len(seeds), seeds), strict=True)
-        for name, passed in zip(BAD, by_operator, strict=True):
+        baselines = [{} for _ in seeds]
+        for name, options in BAD.items():
+            cases = [without_source(case_for(**options))] * len(seeds)
+            passed, baselines = zip(*pool.map(value_alone, cases, seeds, baselines), strict=True)
             print(f"{name}: passes {sum(passed)} of {len(seeds)}", flush=True)
 
 
