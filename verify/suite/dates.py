@@ -32,7 +32,8 @@ class Uneven(Exception):
 def places(labels: Sequence[str]) -> list[int] | None:
     """Each label's number of steps after the oldest, or None if the labels are not dates."""
     found, faults = [], []
-    readings = [[_date(label, day_first) for label in labels] for day_first in (True, False)]
+    orders = (True, False) if any(map(_YEAR_LAST.match, labels)) else (True,)
+    readings = [[_date(label, day_first) for label in labels] for day_first in orders]
     most = max(sum(date is not None for date in dates) for dates in readings)
     if most < max(_MIN_DATES, _MIN_DATED_SHARE * len(labels)):
         return None
