@@ -6,6 +6,7 @@ count for it. A useless one is spared the replay, and every task may count for i
 
 import argparse
 import hashlib
+import math
 import multiprocessing
 import statistics
 import time
@@ -16,7 +17,7 @@ from pydantic_core import to_json
 
 from tests.support.operators import MEAN_FILL, USELESS, case_for
 from verify.sandbox.choice import open_sandbox
-from verify.workflow import gate
+from verify.workflow import allowance, gate
 
 GOOD = {"seasonal adjustment": {"family": "forecast"}, "linear gap filling": {"family": "gap-fill"}}
 BAD = {name: {"code": code} for name, code in USELESS.items()}
@@ -24,6 +25,8 @@ BAD["filling with the mean"] = {"family": "gap-fill", "code": MEAN_FILL}
 
 
 def whole_gate(options, seed):
+    # The study measures verdicts, and may run at low priority on a busy machine.
+    allowance.MAX_RUN_S = math.inf
     case = case_for(seed=f"{seed:x}", **options)
     began = time.perf_counter()
     verdict = gate.judge(case, "embedded").verdict
