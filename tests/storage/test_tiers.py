@@ -1,27 +1,17 @@
-"""One contract for the S3 and git tiers, and for the cascade and the replicator over each."""
+"""The cascade and the replicator over each slower tier, and what is particular to each."""
 
-import asyncio
-import contextlib
+import shutil
 import subprocess
 
 import pytest
 
-from node.ingest import Ingest
-from storage import archive, log
+from storage import archive
 from storage.bucket import Bucket, Location
-from storage.cascade import Cascade
 from storage.errors import TierError
-from storage.local import Local
-from storage.memory import Memory
-from storage.replicator import Replicator
-from storage.writer import Writer
-from tests.support.damage import flipped, tamper
+from tests.support.damage import flipped
 from tests.support.programs import free_port, program
 from tests.support.samples import Network
-
-NETWORK = Network()
-RECORDS = [NETWORK.charter, *(NETWORK.paper(f"# Paper {number}\n") for number in range(20))]
-PAPER = RECORDS[5]
+from tests.support.stack import NETWORK, PAPER, RECORDS, opened_stack, raws
 
 
 @pytest.fixture(params=["git", "s3"])
@@ -31,90 +21,66 @@ def tier(request, tmp_path):
     return Bucket(request.getfixturevalue("bucket"), NETWORK.id)
 
 
-def raws(records):
-    return {record.id: record.raw for record in records}
-
-
-class Stack:
-    """LMDB with a tier behind it, and no memory to hide either."""
-
-    def __init__(self, writer, tier):
-        self.writer = writer
-        self.ingest = Ingest(writer, Memory(0), NETWORK.id, NETWORK.keys[0])
-        self.cascade = Cascade(writer.local, Memory(0), self.ingest.backfill)
-        self.replicator = self.follow(tier)
-
-    def follow(self, tier):
-        replicator = Replicator(tier, asyncio.to_thread, self.writer, self.cascade)
-        self.cascade.add(tier.name, replicator.fetch, replicator.mend)
-        return replicator
-
-    async def damage(self, record):
-        tamper(self.writer.local, "records", record.id, flipped)
-
-    def in_lmdb(self, record):
-        with self.writer.local.snapshot() as snapshot:
-            return log.is_intact(snapshot, record.id)
-
-
 @pytest.fixture
 async def stack(tmp_path, tier):
-    async with contextlib.AsyncExitStack() as closing:
-        writer = Writer(Local(tmp_path / "store"))
-        closing.push_async_callback(writer.close)
-        built = Stack(writer, tier)
+    async with opened_stack(tmp_path, tier) as built:
         await built.ingest.submit(RECORDS)
         yield built
 
 
-def test_what_is_put_is_listed_and_comes_back(tier):
-    assert tier.get(PAPER.id) is None
-    tier.put(raws(RECORDS[:10]))
-    tier.put(raws(RECORDS[5:]))
-    assert sorted(tier.ids()) == sorted(raws(RECORDS))
-    assert {record.id: tier.get(record.id) for record in RECORDS} == raws(RECORDS)
-    assert tier.get(NETWORK.paper("another").id) is None
+@pytest.mark.parametrize("has_latest", [False, True])
+async def test_an_archive_that_is_lost_under_a_running_node_is_written_again(tmp_path, has_latest):
+    tier = archive.Archive(tmp_path / "archive.git", NETWORK.id)
+    async with opened_stack(tmp_path, tier) as stack:
+        await stack.ingest.submit(RECORDS)
+        await stack.drain()
+        shutil.rmtree(tier.path)
+        tier.put(raws(RECORDS[-1:] * has_latest))
+        await stack.drain()
+    assert dict(tier.scan()) == raws(RECORDS)
 
 
 async def test_the_replicator_catches_up_and_a_new_one_resumes(stack, tier):
-    assert stack.replicator.behind == len(RECORDS)
-    await stack.replicator.drain()
+    assert stack.replicators[0].behind == len(RECORDS)
+    await stack.drain()
     assert sorted(tier.ids()) == sorted(raws(RECORDS))
     await stack.ingest.submit([NETWORK.paper("later")])
     assert stack.follow(tier).behind == 1
 
 
 async def test_a_read_passes_over_damage_in_lmdb_and_mends_it(stack):
-    await stack.replicator.drain()
-    await stack.damage(PAPER)
+    await stack.drain()
+    stack.damage(PAPER)
     assert stack.cascade.near(PAPER.id) is None
     assert await stack.cascade.get(PAPER.id) == PAPER
     assert stack.in_lmdb(PAPER)
     assert stack.writer.length == len(RECORDS)
 
 
-async def test_damaged_bytes_are_never_served_and_a_later_source_mends_every_tier(stack, tier):
-    await stack.replicator.drain()
-    await stack.damage(PAPER)
-    tier.put({PAPER.id: flipped(PAPER.raw)})
-    assert await stack.cascade.get(PAPER.id) is None
-
+async def test_a_read_from_a_later_source_mends_every_tier(stack, tier):
     async def peer(record_id):
         return PAPER.raw
 
+    await stack.drain()
+    stack.damage(PAPER)
+    tier.put({PAPER.id: flipped(PAPER.raw)})
     stack.cascade.add("peers", peer)
     assert await stack.cascade.get(PAPER.id) == PAPER
     assert (stack.in_lmdb(PAPER), tier.get(PAPER.id)) == (True, PAPER.raw)
 
 
 async def test_a_record_with_no_intact_copy_holds_up_no_other_and_is_still_owed(stack, tier):
-    await stack.damage(PAPER)
-    await stack.replicator.drain()
-    assert (stack.replicator.behind, len(list(tier.ids()))) == (1, len(RECORDS) - 1)
-    assert PAPER.id in stack.replicator.trouble
+    stack.damage(PAPER)
+    await stack.drain()
+    assert (stack.replicators[0].behind, len(list(tier.ids()))) == (1, len(RECORDS) - 1)
+    assert PAPER.id in stack.replicators[0].trouble
     await stack.ingest.submit([PAPER])
-    await stack.replicator.drain()
-    assert (stack.replicator.behind, stack.replicator.trouble, tier.get(PAPER.id)) == (0, None, PAPER.raw)
+    await stack.drain()
+    assert (stack.replicators[0].behind, stack.replicators[0].trouble, tier.get(PAPER.id)) == (
+        0,
+        None,
+        PAPER.raw,
+    )
 
 
 def test_a_bucket_that_cannot_be_asked_is_not_taken_for_an_empty_one(minio):

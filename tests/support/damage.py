@@ -12,3 +12,17 @@ def tamper(local, space, key, change):
     with local._env.begin(local._spaces[space], write=True) as txn:
         changed = change(txn.get(key.encode()))
         txn.delete(key.encode()) if changed is None else txn.put(key.encode(), changed)
+
+
+# What each does to a record's bytes. None is a deletion.
+DAMAGES = {
+    "a bit of the payload": lambda raw: flipped(raw, raw.index(b"# Paper") + 3),
+    "a bit of a signature": flipped,
+    "a truncation": lambda raw: raw[: len(raw) // 2],
+    "a deletion": lambda raw: None,
+}
+
+
+def rewrite(path, change):
+    changed = change(path.read_bytes())
+    path.unlink() if changed is None else path.write_bytes(changed)

@@ -1,0 +1,66 @@
+"""A node's storage in the test's own process: LMDB with tiers behind it, and no memory to hide either."""
+
+import asyncio
+import contextlib
+
+from node.founding import open_store
+from node.home import Home
+from node.ingest import Ingest
+from storage import log
+from storage.cascade import Cascade
+from storage.memory import Memory
+from storage.replicator import Replicator
+from storage.scrub import Scrubber
+from tests.support.damage import flipped, tamper
+from tests.support.samples import Network
+
+NETWORK = Network()
+RECORDS = [NETWORK.charter, *(NETWORK.paper(f"# Paper {number}\n") for number in range(20))]
+PAPER = RECORDS[5]
+
+
+def raws(records):
+    return {record.id: record.raw for record in records}
+
+
+class Stack:
+    def __init__(self, writer, tiers, network=NETWORK):
+        self.writer = writer
+        self.ingest = Ingest(writer, Memory(0), network.id, network.keys[0])
+        self.cascade = Cascade(writer.local, Memory(0), self.ingest.backfill)
+        self.replicators = [self.follow(tier) for tier in tiers]
+        self.scrubber = Scrubber(writer, self.cascade, self.replicators, self.ingest.backfill)
+
+    def follow(self, tier):
+        replicator = Replicator(tier, asyncio.to_thread, self.writer, self.cascade)
+        self.cascade.add(tier.name, replicator.fetch, replicator.mend)
+        return replicator
+
+    async def drain(self):
+        for replicator in self.replicators:
+            await replicator.drain()
+
+    async def scrub(self, repair=False):
+        """Each finding's tier and id, and whether it was repaired."""
+        while not (found := await self.scrubber.step("asked", repair=repair)).finished:
+            pass
+        assert not found.unchecked
+        return [(one.tier, one.id, one.repaired) for one in found.findings]
+
+    def damage(self, record):
+        tamper(self.writer.local, "records", record.id, flipped)
+
+    def in_lmdb(self, record):
+        with self.writer.local.snapshot() as snapshot:
+            return log.is_intact(snapshot, record.id)
+
+    def views(self):
+        with self.writer.local.snapshot() as snapshot:
+            return dict(snapshot.scan("views", ""))
+
+
+@contextlib.asynccontextmanager
+async def opened_stack(folder, *tiers, network=NETWORK):
+    folder.mkdir(parents=True, exist_ok=True)
+    async with open_store(Home(folder)) as writer:
+        yield Stack(writer, tiers, network)
