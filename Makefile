@@ -32,6 +32,7 @@ test-installed: install
 
 bench: install
 	$(BIN)/python -m tests.bench.speed
+	$(BIN)/python -m tests.bench.recovery
 
 gate-study: install
 	$(BIN)/python -m tests.bench.gate_study

@@ -81,6 +81,7 @@ def say_gate(evidence: dict[str, Any], indent: str = "") -> None:
         try:
             gain = f"{float(task['gain']):+.1%} ± {float(task['standard_error']):.1%}"
             note = " (the source's data)" if task["is_source"] else ""
+            note += " (against the baseline: the program fails here)" if task.get("against") else ""
             rows.append([task["task"], task["before"], task["after"], gain, f"{task['effect']}{note}"])
         except (KeyError, TypeError, ValueError):
             if isinstance(task, dict):

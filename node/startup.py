@@ -11,11 +11,10 @@ from node.indexer import Indexer
 from node.ingest import Ingest
 from node.recovery import reindex
 from node.recovery.gathering import Gathering
-from node.recovery.sources import open_source, own_tiers
+from node.recovery.sources import own_tiers, stores_set_aside
 from protocol.identity import Key
 from protocol.invite import Invite
 from storage import archive, log
-from storage.errors import TierError
 from storage.local import Batch
 from storage.memory import Memory
 from storage.tier import Copy
@@ -65,10 +64,8 @@ def _network_of(home: Home, stored: str | None, known: Invite | None) -> str | N
 async def _rebuild(home: Home, settings: Settings, ingest: Ingest, tiers: dict[str, Copy]) -> None:
     await ingest.writer.write(lambda batch: batch.put("state", "rebuilding", b""))
     async with contextlib.AsyncExitStack() as stack:
-        # One that was set aside may have records that had reached no other tier.
-        for aside in map(str, home.damaged_stores()):
-            with contextlib.suppress(TierError):
-                tiers[aside] = (await open_source(stack, aside, settings)).copy_of(ingest.network)
+        for name, source in (await stores_set_aside(stack, home, settings)).items():
+            tiers[name] = source.copy_of(ingest.network)
         if tiers:
             logger.warning("the store is empty, so it is being rebuilt from %s", " and ".join(tiers))
         report = await Gathering(ingest).run(tiers)

@@ -24,11 +24,11 @@ _EMPTY = "{} is missing or empty. `clawnode scrub --repair` rebuilds it from the
 @contextlib.contextmanager
 def attended(home: Home, *, may_change: bool) -> Iterator[str]:
     """Needs the home's lock. Gives a URL. `may_change` lets it rebuild a lost store and feed the tiers."""
-    if read_network(home) is None and archive.network_of(home.archive) is None and not _is_filled(home):
+    if not any(part.exists() for part in (home.network, home.archive, home.store)):
         raise HomeError(f"{home.path} has no node yet. Start one with `clawnode run`")
     if may_change:
         set_aside_if_damaged(home)
-    elif not _is_filled(home):
+    if not _is_filled(home) and not (may_change and (read_network(home) or archive.network_of(home.archive))):
         raise HomeError(_EMPTY.format(home.store))
     started: Future[tuple[str, asyncio.Task[None]]] = Future()
 

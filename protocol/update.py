@@ -42,7 +42,7 @@ class Skill(Value):
 class Run(Value):
     workflow: Workflow
     # Every instance's output, in order, packed. None if the run failed.
-    output: bytes | None
+    output: bytes | None = None
 
 
 class Evidence(Value):

@@ -3,6 +3,7 @@
 import contextlib
 import heapq
 import itertools
+import os
 import shutil
 import zlib
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ import lmdb
 
 from storage.disk import sync_path
 from storage.errors import StoreDamaged, StoreError
+from storage.probe import can_be_read
 
 # "views" can be rebuilt from "records" and "log". "state" is this node's own: cursors and caches.
 Space = Literal["records", "log", "views", "state"]
@@ -54,9 +56,7 @@ class Local:
         except lmdb.Error as error:
             raise self._damaged(error) from error
         try:
-            # Reading a page past the end of the file would kill the process.
-            if self.size() < self._env.info()["last_pgno"] * self._env.stat()["psize"]:
-                raise lmdb.Error("data.mdb is cut short")
+            self._require_whole_file()
             self._spaces = {space: self._env.open_db(space.encode()) for space in get_args(Space)}
             with self._env.begin(self._spaces["state"], write=True) as txn:
                 txn.put(b"format", _checksum(b"format", FORMAT) + FORMAT, overwrite=False)
@@ -66,6 +66,14 @@ class Local:
         except (lmdb.Error, StoreError) as error:
             self._env.close()
             raise error if isinstance(error, StoreError) else self._damaged(error) from None
+
+    def _require_whole_file(self) -> None:
+        """LMDB never writes a page that one commit both took and freed, so a sound file may end early too."""
+        page_bytes = self._env.stat()["psize"]
+        if self.size() < (expected := (self._env.info()["last_pgno"] + 1) * page_bytes):
+            if self.size() % page_bytes or not can_be_read(self.path):
+                raise lmdb.Error("data.mdb is cut short")
+            os.truncate(self._data, expected)
 
     def _damaged(self, error: Exception) -> StoreError:
         if isinstance(error, lmdb.DiskError | lmdb.MemoryError | lmdb.LockError) or "denied" in str(error):

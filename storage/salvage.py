@@ -1,14 +1,25 @@
-"""Another LMDB store, such as one that was set aside as damaged, as a copy to recover from."""
+"""Another LMDB store as a copy to recover from, even one that LMDB cannot read."""
 
+import contextlib
+import mmap
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 from protocol.errors import Invalid
+from protocol.limits import MAX_RECORD_BYTES
+from protocol.record import parse
 from storage import blocks, log
 from storage.blocks import BlockList
-from storage.errors import StoreDamaged
+from storage.errors import Incomplete, StoreDamaged
 from storage.local import Local
-from storage.tier import Wanted, every
+from storage.probe import can_be_read
+from storage.tier import Copy, Wanted, every
+
+# How a record begins: an array of two, the payload's length, and the payload's first two keys.
+_START = re.compile(rb"\x82(?:\x58(.)|\x59(..)|\x5a(....))(?=\xa7\x61v\x01\x64body)", re.DOTALL)
+_SIGNATURE_BYTES = 66
 
 
 @dataclass(frozen=True)
@@ -32,3 +43,42 @@ class OldStore:
                 return blocks.read(snapshot)
         except StoreDamaged:
             raise Invalid("its block list is damaged") from None
+
+
+@dataclass(frozen=True)
+class Wreck:
+    """A record's bytes lie together in LMDB's file, and its signatures vouch for them."""
+
+    file: Path
+
+    def get(self, record_id: str) -> bytes | None:
+        return None
+
+    def scan(self, is_wanted: Wanted = every) -> Iterator[tuple[str, bytes | None]]:
+        with self.file.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as content:
+            at = 0
+            while found := _START.search(content, at):
+                at, size = found.end(), int.from_bytes(found[1] or found[2] or found[3])
+                signers = 2 if content[at + size : at + size + 1] == b"\x82" else 1
+                with contextlib.suppress(Invalid):
+                    record = parse(
+                        content[
+                            found.start() : at + min(size, MAX_RECORD_BYTES) + 1 + signers * _SIGNATURE_BYTES
+                        ]
+                    )
+                    at += size
+                    yield record.id, record.raw
+        raise Incomplete("LMDB cannot read it, so a record that nothing cites may be lost unnoticed")
+
+    def blocked(self) -> BlockList:
+        raise Invalid("its block list cannot be read")
+
+
+@contextlib.contextmanager
+def opened_store(path: Path) -> Iterator[Copy]:
+    with contextlib.ExitStack() as stack:
+        copy: Copy = Wreck(path / "data.mdb")
+        with contextlib.suppress(StoreDamaged):
+            if can_be_read(path):
+                copy = OldStore(stack.enter_context(contextlib.closing(Local(path))))
+        yield copy

@@ -5,7 +5,6 @@ import itertools
 import logging
 import time
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 from node.config import load_settings
 from node.founding import furnish, open_store, read_network, write_network
@@ -13,11 +12,12 @@ from node.home import DAMAGED_STORE, Home, HomeError
 from node.ingest import Ingest
 from node.recovery import reindex
 from node.recovery.gathering import Gathering, Report
-from node.recovery.sources import Source, name_of, open_source, own_tiers
+from node.recovery.sources import Source, name_of, open_source, own_tiers, stores_set_aside
 from storage import archive, log
 from storage.errors import StoreDamaged, TierError
 from storage.local import Batch, Local
 from storage.memory import Memory
+from storage.probe import can_be_read
 
 logger = logging.getLogger(__name__)
 
@@ -41,9 +41,8 @@ async def recover(
         for name in [name for name, source in sources.items() if network not in source.networks]:
             unread[name] = f"it holds nothing of the network {network}"
             del sources[name]
-        if aside := set_aside_if_damaged(home):
-            with contextlib.suppress(TierError):
-                sources[str(aside)] = await open_source(stack, str(aside), settings)
+        set_aside_if_damaged(home)
+        sources |= await stores_set_aside(stack, home, settings)
         writer = await stack.enter_async_context(open_store(home))
         if (stored := log.network_of(writer.local)) not in (None, network):
             raise HomeError(f"{home.store} holds the network {stored}. Recover into a new --home")
@@ -76,18 +75,18 @@ def _choose(home: Home, sources: dict[str, Source], asked: str | None) -> str:
     return fitting[0]
 
 
-def set_aside_if_damaged(home: Home) -> Path | None:
+def set_aside_if_damaged(home: Home) -> None:
     """Moves a store away if more than records and views is damaged: those two can be mended in place."""
-    if not home.store.exists():
-        return None
+    if not (home.store / "data.mdb").exists():
+        return
     try:
+        if not can_be_read(home.store):
+            raise StoreDamaged("LMDB cannot read all of it")
         with contextlib.closing(Local(home.store)) as local:
             _check_structure(local)
-        return None
     except StoreDamaged as error:
         aside = home.store.rename(home.path / f"{DAMAGED_STORE}{time.time_ns()}")
         logger.warning("the store is damaged (%s), and is kept as %s until you delete it", error.cause, aside)
-        return aside
 
 
 def _check_structure(local: Local) -> None:

@@ -16,9 +16,8 @@ from storage import archive
 from storage.bucket import Bucket
 from storage.errors import StoreError, TierError
 from storage.export import ExportFile
-from storage.local import Local
 from storage.remote import Remote
-from storage.salvage import OldStore
+from storage.salvage import opened_store
 from storage.tier import Copy, network_in
 
 _KINDS = "A source is `s3`, a git path or URL, an export file, a store's folder, or an invite"
@@ -70,8 +69,8 @@ def _at(stack: contextlib.AsyncExitStack, path: Path) -> Source:
             network = archive.network_of(repository)
             return _holding(network, archive.Archive(repository, network or ""))
     for store in (path, Home(path).store, *([path.parent] if path.is_file() else [])):
-        if (store / "data.mdb").is_file():
-            old = OldStore(stack.enter_context(contextlib.closing(Local(store))))
+        if (file_of_store := store / "data.mdb").is_file() and file_of_store.stat().st_size:
+            old = stack.enter_context(opened_store(store))
             return _holding(network_in(old), old)
     raise TierError(f"it is not a git repository. {_KINDS}")
 
@@ -89,3 +88,14 @@ def own_tiers(home: Home, settings: Settings, network: str) -> dict[str, Copy]:
     if location := settings.storage.s3.location:
         tiers["s3"] = Bucket(location, network)
     return tiers
+
+
+async def stores_set_aside(
+    stack: contextlib.AsyncExitStack, home: Home, settings: Settings
+) -> dict[str, Source]:
+    """They may have records that had reached no other tier."""
+    sources = {}
+    for path in map(str, home.damaged_stores()):
+        with contextlib.suppress(TierError):
+            sources[path] = await open_source(stack, path, settings)
+    return sources

@@ -93,11 +93,15 @@ def spread(times):
     return f"median {median:.2f} ms, 95th percentile {high:.2f} ms"
 
 
-def main():
+def real_lines():
     texts = (file.read_text(encoding="utf-8") for file in real_papers())
-    corpus = sorted(
+    return sorted(
         {line for text in texts for line in text.splitlines() if len(line) > 100 and "```" not in line}
     )
+
+
+def main():
+    corpus = real_lines()
     print(
         f"{os.cpu_count()} cores; papers of {PAPER_BYTES:,} bytes of {'real' if corpus else 'generated'} text"
     )

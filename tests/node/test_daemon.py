@@ -1,13 +1,11 @@
 import contextlib
 import signal
 import socket
-import threading
 
 import psutil
 import pytest
 
 from cli.demo.process import wait_until
-from cli.output import Failure
 from tests.support.samples import paper_text
 
 
@@ -55,30 +53,6 @@ def test_a_home_has_one_daemon(daemons):
         second = node.cli(*command)
         assert second.returncode == 1 and "already running" in second.stderr
     assert node.status()["records"]
-
-
-def test_what_was_acknowledged_survives_a_kill(daemons):
-    (node,) = daemons.testnet(1)
-    node.up()
-    acknowledged = {}
-
-    def write(writer):
-        with contextlib.suppress(OSError, Failure, ValueError):
-            for number in range(10_000):
-                text = paper_text(f"{writer}/{number}")
-                acknowledged[node.publish(text)] = text
-
-    writers = [threading.Thread(target=write, args=(number,)) for number in range(4)]
-    for writer in writers:
-        writer.start()
-    wait_until(lambda: len(acknowledged) > 100, "a hundred papers")
-    node.stop(signal.SIGKILL)
-    for writer in writers:
-        writer.join()
-    node.up()
-    for paper_id, text in acknowledged.items():
-        paper = node.await_status("papers", paper_id, "canonical")
-        assert (paper["content"], len(paper["reviews"])) == (text, 1)
 
 
 def test_a_setting_that_is_wrong_or_a_port_in_use_is_named(daemons):

@@ -1,23 +1,17 @@
-import json
+import contextlib
 import shutil
+import subprocess
 
 import pytest
 
 from cli.demo.process import wait_until
 from protocol.record import parse
 from storage.archive import Archive
-from storage.bucket import Bucket
-from tests.support.daemons import await_rest, start_connected
-from tests.support.programs import free_port, minio_at, new_bucket, s3_settings
+from storage.local import Batch, Local
+from tests.support.daemons import NO_SANDBOX, await_rest, start_connected
+from tests.support.damage import flipped, rewrite
+from tests.support.programs import free_port, program
 from tests.support.samples import paper_text
-
-NO_SANDBOX = {"CLAWNODE_SANDBOX__BACKEND": "none"}
-
-
-def everything(node):
-    papers = [node.get(f"/v1/papers/{item['id']}") for item in node.get("/v1/papers")["items"]]
-    status = node.status()
-    return {"papers": papers} | {name: status[name] for name in ("network", "records", "digest", "ledger")}
 
 
 def fill(node):
@@ -26,13 +20,11 @@ def fill(node):
     for number in range(3):
         node.await_status("papers", node.publish(paper_text(number)), "canonical")
     await_rest([node])
-    return everything(node)
+    return node.everything()
 
 
 def recover(node, source, *flags):
-    result = node.cli("recover", "--from", source, "--json", *flags)
-    assert result.stdout, result.stderr
-    return result.returncode, json.loads(result.stdout)
+    return node.answer("recover", "--from", source, *flags)
 
 
 @pytest.fixture(scope="module")
@@ -42,6 +34,10 @@ def lost(shared_daemons):
     held = fill(node)
     node.stop()
     return node, held
+
+
+def promoted(lost):
+    return [one for one in lost[1]["subjects"] if one["status"] == "canonical"]
 
 
 def copy_of(lost, daemons, *without):
@@ -56,14 +52,14 @@ def test_git_alone_fills_a_new_home_and_a_second_run_adds_nothing(lost, daemons,
     code, report = recover(node, source)
     assert (code, report["restored"], report["damaged"], report["missing"]) == (0, lost[1]["records"], [], [])
     assert recover(node, source)[1]["restored"] == 0
-    assert everything(node.up()) == lost[1]
+    assert node.up().everything() == lost[1]
     assert node.status()["role"] == "mirror"
 
 
 @pytest.mark.parametrize("without", [["store"], ["store", "network.json"], ["archive.git"]], ids=str)
 def test_a_start_rebuilds_the_part_that_is_gone_from_the_other(lost, daemons, without):
     node = copy_of(lost, daemons, *without).up()
-    assert everything(node) == lost[1]
+    assert node.everything() == lost[1]
     node.await_status("papers", node.publish(paper_text("after"), "?wait=tiers"), "canonical")
     (status,) = await_rest([node])
     assert len(list(Archive(node.home.archive, status["network"]).ids())) == status["records"]
@@ -71,7 +67,7 @@ def test_a_start_rebuilds_the_part_that_is_gone_from_the_other(lost, daemons, wi
 
 def test_damage_is_reported_by_id_and_the_rest_is_restored(lost, daemons):
     node = copy_of(lost, daemons, "store")
-    archive, victim = Archive(node.home.archive, lost[1]["network"]), lost[1]["papers"][0]["id"]
+    archive, victim = Archive(node.home.archive, lost[1]["network"]), promoted(lost)[0]["id"]
     raw = archive.get(victim)
     archive.put({victim: raw[:-1] + bytes([raw[-1] ^ 1])})
     code, report = recover(node, node.home.archive)
@@ -86,8 +82,8 @@ def test_a_record_that_others_cite_is_reported_missing(lost, daemons, tmp_path):
     whole, partial = (
         Archive(path, lost[1]["network"]) for path in (lost[0].home.archive, tmp_path / "partial.git")
     )
-    paper = lost[1]["papers"][0]
-    gone = sorted([paper["id"], lost[1]["papers"][1]["reviews"][0]["id"]])
+    paper = promoted(lost)[0]
+    gone = sorted([paper["id"], promoted(lost)[1]["reviews"][0]["id"]])
     partial.put({record_id: whole.get(record_id) for record_id in whole.ids() if record_id not in gone})
     code, report = recover(daemons.new(), partial.path)
     assert (code, report["missing"]) == (1, gone)
@@ -108,31 +104,37 @@ def test_a_source_that_will_not_do_changes_nothing(lost, daemons, tmp_path):
     assert node.up().status()["records"] == 6
 
 
-def test_s3_alone_brings_a_validator_back_with_its_key(daemons, bucket):
-    node = daemons.new(**s3_settings(bucket), **NO_SANDBOX).up()
-    held, key = fill(node), node.home.key.read_text()
-    node.stop()
-    shutil.rmtree(node.home.path)
-    code, report = recover(node, "s3")
-    assert (code, report["restored"]) == (0, held["records"])
-    node.home.key.write_text(key)
-    assert everything(node.up()) == held
-    node.await_status("papers", node.publish(paper_text("after")), "canonical")
+def test_a_clone_with_a_work_tree_and_another_store_are_sources_too(lost, daemons, tmp_path):
+    subprocess.run([program("git"), "clone", "-q", lost[0].home.archive, tmp_path / "clone"], check=True)
+    for name, source in (("a", tmp_path / "clone"), ("b", lost[0].home.store)):
+        code, report = recover(daemons.new(name), source, "--network", lost[1]["network"][:12])
+        assert (code, report["restored"]) == (0, lost[1]["records"])
 
 
-def test_publishing_goes_on_while_s3_is_down_and_the_backlog_drains_after_a_restart(daemons, tmp_path):
-    port = free_port()
-    with minio_at(tmp_path, port) as endpoint:
-        bucket = new_bucket(endpoint)
-    node = daemons.new(**s3_settings(bucket), **NO_SANDBOX).up()
-    wait_until(lambda: node.status()["tiers"]["s3"]["trouble"], "the cause of the lag")
-    late = node.post("/v1/papers?wait=tiers&timeout_s=1", {"content": paper_text(1)})
-    assert (late.status, bucket.bucket in late.json["tiers"]["s3"]) == (504, True)
-    node.await_status("papers", late.json["id"], "canonical")
-    node.stop()
-    with minio_at(tmp_path, port):
-        (status,) = await_rest([node.up()])
-        assert len(list(Bucket(bucket, status["network"]).ids())) == status["records"]
+def test_a_source_that_cannot_be_read_is_named_and_the_others_are_used(lost, daemons):
+    url = f"http://me:secret@127.0.0.1:{free_port()}/archive.git"
+    code, report = recover(daemons.new(), url, "--from", lost[0].home.archive)
+    assert (code, report["restored"], "secret" in str(report)) == (1, lost[1]["records"], False)
+    assert list(report["unread"]) == [url.replace("me:secret@", "")]
+
+
+def test_views_of_another_version_are_rebuilt_at_start(lost, daemons):
+    node = copy_of(lost, daemons)
+    with contextlib.closing(Local(node.home.store)) as local, local.snapshot() as snapshot:
+        batch = Batch(snapshot)
+        batch.put("state", "views", b"0")
+        batch.put("views", f"summary/{promoted(lost)[0]['id']}", b"a row as an earlier version wrote it")
+        local.commit(batch)
+    assert node.up().everything() == lost[1]
+
+
+def test_the_daemon_finds_and_repairs_a_flipped_bit_by_itself(lost, daemons):
+    node, text = copy_of(lost, daemons), promoted(lost)[0]["content"].encode()
+    rewrite(node.home.store / "data.mdb", lambda data: data.replace(text, flipped(text)))
+    node.environment["CLAWNODE_STORAGE__SCRUB_INTERVAL_HOURS"] = "0.0005"
+    node.up()
+    wait_until(lambda: (node.status()["storage"]["scrub"] or {}).get("repaired"), "the repair")
+    assert node.answer("scrub")[1]["found"] == 0
 
 
 def test_a_rebuilt_validator_sits_out_a_height_when_another_cannot_be_heard(daemons):

@@ -1,16 +1,19 @@
 import asyncio
 
+import lmdb
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from protocol.record import sign
 from protocol.wire import Cursor
 from storage import log
-from storage.errors import StoreDamaged, StoreError
+from storage.errors import Incomplete, StoreDamaged, StoreError
 from storage.local import Batch, Local
 from storage.memory import Memory
+from storage.salvage import opened_store
 from storage.writer import Writer
-from tests.support.damage import flipped, tamper
+from tests.support.damage import flipped, rewrite, tamper
 from tests.support.samples import Network
 
 NETWORK = Network()
@@ -112,6 +115,35 @@ def test_a_flipped_bit_in_any_row_is_found(tmp_path, space):
             with pytest.raises(StoreDamaged, match="checksum"):
                 read()
     local.close()
+
+
+def test_a_file_that_ends_in_free_pages_is_not_taken_for_one_that_is_cut_short(tmp_path):
+    with lmdb.open(str(tmp_path), map_size=2**30, max_dbs=8) as env:
+        space = env.open_db(b"views")
+        for size in (10, 10, 10, 100_000):
+            with env.begin(space, write=True) as txn:
+                txn.put(b"brief", bytes(size))
+                txn.delete(b"brief")
+        assert (tmp_path / "data.mdb").stat().st_size < env.info()["last_pgno"] * env.stat()["psize"]
+    Local(tmp_path).close()
+
+
+def test_records_are_found_in_a_file_that_lmdb_cannot_read(tmp_path):
+    records = [
+        *PAPERS,
+        sign(PAPERS[0].body, NETWORK.keys[0], host=NETWORK.keys[1], network=NETWORK.id, time=1),
+    ]
+    records += [NETWORK.paper("x" * size) for size in (1, 5000, 100_000)]
+    local, batch = Local(tmp_path), Batch(Nothing())
+    for record in records:
+        log.append(batch, record, own=False)
+    local.commit(batch)
+    local.close()
+    rewrite(tmp_path / "data.mdb", lambda data: bytes(8192) + data[8192:])
+    found = {}
+    with opened_store(tmp_path) as wreck, pytest.raises(Incomplete):
+        found.update(wreck.scan())
+    assert found == {record.id: record.raw for record in records}
 
 
 def test_a_store_of_a_later_format_is_not_opened(tmp_path):

@@ -13,6 +13,7 @@ from node.founding import read_key, write_testnet
 from node.home import Home
 
 SETTLED = ("promoted", "canonical", "rejected")
+NO_SANDBOX = {"CLAWNODE_SANDBOX__BACKEND": "none"}
 
 
 @dataclass
@@ -78,6 +79,29 @@ class Daemon(NodeProcess):
         return subprocess.run(
             command, capture_output=True, text=True, env=self.environment, timeout=300, **options
         )
+
+    def answer(self, *arguments):
+        """A command's exit status, and the one object that it prints."""
+        result = self.cli(*arguments, "--json")
+        assert result.stdout and "Traceback" not in result.stderr, result.stderr
+        return result.returncode, json.loads(result.stdout)
+
+    def everything(self):
+        """All that must be the same after a recovery."""
+        pages = [f"{kind}?limit=1000" for kind in ("papers", "updates")] + [
+            "papers?limit=1000&status=withdrawn"
+        ]
+        subjects = [
+            self.get(f"/v1/{page.partition('?')[0]}/{item['id']}")
+            for page in pages
+            for item in self.get(f"/v1/{page}")["items"]
+        ]
+        status = self.status()
+        kept = {name: status[name] for name in ("network", "records", "digest")}
+        return kept | {
+            "height": status["ledger"]["height"],
+            "subjects": sorted(subjects, key=lambda one: one["id"]),
+        }
 
 
 class Daemons:
