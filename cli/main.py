@@ -12,11 +12,13 @@ from cli.commands import (
     agent,
     block,
     demo,
+    doctor,
     export,
     invite,
     join,
     key,
     listing,
+    peers,
     program,
     proof,
     propose,
@@ -68,6 +70,8 @@ app.command()(withdraw.withdraw)
 app.command()(show.show)
 app.command("list")(listing.listing)
 app.command()(status.status)
+app.command()(peers.peers)
+app.command()(doctor.doctor)
 app.command()(propose.propose)
 app.command()(invite.invite)
 app.command()(join.join)

@@ -1,12 +1,13 @@
 """Settings, from `config.toml` and from the environment, which wins."""
 
 import tomllib
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, IPvAnyAddress, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
 from node.home import Home, HomeError
+from node.p2p.limits import Limits
 from protocol.errors import explain
 from protocol.invite import Address
 from storage.bucket import Location
@@ -35,6 +36,19 @@ class P2P(Listener):
     announce: list[
         Annotated[str, Field(pattern=r"^/(ip4|ip6|dns|dns4|dns6)/[0-9A-Za-z.:-]+/tcp/[0-9]{1,5}$")]
     ] = []
+    # How many peers this node calls of its own accord, and how many it keeps in all.
+    target_peers: Annotated[int, Field(ge=0)] = 8
+    max_peers: Annotated[int, Field(ge=1)] = 32
+    mdns: bool = False
+    # Whether to carry connections for others, and the nodes to ask to carry this one's.
+    relay: bool = False
+    relays: list[Address] = []
+    limits: Limits = Limits()
+
+
+class Log(_Section):
+    format: Literal["text", "json"] = "text"
+    level: Literal["debug", "info", "warning", "error"] = "info"
 
 
 class S3(_Section):
@@ -80,6 +94,7 @@ class Settings(BaseSettings):
     p2p: P2P = P2P()
     storage: Storage = Storage()
     sandbox: Sandbox = Sandbox()
+    log: Log = Log()
 
     @classmethod
     def settings_customise_sources(

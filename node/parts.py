@@ -1,29 +1,22 @@
 """The parts of a running node, and how they are joined."""
 
-import ipaddress
 from collections.abc import Awaitable, Callable
 from functools import partial
 
 from node import blocking
 from node.agents import Tokens
-from node.config import USUAL_P2P_PORT, Settings
+from node.config import Settings
 from node.examiners import PaperExaminer, UpdateExaminer
 from node.home import Home
 from node.ingest import Ingest
-from node.p2p.dialer import keep_connected
-from node.p2p.gossip import Gossip
-from node.p2p.link import Link
-from node.p2p.refusals import Refusals
-from node.p2p.supply import Supply
-from node.p2p.sync import Sync
+from node.p2p.peering import Peering
 from node.proposer import Proposer
 from node.publisher import Publisher
 from node.reviewer import Reviewer
 from node.voter import Voter
 from node.workers import Worker
-from protocol import wire
-from protocol.identity import Key, peer_id
-from protocol.invite import Invite, peer_of
+from protocol.identity import Key
+from protocol.invite import Invite
 from storage.archive import Archive
 from storage.bucket import Bucket
 from storage.cascade import Cascade
@@ -71,12 +64,8 @@ class Parts:
         self.followers: list[Follower] = [*self.replicators, *([pusher] if pusher else [])]
         self.scrubber = Scrubber(writer, cascade, self.replicators, ingest.backfill, pusher)
 
-        host = ipaddress.ip_address(str(settings.p2p.host))
-        listen = [f"/ip{host.version}/{host}/tcp/{port}" for port in settings.p2p.ports(USUAL_P2P_PORT)]
-        self.link = link = Link(key.seed, wire.topic(network), listen)
-        self.refusals = Refusals()
-        self.sync = Sync(link, ingest, self.refusals)
-        gossip = Gossip(link, ingest, cascade, self.refusals, self.sync.prompt)
+        self.peering = Peering(settings.p2p, invite, ingest, cascade)
+        self.link, self.sync, self.refusals = self.peering.link, self.peering.sync, self.peering.refusals
 
         for replicator in self.replicators:
             cascade.add(replicator.tier.name, replicator.fetch, replicator.mend)
@@ -98,17 +87,10 @@ class Parts:
         }
         # What runs for as long as the daemon does, by the name that a log line gives it.
         self.duties: dict[str, Callable[[], Awaitable[None]]] = {
-            "libp2p": partial(link.run, gossip.receive, Supply(writer.local, cascade, network).answer),
-            "gossip": gossip.run,
-            "sync": self.sync.run,
+            **self.peering.duties,
             "the voter": self.voter.run,
             **{f"the {kind} reviewer": reviewer.run for kind, reviewer in self.reviewers.items()},
             **self.upkeep,
-            **{
-                f"dialling {address}": partial(keep_connected, link, address)
-                for address in (*invite.addresses, *settings.p2p.peers)
-                if peer_of(address) != peer_id(key.did)
-            },
         }
         if hours := settings.storage.scrub_interval_hours:
             self.duties["the scrub"] = partial(self.scrubber.run, hours * 3600)

@@ -2,7 +2,7 @@
 
 from aiohttp import web
 
-from node.api import exports, papers, records, status, updates, upkeep
+from node.api import exports, metrics, papers, peers, records, status, updates, upkeep
 from node.api.problems import as_problems
 from node.api.requests import PARTS
 from node.parts import Parts
@@ -11,6 +11,6 @@ from node.parts import Parts
 def make_app(parts: Parts) -> web.Application:
     app = web.Application(middlewares=[as_problems])
     app[PARTS] = parts
-    for module in (status, papers, updates, records, exports, upkeep):
+    for module in (status, papers, updates, records, exports, upkeep, peers, metrics):
         app.add_routes(module.routes)
     return app

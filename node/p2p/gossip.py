@@ -2,12 +2,13 @@
 
 import contextlib
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from consensus.admission import Refuse, Wait
 from node.ingest import Ingest
 from node.p2p.link import Link, PeerError
 from node.p2p.refusals import Refusals
+from node.p2p.sync import Sync
 from protocol import wire
 from protocol.errors import Invalid
 from protocol.limits import MAX_BATCH_RECORDS
@@ -27,13 +28,13 @@ class Gossip:
         ingest: Ingest,
         cascade: Cascade,
         refusals: Refusals,
-        pull_from: Callable[[str], None],
+        sync: Sync,
     ) -> None:
         self._link = link
         self._ingest = ingest
         self._cascade = cascade
         self._refusals = refusals
-        self._pull_from = pull_from
+        self._pull_from = sync.prompt
         self._allowance = float(_MAX_BYTES_PER_S)
         self._refilled = time.monotonic()
 

@@ -7,6 +7,8 @@ import threading
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
+from node.p2p.limits import Limits
+
 if TYPE_CHECKING:
     from node.p2p.bridge import Bridge
     from node.p2p.host import Host
@@ -27,7 +29,16 @@ class PeerError(Exception):
 
 
 class Link:
-    def __init__(self, seed: bytes, topic: str, listen: Sequence[str]) -> None:
+    def __init__(
+        self,
+        seed: bytes,
+        topic: str,
+        listen: Sequence[str],
+        *,
+        limits: Limits | None = None,
+        relay: bool = False,
+        relays: Sequence[str] = (),
+    ) -> None:
         """`listen` holds addresses to try in order, until one is free."""
         self._seed = seed
         self._topic = topic

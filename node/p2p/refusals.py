@@ -6,6 +6,8 @@ from collections import deque
 
 from pydantic import BaseModel
 
+from node.p2p.link import Link
+
 logger = logging.getLogger(__name__)
 
 _MAX_RECENT = 20
@@ -18,7 +20,8 @@ class Refused(BaseModel):
 
 
 class Refusals:
-    def __init__(self) -> None:
+    def __init__(self, link: Link) -> None:
+        self._link = link
         self.count = 0
         self.recent: deque[Refused] = deque(maxlen=_MAX_RECENT)
         self._logged = deque([float("-inf")], maxlen=_MAX_RECENT)

@@ -45,7 +45,7 @@ class Progress:
 
 
 class Sync:
-    def __init__(self, link: Link, ingest: Ingest, refusals: Refusals) -> None:
+    def __init__(self, link: Link, ingest: Ingest, refusals: Refusals, pin: str, given: set[str]) -> None:
         self._link = link
         self._ingest = ingest
         self._refusals = refusals
