@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -20,6 +21,7 @@ from libp2p.tools.anyio_service import background_trio_service
 from multiaddr import Multiaddr
 
 from node.p2p import fixes
+from node.p2p.standing import Connection
 from protocol.limits import MAX_FRAME_BYTES
 from protocol.wire import SYNC_PROTOCOL
 
@@ -39,7 +41,7 @@ class Handlers:
     # Each is given the peer's id and its bytes. The first says whether to relay; the second gives the reply.
     gossip: Callable[[str, bytes], Awaitable[bool]]
     request: Callable[[str, bytes], Awaitable[bytes]]
-    peers_changed: Callable[[frozenset[str]], None]
+    peers_changed: Callable[[dict[str, Connection]], None]
 
 
 async def _read_exactly(stream: Any, size: int) -> bytes:
@@ -110,6 +112,7 @@ class Host:
         self._pubsub = fixes.CheckedPubsub(self._host, self._router, topic, handlers.gossip)
         self._topic = topic
         self._handlers = handlers
+        self._connections: dict[str, Connection] = {}
         self._streams: dict[str, Any] = {}
         self._locks: dict[str, trio.Lock] = {}
         fixes.guard_streams(self._host)
@@ -210,7 +213,13 @@ class Host:
             self._streams.pop(gone, None)
             if not self._locks[gone].locked():
                 del self._locks[gone]
-        self._handlers.peers_changed(peers)
+        self._connections = {peer: self._connections.get(peer) or self._describe(peer) for peer in peers}
+        self._handlers.peers_changed(self._connections)
+
+    def _describe(self, peer: str) -> Connection:
+        muxed = self._host.get_network().get_connections(ID.from_base58(peer))[0].muxed_conn
+        remote = muxed.get_remote_address()
+        return Connection(remote and remote[0], not muxed.is_initiator, time.monotonic())
 
 
 async def _reset(stream: Any) -> None:

@@ -8,10 +8,14 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 from node.p2p.limits import Limits
+from node.p2p.standing import Connection, Traffic
+from node.p2p.timeouts import TimedOut, TimeOuts
 
 if TYPE_CHECKING:
     from node.p2p.bridge import Bridge
     from node.p2p.host import Host
+
+__all__ = ["Connection", "Link", "PeerError", "TimedOut"]
 
 logger = logging.getLogger(__name__)
 # It reports each refused connection and closed stream as an error. Ours say what matters.
@@ -48,8 +52,31 @@ class Link:
         self.first_attempt = asyncio.Event()
         self.addresses: list[str] = []
         self.peers: frozenset[str] = frozenset()
+        self.connections: dict[str, Connection] = {}
+        # The circuit addresses at which this node can now be reached.
+        self.relayed_addresses: list[str] = []
+        self.restarts = 0
+        self._traffic = Traffic()
+        self._time_outs = TimeOuts(limits or Limits())
         # Why others cannot connect to this node, if they cannot.
         self.trouble: str | None = "libp2p is starting"
+
+    @property
+    def timed_out(self) -> dict[str, TimedOut]:
+        return self._time_outs.current()
+
+    @property
+    def bytes_in(self) -> int:
+        return self._traffic.bytes_in
+
+    @property
+    def bytes_out(self) -> int:
+        return self._traffic.bytes_out
+
+    @property
+    def dropped(self) -> int:
+        """Messages and requests that a limit has dropped."""
+        return self._traffic.dropped
 
     async def run(
         self,
@@ -86,7 +113,8 @@ class Link:
             if self._bridge is not None:
                 self._bridge.abandon_calls()
             self._bridge, self.addresses, self.trouble = None, [], "libp2p failed, and is starting again"
-            self._set_peers(frozenset())
+            self.restarts += 1
+            self._set_peers({})
             self.first_attempt.set()
             await asyncio.sleep(_RESTART_S)
 
@@ -140,10 +168,11 @@ class Link:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(ended.wait(), _STOP_TIMEOUT_S)
 
-    def _set_peers(self, peers: frozenset[str]) -> None:
+    def _set_peers(self, connections: dict[str, Connection]) -> None:
+        peers = frozenset(connections)
         for peer in peers ^ self.peers:
             logger.info("peer %s %s", peer, "connected" if peer in peers else "left")
-        self.peers = peers
+        self.peers, self.connections = peers, connections
         self._notify()
 
     def _notify(self) -> None:

@@ -3,9 +3,9 @@
 import asyncio
 import contextlib
 import os
+import random
 
-from node.p2p.dialer import keep_connected
-from node.p2p.link import Link
+from node.p2p.link import Link, PeerError
 from protocol import wire
 from protocol.invite import peer_of
 
@@ -18,9 +18,9 @@ async def until(condition, timeout_s=60):
 
 
 class Peer:
-    def __init__(self, network, seed=None):
+    def __init__(self, network, seed=None, **options):
         self.network = network
-        self.link = Link(seed or os.urandom(32), wire.topic(network), ["/ip4/127.0.0.1/tcp/0"])
+        self.link = Link(seed or os.urandom(32), wire.topic(network), ["/ip4/127.0.0.1/tcp/0"], **options)
         # The records that reached it by gossip, and the log that it offers: bytes by id.
         self.heard = []
         self.log = {}
@@ -29,7 +29,7 @@ class Peer:
     async def connected_to(self, *addresses):
         duties = [
             self.link.run(self._hear, self._answer),
-            *(keep_connected(self.link, one) for one in addresses),
+            *(self._keep_connected(one) for one in addresses),
         ]
         tasks = [asyncio.create_task(duty) for duty in duties]
         try:
@@ -49,6 +49,15 @@ class Peer:
     async def ask(self, address, request):
         encoded = request if isinstance(request, bytes) else wire.write_message(request)
         return wire.read_message(await self.link.request(peer_of(address), encoded))
+
+    async def _keep_connected(self, address):
+        while True:
+            await self.link.started()
+            with contextlib.suppress(PeerError):
+                await self.link.dial(address)
+            while peer_of(address) in self.link.peers:
+                await self.link.changed()
+            await asyncio.sleep(random.uniform(0.1, 0.3))
 
     async def _hear(self, peer, message):
         with contextlib.suppress(ValueError):
