@@ -48,7 +48,7 @@ class TimeOuts:
         if self.holds(peer):
             return None
         now = self._clock()
-        conduct = self._conduct[peer] = self._conduct.pop(peer, None) or _Conduct()
+        conduct = self._conduct[peer] = self._conduct.pop(peer, _Conduct())
         if len(self._conduct) > _MAX_REMEMBERED_PEERS:
             del self._conduct[next(iter(self._conduct))]
         conduct.strikes = [*(at for at in conduct.strikes if now - at < _STRIKE_MEMORY_S), now]
