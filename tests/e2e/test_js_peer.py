@@ -1,0 +1,61 @@
+"""A peer on js-libp2p, which shares no code with the node, takes part in its network."""
+
+import json
+import subprocess
+
+import pytest
+
+from cli.demo.process import wait_until
+from tests.support.daemons import NO_SANDBOX
+from tests.support.programs import ROOT, missing, program, running
+from tests.support.samples import paper_text
+
+JS = ROOT / "tests" / "js"
+
+
+@pytest.fixture(scope="module")
+def nodejs():
+    path = program("node")
+    version = subprocess.run([path, "--version"], capture_output=True, text=True, check=True).stdout.strip()
+    if int(version.lstrip("v").split(".")[0]) < 22:
+        missing(f"js-libp2p needs Node 22 or later, and this is {version}")
+    if not (JS / "node_modules" / "libp2p").exists():
+        missing("js-libp2p is not installed: run `npm install` in tests/js")
+    return path
+
+
+def test_its_records_match_the_published_vectors(nodejs):
+    result = subprocess.run([nodejs, JS / "vectors.test.js"], capture_output=True, text=True, timeout=120)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_it_pulls_the_log_publishes_a_paper_and_hears_another(nodejs, daemons, tmp_path):
+    node = daemons.new(**NO_SANDBOX).up()
+    earlier = node.publish(paper_text(1))
+    paper, output = tmp_path / "From JavaScript.md", tmp_path / "peer.log"
+    paper.write_text(paper_text(2))
+
+    with running([nodejs, JS / "peer.js", node.cli("invite").stdout.strip(), paper], output) as peer:
+
+        def said(event, **fields):
+            text = output.read_text()
+            assert peer.poll() is None, text
+            lines = [json.loads(line) for line in text.split("\n")[:-1] if line.startswith("{")]
+            return [line for line in lines if line.items() >= ({"event": event} | fields).items()]
+
+        [published] = wait_until(lambda: said("published"), "the peer to publish")
+        pulled = [record["id"] for record in said("pulled")]
+        assert pulled[0] == node.status()["network"] and earlier in pulled
+
+        # It serves no sync, so only its gossip can have brought this.
+        admitted = node.await_status("papers", published["id"], "promoted", "canonical")
+        assert (admitted["title"], admitted["content"]) == ("From JavaScript", paper_text(2))
+        assert admitted["author"] == said("joined")[0]["did"]
+
+        # An agent's paper has two signatures: the agent's and its host's.
+        token = node.cli("agent", "add", "author").stdout.strip()
+        later = node.http("POST", "/v1/papers", {"content": paper_text(3)}, token=token).json["id"]
+        [heard] = wait_until(lambda: said("gossiped", id=later), "the peer to hear of the paper")
+        assert (heard["title"], heard["host"]) == ("Paper 3", node.key.did)
+        assert heard["signer"] == node.get(f"/v1/papers/{later}")["author"] != heard["host"]
+        assert not said("refused") and not node.status()["refused"]["count"]
