@@ -9,11 +9,12 @@ import signal
 import socket
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from functools import partial
 
 import uvloop
 from aiohttp import web
 
-from node import caution
+from node import caution, logs, notice
 from node.api.app import make_app
 from node.config import USUAL_HTTP_PORT, Listener, Settings, load_settings
 from node.founding import furnish, open_store
@@ -21,7 +22,7 @@ from node.home import Home, HomeError, write_file
 from node.ingest import NotAdmitted
 from node.parts import Parts
 from node.startup import settle
-from storage.errors import StoreError
+from storage.errors import StoreError, TierError
 
 logger = logging.getLogger(__name__)
 
@@ -34,14 +35,21 @@ _THREAD_SWITCH_S = 0.001
 
 
 def run(home: Home, *, vote_now: bool = False) -> None:
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    settings = load_settings(home)
+    logs.configure(settings.log.format, settings.log.level)
     sys.setswitchinterval(_THREAD_SWITCH_S)
-    with home.locked():
-        home.daemon.unlink(missing_ok=True)
-        try:
-            uvloop.run(_until_signalled(_serve(home, vote_now)))
-        finally:
+    try:
+        with home.locked():
             home.daemon.unlink(missing_ok=True)
+            try:
+                uvloop.run(_until_signalled(_serve(home, settings, vote_now)))
+            finally:
+                home.daemon.unlink(missing_ok=True)
+    except Exception as error:
+        # Why it ended belongs in the log, in the log's format.
+        is_expected = isinstance(error, HomeError | StoreError | TierError | OSError)
+        logger.error("%s", error, exc_info=not is_expected)
+        raise SystemExit(1) from None
     logger.info("stopped")
 
 
@@ -58,15 +66,15 @@ async def _until_signalled(work: Awaitable[None]) -> None:
         await task
 
 
-async def _serve(home: Home, vote_now: bool) -> None:
-    settings = load_settings(home)
+async def _serve(home: Home, settings: Settings, vote_now: bool) -> None:
     async with answering(home, settings, settings.http) as (parts, url):
         if vote_now:
             await parts.ingest.writer.write(caution.lift)
-        write_file(home.daemon, json.dumps({"http": url, "pid": os.getpid()}) + "\n")
+        running = {"http": url, "http_host": str(settings.http.host), "pid": os.getpid()}
+        write_file(home.daemon, json.dumps(running) + "\n")
         logger.info("node %s on the network %s", parts.ingest.key.did, parts.ingest.network)
-        logger.info("HTTP at %s, with its home in %s", url, home.path)
-        await perform(parts, parts.duties | {"starting the workers": lambda: _prepare_to_validate(parts)})
+        notice.announce(home, settings, url)
+        await perform(parts, parts.duties | {"following its role": partial(notice.follow_role, parts)})
 
 
 @contextlib.asynccontextmanager
@@ -124,16 +132,3 @@ async def _supervise(name: str, duty: Callable[[], Awaitable[None]], troubles: d
                 logger.error("%s failed, and starts again: %s", name, error, exc_info=not is_expected)
             recovered.cancel()
         await asyncio.sleep(restart_s)
-
-
-async def _prepare_to_validate(parts: Parts) -> None:
-    with parts.ingest.views() as views:
-        if not views.is_validator(parts.ingest.key.did):
-            logger.info("this node is a mirror: it runs no code but what its own agents propose")
-            return
-    examiner = parts.update_examiner
-    await asyncio.gather(parts.paper_examiner.warm_up(), examiner.test_sandbox())
-    if examiner.backend:
-        logger.info("this node is a validator: it runs others' code in the %s sandbox", examiner.backend)
-    else:
-        logger.warning("this node is a validator, and abstains on updates: %s", examiner.trouble)
