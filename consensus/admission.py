@@ -7,7 +7,9 @@ admits the same set in the end.
 from dataclasses import dataclass
 
 from consensus.view import View, voters
-from protocol.ballot import Ballot, Proposal, read_entry
+from protocol.ballot import Amend, Ballot, Proposal, read_entry
+from protocol.charter import Charter
+from protocol.motion import Consent, Motion, Vouch
 from protocol.record import Record
 from protocol.review import Review
 
@@ -31,21 +33,59 @@ def objection(view: View, record: Record) -> Refuse | Wait | None:
         return None
     if not view.founded:
         return Wait("the network's charter has not arrived yet", (view.network,))
-    if isinstance(record.body, Review):
-        return _to_review(view, record.signer, record.body)
-    if isinstance(record.body, Ballot):
-        return _to_ballot(view, record.signer, record.body)
+    match body := record.body:
+        case Review():
+            return _to_seat(view, record, body.basis.charter) or _to_review(view, body)
+        case Ballot():
+            return _to_ballot(view, record.signer, body)
+        case Charter():
+            if body.replaces is None:
+                return Refuse("the charter is not the first, and replaces none")
+            return _to_seat(view, record, body.replaces)
+        case Motion():
+            return _to_seat(view, record, body.charter) or _to_motion(view, body)
+        case Consent():
+            return _to_consent(view, record.signer, body)
+        case Vouch():
+            return _to_seat(view, record, body.charter)
     return None
 
 
-def _to_review(view: View, signer: str, review: Review) -> Refuse | Wait | None:
-    charter = review.basis.charter
+def _to_seat(view: View, record: Record, charter: str) -> Refuse | Wait | None:
     if view.seats.get(charter) is None:
-        return Wait("the review's charter is not in the ledger", (charter,))
-    if signer not in view.council(charter).validators:
-        return Refuse("the review's signer is not a validator")
+        return Wait(f"the {record.kind}'s charter is not in the ledger", (charter,))
+    if record.signer not in view.council(charter).validators:
+        return Refuse(f"the {record.kind}'s signer is not a validator")
+    return None
+
+
+def _to_review(view: View, review: Review) -> Refuse | Wait | None:
     if any(view.dossier(update).height is None for update in review.basis.updates):
         return Wait("the review's basis names an update that is not in the ledger")
+    if review.about == Motion.kind:
+        if (motion := view.motions.get(review.subject)) is None:
+            return Wait("the review's motion is not held", (review.subject,))
+        if motion.charter != review.basis.charter:
+            return Refuse("the review is on another charter than its motion")
+    return None
+
+
+def _to_motion(view: View, motion: Motion) -> Refuse | Wait | None:
+    if motion.revert and view.dossier(motion.revert).height is None:
+        return Wait("the motion reverts an update that is not in the ledger")
+    if motion.amend:
+        if (draft := view.drafts.get(motion.amend)) is None:
+            return Wait("the motion's new charter is not held", (motion.amend,))
+        if draft.replaces != motion.charter:
+            return Refuse("the motion's new charter replaces another than the motion's own")
+    return None
+
+
+def _to_consent(view: View, signer: str, consent: Consent) -> Refuse | Wait | None:
+    if (motion := view.motions.get(consent.motion)) is None:
+        return Wait("the consent's motion is not held", (consent.motion,))
+    if signer not in motion.consents:
+        return Refuse("the consent's signer is not a validator that the motion adds")
     return None
 
 
@@ -63,15 +103,19 @@ def _to_ballot(view: View, signer: str, ballot: Ballot) -> Refuse | Wait | None:
         or len(voters(height.rounds[ballot.round - 1].precommits)) < council.quorum
     ):
         return Wait(f"round {ballot.round - 1} lacks a quorum of precommits")
-    if isinstance(ballot, Proposal) and (missing := _unheld_reviews(view, ballot)):
-        return Wait("the entry lists reviews that are not held", missing)
+    if isinstance(ballot, Proposal) and (missing := _unheld(view, ballot)):
+        return Wait("the entry lists reviews or consents that are not held", missing)
     return None
 
 
-def _unheld_reviews(view: View, proposal: Proposal) -> tuple[str, ...]:
+def _unheld(view: View, proposal: Proposal) -> tuple[str, ...]:
     entry = read_entry(proposal.entry)
     missing: list[str] = []
     for certificate in entry.certificates if entry else []:
         held = {one.review for one in view.dossier(certificate.subject).opinions}
         missing += [review for review in certificate.reviews if review not in held]
+    if isinstance(entry, Amend):
+        motion = view.motions.get(entry.certificates[0].subject)
+        held = {consent for ids in motion.consents.values() for consent in ids} if motion else set()
+        missing += [consent for consent in entry.consents if consent not in held]
     return tuple(missing)

@@ -10,7 +10,7 @@ from protocol.paper import Paper
 from protocol.review import Basis, Verdict
 from protocol.update import Update
 
-Status = Literal["mempool", "verified", "rejected", "promoted", "canonical", "withdrawn"]
+Status = Literal["mempool", "verified", "rejected", "promoted", "canonical", "reverted", "withdrawn"]
 
 # Any verdict supersedes an abstention, and nothing cancels an accept.
 _RANK: dict[Verdict, int] = {"abstain": 0, "reject": 1, "accept": 2}
@@ -22,20 +22,16 @@ class Standing:
     # The basis on which the status is read, and each validator's standing opinion on it.
     basis: Basis
     opinions: dict[str, Opinion]
-
-    @property
-    def score(self) -> float | None:
-        """The median of the accepting validators' scores, from 0 to 10."""
-        scores = [one.score for one in having("accept", self.opinions) if one.score is not None]
-        return statistics.median(scores) / 100 if scores else None
+    # The median of the accepting validators' scores, from 0 to 10.
+    score: float | None
 
     def has_verdict_of(self, validator: str) -> bool:
         return validator in self.opinions and self.opinions[validator].verdict != "abstain"
 
 
-def opinions_on(dossier: Dossier, about: str | None, basis: Basis) -> dict[str, Opinion]:
+def opinions_on(opinions: list[Opinion], about: str | None, basis: Basis) -> dict[str, Opinion]:
     """One opinion for each validator that has given any."""
-    relevant = [one for one in dossier.opinions if one.about == about and one.basis == basis]
+    relevant = [one for one in opinions if one.about == about and one.basis == basis]
     relevant.sort(key=lambda one: (_RANK[one.verdict], one.time, one.review))
     return {one.validator: one for one in relevant}
 
@@ -45,11 +41,18 @@ def having(verdict: Verdict, opinions: dict[str, Opinion]) -> list[Opinion]:
 
 
 def standing(view: View, dossier: Dossier) -> Standing:
-    basis = dossier.entered_on or _basis_of_rejection(view, dossier) or view.ledger.basis(dossier.family)
+    ledger = view.ledger
+    current = ledger.basis(dossier.family)
+    basis = dossier.entered_on or _basis_of_rejection(view, dossier, ledger.charter) or current
     council = view.council(basis.charter)
-    opinions = opinions_on(dossier, dossier.kind, basis)
-    accepts, rejects = len(having("accept", opinions)), len(having("reject", opinions))
+    opinions = scoring = opinions_on(dossier.opinions, dossier.kind, basis)
     is_paper, entered = dossier.kind == Paper.kind, dossier.height is not None
+    if entered:
+        # The ledger fixes the score, so that no later review can move it, by a retired key least of all.
+        listed = [one for one in dossier.opinions if one.review in dossier.listed]
+        scoring, seated = opinions_on(listed, dossier.kind, basis), view.council(ledger.charter).validators
+        opinions = {did: one for did, one in opinions.items() if did in seated} | scoring
+    accepts, rejects = len(having("accept", opinions)), len(having("reject", opinions))
     # The last row that holds is the status.
     rows: list[tuple[Status, bool]] = [
         ("mempool", True),
@@ -57,19 +60,22 @@ def standing(view: View, dossier: Dossier) -> Standing:
         ("rejected", rejects >= council.to_reject),
         ("promoted", accepts >= council.quorum if is_paper else entered),
         ("canonical", is_paper and entered),
+        ("reverted", dossier.reverted),
         ("withdrawn", is_paper and dossier.withdrawn),
     ]
-    return Standing([status for status, holds in rows if holds][-1], basis, opinions)
+    scores = [one.score for one in having("accept", scoring) if one.score is not None]
+    score = statistics.median(scores) / 100 if scores else None
+    return Standing([status for status, holds in rows if holds][-1], basis, opinions, score)
 
 
-def _basis_of_rejection(view: View, dossier: Dossier) -> Basis | None:
-    """A rejected update stays rejected when its family moves on."""
+def _basis_of_rejection(view: View, dossier: Dossier, charter: str) -> Basis | None:
+    """A rejected update stays rejected when its family moves on, but not when the charter does."""
     if dossier.kind != Update.kind:
         return None
     for one in dossier.opinions:
-        if one.verdict == "reject":
-            rejects = having("reject", opinions_on(dossier, Update.kind, one.basis))
-            if len(rejects) >= view.council(one.basis.charter).to_reject:
+        if one.verdict == "reject" and one.basis.charter == charter:
+            rejects = having("reject", opinions_on(dossier.opinions, Update.kind, one.basis))
+            if len(rejects) >= view.council(charter).to_reject:
                 return one.basis
     return None
 
@@ -77,7 +83,7 @@ def _basis_of_rejection(view: View, dossier: Dossier) -> Basis | None:
 def certify(view: View, subject: str, dossier: Dossier, about: str, family: str | None) -> Certificate | None:
     """A quorum of accepts on the current basis, if they are held."""
     basis = view.ledger.basis(family)
-    accepts = having("accept", opinions_on(dossier, about, basis))
+    accepts = having("accept", opinions_on(dossier.opinions, about, basis))
     quorum = view.council(basis.charter).quorum
     if len(accepts) < quorum:
         return None

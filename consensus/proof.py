@@ -51,13 +51,17 @@ def check_proof(network: str, subject: str, records: Iterable[Record]) -> Proved
 
 
 def _fold_admissible(view: View, records: list[Record]) -> list[Record]:
-    rest = []
-    for record in records:
-        if objection(view, record) is None:
-            fold(view, record)
-        else:
-            rest.append(record)
-    return rest
+    """Returns the rest. A review may follow a motion, which follows a charter."""
+    while True:
+        rest = []
+        for record in records:
+            if objection(view, record) is None:
+                fold(view, record)
+            else:
+                rest.append(record)
+        if len(rest) == len(records):
+            return rest
+        records = rest
 
 
 def _append(view: View, subject: str, number: int, ballots: list[Record]) -> None:
@@ -81,5 +85,6 @@ def _append(view: View, subject: str, number: int, ballots: list[Record]) -> Non
             entry = entry.model_copy(update={"certificates": own})
         if not ledger.is_valid(view, entry):
             raise Invalid(f"it lacks the reviews that certify the entry at height {number}")
-        return ledger.append(view, entry)
+        ledger.append(view, entry)
+        return
     raise Invalid(f"it does not show that height {number} was decided")

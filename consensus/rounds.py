@@ -171,7 +171,8 @@ class Rounds:
 
     def _is_over(self, view: View) -> bool:
         state = view.ledger
-        return state.height >= self.height or state.halted is not None
+        is_seated = self.me in self.council.validators
+        return state.height >= self.height or state.halted is not None or not is_seated
 
     def _is_proposer(self, round: int) -> bool:
         return self.council.proposer(self.height, round) == self.me

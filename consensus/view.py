@@ -6,7 +6,7 @@ from typing import Any, Protocol, TypeVar
 from pydantic import BaseModel
 
 from consensus.quorum import Council
-from protocol.ballot import Certificate
+from protocol.ballot import Amend, Certificate, Rollback
 from protocol.review import Basis, Verdict
 
 R = TypeVar("R", bound=BaseModel)
@@ -48,6 +48,36 @@ class Seats(BaseModel):
 
     validators: list[str]
     seal_interval_ms: int
+    replaces: str | None = None
+
+
+class Moved(BaseModel):
+    """What consensus needs of a motion."""
+
+    motion: str
+    charter: str
+    amend: str | None
+    revert: str | None
+    # Each validator that it adds, with the ids of that one's consents.
+    consents: dict[str, list[str]]
+
+
+class Carried(BaseModel):
+    """A motion that has all that it needs, and awaits the ledger."""
+
+    entry: Amend | Rollback
+    since: int
+
+
+class Word(BaseModel):
+    serial: int
+    stands: bool
+
+
+class Vouched(BaseModel):
+    host: str
+    # The word that counts, by validator.
+    words: dict[str, Word] = {}
 
 
 class Opinion(BaseModel):
@@ -70,9 +100,17 @@ class Dossier(BaseModel):
     author: str | None = None
     withdrawn: bool = False
     opinions: list[Opinion] = []
-    # The height at which it entered the ledger, and the basis of the certificate that was listed.
+    # The height at which it entered the ledger, and the basis and the reviews of its certificate there.
     height: int | None = None
     entered_on: Basis | None = None
+    listed: list[str] = []
+    reverted: bool = False
+
+
+class Outside(BaseModel):
+    """A subject that is not in the ledger, and so is read afresh after an amendment or a rollback."""
+
+    subject: str
 
 
 class Withdrawn(BaseModel):
@@ -108,6 +146,13 @@ class Height(BaseModel):
     decided: str | None = None
 
 
+class DoubleVote(BaseModel):
+    validator: str
+    height: int
+    round: int
+    kind: str
+
+
 class Proposed(BaseModel):
     # In CBOR, as hexadecimal: an entry of an unknown type may hold anything.
     entry: str
@@ -123,7 +168,14 @@ class View:
     def __init__(self, network: str, table: Callable[[str, type[Any]], Table[Any]]) -> None:
         self.network = network
         self.ledgers: Table[Ledger] = table("ledger", Ledger)
+        # Of the charters that are or were in force, and of those that were only ever proposed.
         self.seats: Table[Seats] = table("seats", Seats)
+        self.drafts: Table[Seats] = table("draft", Seats)
+        self.motions: Table[Moved] = table("motion", Moved)
+        self.carried: Table[Carried] = table("carried", Carried)
+        self.vouches: Table[Vouched] = table("vouched", Vouched)
+        self.outside: Table[Outside] = table("outside", Outside)
+        self.double_votes: Table[DoubleVote] = table("double", DoubleVote)
         self.dossiers: Table[Dossier] = table("dossier", Dossier)
         self.withdrawals: Table[Withdrawn] = table("withdrawn", Withdrawn)
         self.contenders: Table[Contender] = table("contender", Contender)
@@ -150,6 +202,16 @@ class View:
 
     def council(self, charter: str) -> Council:
         return Council(tuple(required(self.seats, charter).validators))
+
+    @property
+    def seated(self) -> Council:
+        """The validators of the charter in force."""
+        return self.council(self.ledger.charter)
+
+    def vouchers_of(self, host: str) -> list[str]:
+        """A vouch lasts as long as its signer's seat."""
+        words = found.words if (found := self.vouches.get(host)) else {}
+        return [did for did, word in sorted(words.items()) if word.stands and did in self.seated.validators]
 
     def dossier(self, subject: str) -> Dossier:
         return self.dossiers.get(subject) or Dossier()

@@ -25,7 +25,18 @@ class Seal(Value):
     certificates: Annotated[list[Certificate], Field(min_length=1, max_length=MAX_SEAL_PAPERS)]
 
 
-Entry = Promote | Seal
+class Amend(Value):
+    type: Literal["amend"] = "amend"
+    certificates: Annotated[list[Certificate], Field(min_length=1, max_length=1)]
+    consents: Annotated[list[Id], Field(max_length=MAX_VALIDATORS)]
+
+
+class Rollback(Value):
+    type: Literal["rollback"] = "rollback"
+    certificates: Annotated[list[Certificate], Field(min_length=1, max_length=1)]
+
+
+Entry = Promote | Seal | Amend | Rollback
 
 
 def read_entry(entry: dict[str, Any]) -> Entry | None:
@@ -35,6 +46,10 @@ def read_entry(entry: dict[str, Any]) -> Entry | None:
             return Promote.model_validate(entry)
         case "seal":
             return Seal.model_validate(entry)
+        case "amend":
+            return Amend.model_validate(entry)
+        case "rollback":
+            return Rollback.model_validate(entry)
     return None
 
 

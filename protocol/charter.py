@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from protocol.fields import Body, Count, Did, Value
+from protocol.fields import Body, Count, Did, Id, Value
 from protocol.limits import MAX_VALIDATORS
 from protocol.task import Task
 
@@ -24,6 +24,8 @@ class Charter(Body):
     validators: Annotated[list[Did], Field(min_length=1, max_length=MAX_VALIDATORS)]
     tasks: list[Task]
     policy: Policy
+    # The charter that it amends. Only the first has none.
+    replaces: Id | None = None
 
     @model_validator(mode="after")
     def _nothing_twice(self) -> Self:

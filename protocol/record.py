@@ -14,6 +14,7 @@ from protocol.errors import Invalid, TooLarge, explain
 from protocol.fields import Body, Did, Id, Name, Value
 from protocol.identity import Key, is_signed
 from protocol.limits import MAX_RECORD_BYTES
+from protocol.motion import Consent, Motion, Vouch
 from protocol.paper import Paper
 from protocol.review import Review
 from protocol.update import Update
@@ -22,7 +23,12 @@ from protocol.withdrawal import Withdrawal
 VERSION = 1
 KINDS: dict[str, type[Body]] = {
     body.kind: body
-    for body in (Charter, Paper, Withdrawal, Update, Data, Review, Proposal, Prevote, Precommit)
+    for family in (
+        (Paper, Withdrawal, Update, Data, Review),
+        (Charter, Motion, Consent, Vouch),
+        (Proposal, Prevote, Precommit),
+    )
+    for body in family
 }
 _DOMAIN = b"clawnode/record/1"
 # The end of the year 9999, so that every time can be shown as a date.

@@ -1,0 +1,83 @@
+"""Counts ballots, and decides a height once they suffice."""
+
+from consensus import ledger, line
+from consensus.view import NIL, DoubleVote, Height, Offer, Proposed, Round, View
+from protocol.ballot import Ballot, Precommit, Promote, Proposal, Seal, Vote, read_entry
+from protocol.encoding import encode
+
+
+def count(view: View, signer: str, ballot: Ballot) -> list[str]:
+    """Returns the subjects whose standing may have changed."""
+    height = view.height(ballot.height)
+    if ballot.round == len(height.rounds):
+        height.rounds.append(Round())
+    round = height.rounds[ballot.round]
+    if isinstance(ballot, Proposal):
+        view.proposed[ballot.value] = Proposed(entry=encode(ballot.entry).hex())
+    if _enter(round, signer, ballot) > 1:
+        view.double_votes[f"{ballot.height:016d}/{ballot.round}/{ballot.kind}/{signer}"] = DoubleVote(
+            validator=signer, height=ballot.height, round=ballot.round, kind=ballot.kind
+        )
+    changed = []
+    for value in _backed(view, height, round):
+        if value != height.decided:
+            changed += _decide(view, ballot.height, height, value)
+    view.heights[str(ballot.height)] = height
+    return changed
+
+
+def would_decide_again(view: View, signer: str, ballot: Ballot) -> bool:
+    """Whether this ballot would complete a second decision at its height."""
+    height = view.height(ballot.height)
+    if height.decided is None or ballot.round >= len(height.rounds):
+        return False
+    round = height.rounds[ballot.round].model_copy(deep=True)
+    _enter(round, signer, ballot)
+    return any(value != height.decided for value in _backed(view, height, round))
+
+
+def _enter(round: Round, signer: str, ballot: Ballot) -> int:
+    """Returns how many different things the signer has now said in this step of the round."""
+    if isinstance(ballot, Proposal):
+        if (offer := Offer(value=ballot.value, valid_round=ballot.valid_round)) not in round.offers:
+            round.offers = sorted([*round.offers, offer], key=lambda one: (one.value, one.valid_round))
+        return len(round.offers)
+    assert isinstance(ballot, Vote)
+    votes = round.precommits if isinstance(ballot, Precommit) else round.prevotes
+    value = ballot.value or NIL
+    votes[value] = sorted({*votes.get(value, []), signer})
+    return sum(signer in signers for signers in votes.values())
+
+
+def _backed(view: View, height: Height, round: Round) -> list[str]:
+    """Algorithm 1, line 49: a proposal and a quorum of precommits for it, in any one round."""
+    quorum = view.council(height.charter).quorum
+    return [one.value for one in round.offers if len(round.precommits.get(one.value, [])) >= quorum]
+
+
+def _decide(view: View, number: int, height: Height, value: str) -> list[str]:
+    # What retired validators sign about their own time cannot stop their successors.
+    if view.ledger.halted or height.charter != view.ledger.charter:
+        return []
+    entry = read_entry(ledger.proposed_entry(view, value))
+    if height.decided is not None:
+        return _halt(view, f"two entries were decided at height {number}: too many validators are faulty")
+    if entry is None:
+        return _halt(view, f"upgrade needed: the entry at height {number} is unknown to this version")
+    if not ledger.is_valid(view, entry):
+        return _halt(view, f"an invalid entry was decided at height {number}: too many validators are faulty")
+    height.decided = value
+    changed = set(ledger.append(view, entry))
+    if isinstance(entry, Promote):
+        # The family has moved on, so its other updates stand on a new basis.
+        changed |= {contender.update for contender in view.contenders.values()}
+    elif not isinstance(entry, Seal):
+        changed |= {one.subject for one in view.outside.values()}
+    for subject in sorted(changed):
+        line.file(view, subject, view.dossier(subject))
+    return sorted(changed)
+
+
+def _halt(view: View, reason: str) -> list[str]:
+    view.ledger = view.ledger.model_copy(update={"halted": reason})
+    return []

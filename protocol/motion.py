@@ -1,0 +1,47 @@
+"""How validators govern: motions, a newcomer's consent to serve, and vouching for a host."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from protocol.fields import Body, Count, Did, Id
+from protocol.limits import MAX_REASON_CHARS
+
+
+class Motion(Body):
+    kind = "motion"
+
+    # The charter under which it is moved. It lapses when another takes that one's place.
+    charter: Id
+    # The charter record that is to replace it.
+    amend: Id | None = None
+    # The first update that is to leave the program. Naming the snapshot to return to instead would let a
+    # motion that lost to its twin lie in wait, and undo the next promotion.
+    revert: Id | None = None
+    note: Annotated[str, Field(max_length=MAX_REASON_CHARS)] = ""
+
+    @model_validator(mode="after")
+    def _does_one_thing(self) -> Self:
+        if (self.amend is None) == (self.revert is None):
+            raise ValueError("a motion names either a charter to amend to or an update to revert")
+        return self
+
+
+class Consent(Body):
+    """Its signer is willing to be the validator that a motion makes of it."""
+
+    kind = "consent"
+
+    motion: Id
+
+
+class Vouch(Body):
+    """A validator's word that a host deserves an allowance of its own."""
+
+    kind = "vouch"
+
+    charter: Id
+    host: Did
+    stands: bool = True
+    # Of one validator's words on one host, that with the highest serial counts.
+    serial: Count = 0
