@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, IPvAnyAddress, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
+from node.allowances import Allowances
 from node.home import Home, HomeError
 from node.p2p.limits import Limits
 from protocol.errors import explain
@@ -93,6 +94,7 @@ class Settings(BaseSettings):
     http: Listener = Listener()
     p2p: P2P = P2P()
     storage: Storage = Storage()
+    allowances: Allowances = Allowances()
     sandbox: Sandbox = Sandbox()
     log: Log = Log()
 

@@ -2,10 +2,14 @@
 
 from consensus.admission import objection
 from consensus.fold import fold, forget
-from node.views import Summary, Views, text_key
-from protocol.ballot import Ballot
+from consensus.lifecycle import Standing, standing
+from consensus.view import required
+from node.rankings import Rankings
+from node.views import Summary, Views, slot_key, text_key
+from protocol.ballot import Ballot, Precommit, Proposal
 from protocol.charter import Charter
 from protocol.data import Data
+from protocol.motion import Motion
 from protocol.paper import Paper
 from protocol.record import Record, parse
 from protocol.update import Update
@@ -18,6 +22,7 @@ class Indexer:
         self.views = Views(batch, network)
         self._batch = batch
         self._me = me
+        self._rankings = Rankings(batch, self.views)
 
     def add(self, record: Record, position: int) -> None:
         body = record.body
@@ -25,34 +30,29 @@ class Indexer:
             # The first record with a text or a chunk stands for it.
             if self._batch.get("views", key) is None:
                 self._batch.put("views", key, record.id.encode())
-        if isinstance(body, Charter) and record.id == self.views.network:
-            for sha256 in {sha256 for task in body.tasks for sha256 in task.data}:
-                self._batch.put("views", f"needed/{sha256}", b"")
-        elif isinstance(body, Paper | Update):
-            summary = self.views.summaries[record.id] = Summary(
-                id=record.id,
-                kind=record.kind,
-                title=body.title if isinstance(body, Paper) else body.skill.name,
-                author=record.signer,
-                author_name=body.author_name if isinstance(body, Paper) else None,
-                time=record.time,
-                position=position,
-                revises=body.revises if isinstance(body, Paper) else None,
-            )
-            for shelf in _shelves(summary):
-                self._batch.put("views", shelf, record.id.encode())
+        if isinstance(body, Charter):
+            hashes = sorted({sha256 for task in body.tasks for sha256 in task.data})
+            self._batch.put("views", f"charter-data/{record.id}", " ".join(hashes).encode())
+        elif isinstance(body, Paper | Update | Motion):
+            self._shelve(record, body, position)
         for subject in fold(self.views, record):
             if held := self.views.summaries.get(subject):
                 self._refresh(held)
+        if isinstance(body, Charter | Proposal | Precommit):
+            self._follow_charter()
+        self._rankings.settle()
 
     def remove(self, record: Record) -> None:
         for key in _keys_of(record):
             if self._batch.get("views", key) == record.id.encode():
                 self._batch.delete("views", key)
         if summary := self.views.summaries.pop(record.id):
-            for key in (*_shelves(summary), _owed_key(summary)):
+            for key in (*_shelves(summary), summary.owed_key):
                 self._batch.delete("views", key)
             forget(self.views, record.id)
+            self._rankings.move(summary, None)
+            self._rankings.relink(summary.author)
+            self._rankings.settle()
 
     def replay(self, record_id: str, position: int) -> bool:
         """Adds a record of the log again. One that is damaged, or needs one that is, is put off."""
@@ -74,24 +74,78 @@ class Indexer:
     def refresh_all(self) -> None:
         for summary in list(self.views.summaries.values()):
             self._refresh(summary)
+        self._rankings.settle()
+
+    def _shelve(self, record: Record, body: Paper | Update | Motion, position: int) -> None:
+        paper = body if isinstance(body, Paper) else None
+        summary = self.views.summaries[record.id] = Summary(
+            id=record.id,
+            kind=record.kind,
+            title=_title(body),
+            author=record.signer,
+            author_name=paper.author_name if paper else None,
+            host=record.host,
+            footing=self.views.footing_of(record.host),
+            time=record.time,
+            position=position,
+            revises=paper.revises if paper else None,
+        )
+        for shelf in _shelves(summary):
+            self._batch.put("views", shelf, record.id.encode())
+        if self._batch.get("views", f"revised/{record.id}") is not None:
+            self._rankings.relink(record.signer)
+        if summary.revises:
+            self._batch.put("views", f"revised/{summary.revises}", b"")
+
+    def _follow_charter(self) -> None:
+        charter = self.views.ledger.charter
+        if self._batch.get("views", "in-force") == charter.encode():
+            return
+        self._batch.put("views", "in-force", charter.encode())
+        for sha256 in (self._batch.get("views", f"charter-data/{charter}") or b"").decode().split():
+            self._batch.put("views", f"needed/{sha256}", b"")
+        # The fold has named all that is outside the ledger, but not the sealed papers that were still owed.
+        for _, subject in list(self._batch.scan("views", "owed/")):
+            self._refresh(required(self.views.summaries, subject.decode()))
 
     def _refresh(self, summary: Summary) -> None:
-        now, name = self.views.standing(summary.id), summary.id.encode()
-        if (now.status, now.score) != (summary.status, summary.score):
-            changed = summary.model_copy(update={"status": now.status, "score": now.score})
+        dossier, name = self.views.dossier(summary.id), summary.id.encode()
+        now = standing(self.views, dossier)
+        if (now.status, now.score, dossier.height) != (summary.status, summary.score, summary.height):
+            changed = summary.model_copy(
+                update={"status": now.status, "score": now.score, "height": dossier.height}
+            )
             self.views.summaries[summary.id] = changed
             for shelf in _shelves(summary) - _shelves(changed):
                 self._batch.delete("views", shelf)
             for shelf in _shelves(changed) - _shelves(summary):
                 self._batch.put("views", shelf, name)
-        # A late review of a paper is still evidence. The gate costs too much to run on a settled update.
-        is_open = now.status in ("mempool", "verified") or (
-            summary.kind == Paper.kind and now.status != "withdrawn"
-        )
-        if is_open and not now.has_verdict_of(self._me) and self.views.is_validator(self._me):
-            self._batch.put("views", _owed_key(summary), name)
+            if summary.kind == Paper.kind:
+                self._rankings.move(summary, changed)
+            if dossier.height:
+                self._batch.put("views", f"proven/{summary.host}", b"")
+        if self._is_owed(summary.kind, now):
+            self._batch.put("views", summary.owed_key, name)
         else:
-            self._batch.delete("views", _owed_key(summary))
+            self._batch.delete("views", summary.owed_key)
+
+    def _is_owed(self, kind: str, now: Standing) -> bool:
+        """A late review of a paper is still evidence. The gate costs too much to run on a settled update."""
+        is_open = now.status != "withdrawn" if kind == Paper.kind else now.status in ("mempool", "verified")
+        return (
+            is_open
+            # Operators review motions themselves.
+            and kind != Motion.kind
+            and not now.has_verdict_of(self._me)
+            and self.views.is_validator(self._me)
+            and now.basis.charter == self.views.ledger.charter
+        )
+
+
+def _title(body: Paper | Update | Motion) -> str:
+    if isinstance(body, Update):
+        return body.skill.name
+    return body.title if isinstance(body, Paper) else body.note
 
 
 def _keys_of(record: Record) -> list[str]:
@@ -100,7 +154,7 @@ def _keys_of(record: Record) -> list[str]:
         case Data():
             return [f"chunk/{body.sha256}"]
         case Ballot():
-            return [f"ballot/{body.height:016d}/{record.id}"]
+            return [f"{slot_key(body.height, body.round, body.kind, record.signer)}/{record.id}"]
         case Paper():
             revision = [f"revision/{body.revises}/{record.signer}/{record.id}"] if body.revises else []
             return [f"text/{text_key(record.signer, body)}", *revision]
@@ -110,7 +164,3 @@ def _keys_of(record: Record) -> list[str]:
 def _shelves(summary: Summary) -> set[str]:
     names = [summary.status] if summary.status == "withdrawn" else [summary.status, "all"]
     return {f"list/{summary.kind}/{name}/{summary.rank}" for name in names}
-
-
-def _owed_key(summary: Summary) -> str:
-    return f"owed/{summary.kind}/{summary.position:016d}"

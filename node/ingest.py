@@ -3,11 +3,13 @@
 import contextlib
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Literal
 
 from consensus.admission import Refuse, Wait, objection
-from node import retention
+from node import cited, misconduct, retention
 from node.indexer import Indexer
+from node.rationing import PassedOver, Rationing, excess
 from node.retention import Blocked
 from node.views import Views
 from protocol.fields import Body
@@ -19,7 +21,7 @@ from storage.memory import Memory
 from storage.room import Full, Room
 from storage.writer import Writer
 
-Objection = Refuse | Wait | Blocked | Full
+Objection = Refuse | Wait | Blocked | Full | PassedOver
 # "mended" is a record that was held, and whose damaged bytes have been replaced.
 Outcome = Literal["stored", "mended", "held"] | Objection
 
@@ -34,10 +36,24 @@ def now_ms() -> int:
     return time.time_ns() // 1_000_000
 
 
+@dataclass
+class Tally:
+    count: int = 0
+    last_reason: str | None = None
+
+
 class Ingest:
     def __init__(
-        self, writer: Writer, memory: Memory, network: str, key: Key, room: Room | None = None
+        self,
+        writer: Writer,
+        memory: Memory,
+        network: str,
+        key: Key,
+        room: Room | None = None,
+        rationing: Rationing | None = None,
     ) -> None:
+        self.passed_over = Tally()
+        self._rationing = rationing
         self.writer = writer
         self.network = network
         self.key = key
@@ -61,7 +77,25 @@ class Ingest:
                 self._memory.put(record.id, record.raw)
             elif isinstance(outcome, Blocked):
                 self._memory.drop(record.id)
+            elif isinstance(outcome, PassedOver):
+                self.passed_over = Tally(self.passed_over.count + 1, outcome.reason)
         return outcomes
+
+    async def submit_with(self, listed: Sequence[Record], proposal: Record) -> bool:
+        """Admits a proposal and what it lists, past any allowance: all of them, or none."""
+
+        def admit(batch: Batch) -> bool:
+            staged = Batch(batch)
+            indexer = Indexer(staged, self.network, self.key.did)
+            if excess(staged, indexer.views, proposal):
+                return False
+            for record in (*listed, proposal):
+                if not isinstance(self._admit_one(staged, indexer, record, False, None), str):
+                    return False
+            batch.absorb(staged)
+            return True
+
+        return await self.writer.write(admit)
 
     async def originate(self, *records: Record) -> list[Outcome]:
         """Submits records that enter the network here. Raises NotAdmitted unless all of them do."""
@@ -76,19 +110,24 @@ class Ingest:
 
     def _admit(self, batch: Batch, records: Sequence[Record], own: bool) -> list[Outcome]:
         indexer = Indexer(batch, self.network, self.key.did)
-        return [self._admit_one(batch, indexer, record, own) for record in records]
+        rationing = None if own else self._rationing
+        return [self._admit_one(batch, indexer, record, own, rationing) for record in records]
 
-    def _admit_one(self, batch: Batch, indexer: Indexer, record: Record, own: bool) -> Outcome:
+    def _admit_one(
+        self, batch: Batch, indexer: Indexer, record: Record, own: bool, rationing: Rationing | None
+    ) -> Outcome:
         views, is_new = indexer.views, log.position_of(batch, record.id) is None
-        if is_new and (against := objection(views, record) or self._lack_of_room(batch, views, record)):
+        if is_new and (against := self._objection(batch, views, record, rationing)):
             return against
         if retention.is_blocked(batch, views, record):
             # One that was to enter the network here is on no other node, so the digest need not cover it.
             if not (own and is_new):
                 retention.remove(batch, indexer, record)
+                cited.note(batch, views, record)
             return Blocked()
         if is_new:
             indexer.add(record, log.append(batch, record, own=own))
+            cited.note(batch, views, record)
             return "stored"
         if log.is_intact(batch, record.id):
             return "held"
@@ -96,7 +135,17 @@ class Ingest:
         indexer.replay_put_off()
         return "mended"
 
-    def _lack_of_room(self, batch: Batch, views: Views, record: Record) -> Full | None:
-        if self.room is None:
-            return None
-        return self.room.objection(batch, len(record.raw), for_ledger=retention.is_essential(views, record))
+    def _objection(
+        self, batch: Batch, views: Views, record: Record, rationing: Rationing | None
+    ) -> Objection | None:
+        if against := objection(views, record):
+            return against
+        if misconduct.set_aside(batch, views, record):
+            return PassedOver("it would decide a height a second time, under a retired charter")
+        if self.room and (
+            full := self.room.objection(
+                batch, len(record.raw), for_ledger=retention.is_essential(views, record)
+            )
+        ):
+            return full
+        return rationing.objection(batch, views, record, now_ms()) if rationing else None

@@ -12,6 +12,7 @@ from node.ingest import Ingest
 from node.p2p.peering import Peering
 from node.proposer import Proposer
 from node.publisher import Publisher
+from node.rationing import Rationing
 from node.reviewer import Reviewer
 from node.voter import Voter
 from node.workers import Worker
@@ -48,7 +49,9 @@ class Parts:
         quota_mb = settings.storage.quota_mb
         self.room = Room(writer.local, home.archive, quota_mb and quota_mb * 2**20)
         memory = Memory(settings.storage.memory_mb * 2**20)
-        self.ingest = ingest = Ingest(writer, memory, network, key, self.room)
+        self.ingest = ingest = Ingest(
+            writer, memory, network, key, self.room, Rationing(settings.allowances, key.did)
+        )
         self.cascade = cascade = Cascade(writer.local, memory, ingest.backfill)
         archive = Archive(home.archive, network)
         tiers: list[Tier] = [archive]

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from node.indexer import Indexer
 from node.views import Views, text_key
 from protocol.ballot import Ballot
+from protocol.charter import Charter
 from protocol.data import Data
+from protocol.motion import Consent, Motion, Vouch
 from protocol.paper import Paper
 from protocol.record import Record
 from protocol.review import Review
@@ -26,7 +28,7 @@ class Blocked:
 def is_essential(views: Views, record: Record) -> bool:
     """Whether statuses or the ledger depend on it. It is never blocked, and may use the room kept back."""
     match body := record.body:
-        case Review() | Ballot():
+        case Review() | Ballot() | Charter() | Motion() | Consent() | Vouch():
             return True
         case Update():
             return views.dossier(record.id).height is not None
@@ -36,7 +38,7 @@ def is_essential(views: Views, record: Record) -> bool:
             )
         case Withdrawal():
             return views.dossier(body.paper).author == record.signer
-    return record.id == views.network
+    return False
 
 
 def is_blocked(reader: Reader, views: Views, record: Record) -> bool:

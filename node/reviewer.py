@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 from node.examiners import Examiner, Lacking, NotYet
 from node.ingest import Ingest
+from node.turns import Turns
+from node.views import Views
 from protocol.limits import MAX_REASON_CHARS
 from protocol.review import Basis, Judgement, Review
 from storage.cascade import Cascade
@@ -37,6 +39,7 @@ class Reviewer:
         self._examiner = examiner
         self._ingest = ingest
         self._cascade = cascade
+        self._turns = Turns(ingest.network, self.kind)
         self._current: str | None = None
         self._delays: dict[str, _Delay] = {}
 
@@ -62,17 +65,19 @@ class Reviewer:
 
     def _choose(self) -> str | None:
         """New work comes first, and then whatever is due to be tried again."""
-        delayed = {}
-        with self._ingest.views() as views:
-            for subject in views.owed(self.kind):
-                if subject not in self._delays:
-                    self._current = subject
-                    return subject
-                delayed[subject] = self._delays[subject]
-        self._delays = delayed
-        self._current = next(
-            (subject for subject, delay in delayed.items() if delay.until <= time.monotonic()), None
-        )
+        now = time.monotonic()
+
+        def is_new(subject: str) -> bool:
+            delay = self._delays.get(subject)
+            # One that only waited for another's verdict keeps its place.
+            return delay is None or (delay.length_s == _SOON_S and delay.until <= now)
+
+        with self._ingest.writer.local.snapshot() as snapshot:
+            self._current = self._turns.next(snapshot, is_new)
+            if self._current is None:
+                views = Views(snapshot, self._ingest.network)
+                self._delays = {one: delay for one, delay in self._delays.items() if views.is_owed(one)}
+                self._current = next((one for one, delay in self._delays.items() if delay.until <= now), None)
         return self._current
 
     async def _review_current(self) -> None:

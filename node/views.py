@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from typing import Literal
 
 from pydantic import BaseModel
 
@@ -14,19 +15,31 @@ from storage.rows import Rows
 _MAX_VERSIONS = 256
 _LAST = 10**16 - 1
 
+# How well a host is known: it is a validator or one has vouched for it; it has had work promoted; neither.
+Footing = Literal["trusted", "proven", "unknown"]
+
 
 class Summary(BaseModel):
     id: str
     kind: str
-    # A paper's title, or the name of an update's Skill.
+    # A paper's title, the name of an update's Skill, or a motion's note.
     title: str
     author: str
     author_name: str | None = None
+    host: str
+    # The host's, when the subject arrived here. It decides the subject's lane in the review queue.
+    footing: Footing
     time: int
     position: int
     status: Status = "mempool"
     score: float | None = None
+    height: int | None = None
     revises: str | None = None
+
+    @property
+    def owed_key(self) -> str:
+        lane = "shared" if self.footing == "unknown" else self.host
+        return f"owed/{self.kind}/{self.footing}/{lane}/{self.position:016d}"
 
     @property
     def rank(self) -> str:
@@ -36,6 +49,11 @@ class Summary(BaseModel):
 
 def text_key(author: str, paper: Paper) -> str:
     return f"{author}/{paper.text_hash}"
+
+
+def slot_key(height: int, round: int, kind: str, signer: str) -> str:
+    """An honest validator signs one ballot for each."""
+    return f"ballot/{height:016d}/{round}/{kind}/{signer}"
 
 
 class Views(View):
@@ -48,7 +66,12 @@ class Views(View):
         return standing(self, self.dossier(subject))
 
     def is_validator(self, did: str) -> bool:
-        return self.founded and did in self.council(self.ledger.charter).validators
+        return self.founded and did in self.seated.validators
+
+    def footing_of(self, host: str) -> Footing:
+        if self.is_validator(host) or self.vouchers_of(host):
+            return "trusted"
+        return "unknown" if self._reader.get("views", f"proven/{host}") is None else "proven"
 
     def paper_with(self, key: str) -> str | None:
         return self._id(f"text/{key}")
@@ -60,7 +83,10 @@ class Views(View):
         return self._reader.get("views", f"needed/{sha256}") is not None
 
     def ballots(self, height: int) -> list[str]:
-        return [ballot for ballot, _ in self._reader.scan("views", f"ballot/{height:016d}/")]
+        return [ballot.decode() for _, ballot in self._reader.scan("views", f"ballot/{height:016d}/")]
+
+    def ballots_in(self, slot: str) -> list[str]:
+        return [ballot for ballot, _ in self._reader.scan("views", f"{slot}/")]
 
     def revisions_of(self, paper: Summary) -> list[Summary]:
         """Only its own author's. Anyone can sign a paper that claims to revise another."""
@@ -68,26 +94,31 @@ class Views(View):
         found = [required(self.summaries, revision) for revision, _ in itertools.islice(rows, _MAX_VERSIONS)]
         return sorted(found, key=lambda one: (one.time, one.id))
 
-    def versions(self, paper: Summary) -> list[Summary]:
-        """The versions that lead to a paper, itself, and those that follow from it: oldest first."""
+    def lineage(self, paper: Summary) -> list[Summary]:
+        """The versions that lead to a paper, and itself: oldest first."""
         chain = [paper]
         while len(chain) < _MAX_VERSIONS and (revised := chain[0].revises):
             if (earlier := self.summaries.get(revised)) is None or earlier.author != paper.author:
                 break
             chain.insert(0, earlier)
+        return chain
+
+    def versions(self, paper: Summary) -> list[Summary]:
+        """Its lineage, and the versions that follow from it."""
         later = self.revisions_of(paper)
         for one in later:
             if len(later) < _MAX_VERSIONS:
                 later += self.revisions_of(one)
-        return chain + later
+        return self.lineage(paper) + later
 
     def subjects_starting(self, prefix: str, limit: int) -> list[str]:
         rows = self._reader.scan("views", f"summary/{prefix}")
         return [prefix + rest for rest, _ in itertools.islice(rows, limit)]
 
-    def owed(self, kind: str) -> Iterator[str]:
-        """The subjects on which this node's verdict is due, oldest first."""
-        return (subject.decode() for _, subject in self._reader.scan("views", f"owed/{kind}/"))
+    def is_owed(self, subject: str) -> bool:
+        """Whether this node's verdict on it is due."""
+        summary = self.summaries.get(subject)
+        return summary is not None and self._id(summary.owed_key) is not None
 
     def _id(self, key: str) -> str | None:
         stored = self._reader.get("views", key)

@@ -1,0 +1,51 @@
+"""The order in which a validator reviews, so that no flood can keep a known host waiting.
+
+Trusted, proven and unknown hosts take turns. Within the first two, each host with work gets one review a
+round, and reputation orders the round. All unknown hosts stand in one lane.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import get_args
+
+from consensus.view import required
+from node.rankings import authors
+from node.views import Footing, Views
+from storage.local import Snapshot
+
+
+class Turns:
+    def __init__(self, network: str, kind: str) -> None:
+        self._network = network
+        self._kind = kind
+        self._rounds = deque((footing, deque[str]()) for footing in get_args(Footing))
+
+    def next(self, snapshot: Snapshot, is_ready: Callable[[str], bool]) -> str | None:
+        views = Views(snapshot, self._network)
+
+        def lack_of_reputation(subject: str) -> int:
+            author = authors(snapshot).get(required(views.summaries, subject).author)
+            return -author.reputation if author else 0
+
+        for _ in range(len(self._rounds)):
+            footing, round = self._rounds[0]
+            self._rounds.rotate(-1)
+            while round:
+                if views.is_owed(subject := round.popleft()) and is_ready(subject):
+                    return subject
+            round.extend(sorted(self._heads(snapshot, footing, is_ready), key=lack_of_reputation))
+            if round:
+                return round.popleft()
+        return None
+
+    def _heads(self, snapshot: Snapshot, footing: str, is_ready: Callable[[str], bool]) -> Iterator[str]:
+        """The oldest subject that is ready in each lane."""
+        start = ""
+        while True:
+            for key, subject in snapshot.scan("views", f"owed/{self._kind}/{footing}/", start=start):
+                if is_ready(subject.decode()):
+                    yield subject.decode()
+                    start = key.partition("/")[0] + "/~"
+                    break
+            else:
+                return
