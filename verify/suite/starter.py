@@ -4,7 +4,6 @@ from importlib import resources
 from typing import NamedTuple
 
 from protocol.data import Data
-from protocol.limits import MIN_TASK_INSTANCES
 from protocol.task import RollingOrigin, Task
 from verify.suite.families import FORECAST, GAP_FILL, MASK
 from verify.suite.table import read_column
@@ -15,7 +14,6 @@ class Shipped(NamedTuple):
     column: str
     period: str | None
     horizon: int
-    origins: int = MIN_TASK_INSTANCES
 
     @property
     def text(self) -> str:
@@ -25,8 +23,7 @@ class Shipped(NamedTuple):
 SERIES = {
     "co2": Shipped("mauna_loa_co2_weekly.csv", "co2_ppm", "52.18", 26),
     "nino": Shipped("nino12_sst_monthly.csv", "sst_degC", "12", 6),
-    # One day's weather swamps any forecast from it, so a real gain needs more origins to show.
-    "seattle": Shipped("seattle_weather_daily.csv", "temp_max_degC", "365.25", 90, origins=96),
+    "seattle": Shipped("seattle_weather_daily.csv", "temp_max_degC", "365.25", 90),
     "nile": Shipped("nile_flow_yearly.csv", "volume_1e8_m3", None, 5),
     "unemployment": Shipped("us_macro_quarterly.csv", "unemployment_pct", "4", 4),
 }
@@ -37,7 +34,7 @@ def starter_suite() -> tuple[list[Task], list[Data]]:
     for name, shipped in SERIES.items():
         series = read_column(shipped.text, shipped.column)
         origin = RollingOrigin(horizon=shipped.horizon, period=shipped.period)
-        forecast, chunks = FORECAST.task(f"forecast-{name}", series, origin, shipped.origins)
+        forecast, chunks = FORECAST.task(f"forecast-{name}", series, origin)
         tasks += [forecast, GAP_FILL.task(f"gap-fill-{name}", series, MASK)[0]]
         data += chunks
     return tasks, data
