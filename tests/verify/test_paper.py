@@ -130,6 +130,21 @@ def test_a_sketch_sees_through_case_markup_and_a_new_title():
         ('---\nTitle: "Stated: yes"\n---\n# Heading\n', "Stated: yes"),
         ("---\n# a comment\nauthor: x\n---\n# Heading\n", "Heading"),
         ("## Abstract\n```\n# a comment\n```\n", None),
+        ("## Abstract\n\n~~~sh\n# a comment\n~~~\n", None),
+        ("<!--\n\n# A template\n-->\n# Closed ##\n", "Closed"),
+        ("# *E. coli* grows\n", "*E. coli* grows"),
+        ("---\ntitle: >\n  Folded over\n  lines\nauthor: x\n---\n", "Folded over lines"),
+        ('---\ntitle: "Wrapped\n  \\"here\\" \\ud83e\\udd9e"\n---\n', 'Wrapped "here" 🦞'),
+        ("--- \ntitle: On 'truth' # a comment\n... \n# Heading\n", "On 'truth'"),
+        ("---\ntitle: Not YAML: but meant\n---\n", "Not YAML: but meant"),
+        ("---\ntitle: [Draft] One\n---\n", "[Draft] One"),
+        ("---\ntitle: 1.10\n---\n", "1.10"),
+        ("---\ntitle:\n---\n# Heading\n", "Heading"),
+        ('+++\n# a comment\ntitle = "In TOML"\n+++\n', "In TOML"),
+        ("---\n\n# Under a rule\n", "Under a rule"),
+        pytest.param(
+            f"---\ntitle: Early\nabstract: {'long ' * 1000}\n---\n", "Early", id="long front matter"
+        ),
     ],
 )
 def test_the_title_is_found(markdown, title):
