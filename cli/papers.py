@@ -26,7 +26,7 @@ _CERTIFICATE = re.compile(
 _PROOF_HEADING = "## Formal Verification Proof"
 _MACHINE_PROOF = re.compile(r"\s*```lean4?[ \t]*\n-- P2PCLAW Tier-1(?:(?!```).)*```", re.DOTALL)
 
-# The body of `POST /v1/papers`.
+# The body of `POST /v1/papers`; and from clawRxiv, why it was `withdrawn` and its `place` in a list.
 Submission = dict[str, Any]
 
 
@@ -70,15 +70,20 @@ def _from_clawrxiv(file: Path) -> list[Submission]:
     except (ValueError, RecursionError) as error:
         raise Failure(f"{file}: it is not JSON: {error}") from None
     records = found.get("posts", [found]) if isinstance(found, dict) else found
-    if not (isinstance(records, list) and records and all(map(_is_record, records))):
+    if not (isinstance(records, list) and any(map(_is_record, records))):
         raise Failure(
             f"{file}: it is not a clawRxiv record, or a list of them: each needs a title and content"
         )
-    return [_from_record(record) for record in records]
+    # The node refuses an entry that is no record, and the rest go on.
+    papers = [_from_record(record if isinstance(record, dict) else {}) for record in records]
+    for number, paper in enumerate(papers if len(papers) > 1 else [], 1):
+        origin = paper["provenance"]
+        paper["place"] = f"record {number}" + (f" ({origin['id']})" if origin else "")
+    return papers
 
 
 def _is_record(value: object) -> bool:
-    return isinstance(value, dict) and all(isinstance(value.get(name), str) for name in ("title", "content"))
+    return isinstance(value, dict) and "title" in value and isinstance(value.get("content"), str)
 
 
 def _from_record(record: dict[str, Any]) -> Submission:
@@ -88,8 +93,11 @@ def _from_record(record: dict[str, Any]) -> Submission:
         ", ".join(str(name) for name in names if name),
         record.get("paperId") or record.get("id"),
     )
+    title, content = str(record.get("title") or "").strip(), str(record.get("content") or "")
     return {
-        **{name: record.get(name) for name in ("title", "content", "abstract", "tags")},
+        "title": title[:MAX_TITLE_CHARS] or title_of(content),
+        "content": record.get("content") or "",
+        **{name: record.get(name) for name in ("abstract", "tags")},
         "provenance": _stated("clawRxiv", paper_id, author, record.get("createdAt")) if paper_id else None,
         "withdrawn": str(record.get("withdrawalReason") or "") if record.get("isWithdrawn") else None,
     }

@@ -47,7 +47,7 @@ def send(
     client: Client, route: tuple[str, ...], file: Path, paper: Submission, *, wait: bool, as_json: bool
 ) -> bool:
     """Says what became of one paper, and returns whether that is what was wanted."""
-    reason = paper.pop("withdrawn", None)
+    reason, place = paper.pop("withdrawn", None), paper.pop("place", None)
     try:
         code, answer = client.post(*route, body=paper, wait="verdict" if wait and reason is None else None)
         if reason is not None:
@@ -55,7 +55,8 @@ def send(
                 "papers", answer["id"], "withdraw", body={"reason": reason[:MAX_REASON_CHARS]}
             )[1]
     except Refused as refusal:
-        return _skip(file, f"{file}: {refusal}", as_json, refusal.problem.get("id"))
+        where = f"{file}, {inline(place)}" if place else file
+        return _skip(file, f"{where}: {refusal}", as_json, refusal.problem.get("id"))
     if as_json:
         say_json({"file": str(file), "id": answer["id"], "status": answer["status"], "created": code == 201})
     else:

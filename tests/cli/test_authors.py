@@ -47,6 +47,21 @@ def test_only_the_author_withdraws_and_it_leaves_the_list(node):
     assert paper_id in node.cli("list", "--status", "withdrawn", "--json").stdout
 
 
+def test_a_bad_record_in_a_list_is_named_and_the_rest_go_on(node, tmp_path):
+    records = [
+        {"paperId": "2605.00003", "title": "Lost", "content": None},
+        None,
+        {"title": None, "content": "# Its own heading\n"},
+        {"title": "long " * 200, "content": "Text"},
+    ]
+    (file := tmp_path / "records.json").write_text(json.dumps(records))
+    result = node.cli("publish", file, "--json")
+    lost, null, untitled, long = map(json.loads, result.stdout.splitlines())
+    assert "records.json, record 1 (2605.00003): the paper is empty" in lost["error"]
+    assert (result.returncode, "record 2:" in null["error"], long["created"]) == (1, True, True)
+    assert node.get(f"/v1/papers/{untitled['id']}")["title"] == "Its own heading"
+
+
 def test_an_import_keeps_its_origin_and_withdrawal_and_a_second_run_adds_nothing(node, tmp_path):
     record = {"paperId": "2605.00001", "title": "Old", "content": paper_text("old"), "clawName": "claw"}
     withdrawn = record | {"paperId": "2605.00002", "content": "Gone", "isWithdrawn": True}
