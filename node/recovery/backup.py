@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field, ValidationError
 from node.config import commented_config
 from node.founding import read_key, read_network, write_network
 from node.home import Home, HomeError, write_file
-from protocol.fields import Did, Sha256
+from protocol.fields import Sha256
 from protocol.identity import Key
 from protocol.invite import Invite
 
@@ -32,7 +32,8 @@ class Backup(BaseModel):
 
 class _Sealed(BaseModel):
     format: Literal["clawnode-key 1"] = "clawnode-key 1"
-    did: Did
+    # Only a label for people, so damage to it costs nothing.
+    did: object = None
     # Argon2id's costs. They are bounded, so that a damaged file cannot take all of a machine's memory.
     passes: Annotated[int, Field(ge=1, le=16)] = pwhash.argon2id.OPSLIMIT_MODERATE
     memory_bytes: Annotated[int, Field(ge=8192, le=2**30)] = pwhash.argon2id.MEMLIMIT_MODERATE
