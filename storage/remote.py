@@ -102,6 +102,11 @@ class Remote:
         return repository.references[git.BRANCH].peel(pygit2.Commit).id, theirs
 
     def _at(self, repository: pygit2.Repository) -> pygit2.Remote:
+        # libgit2 would call this an unsupported protocol.
+        if ":" not in self.url and not Path(self.url).is_dir():
+            raise pygit2.GitError(
+                "there is no such folder. Mount it, or make it with `git init --bare -b main`"
+            )
         pygit2.settings.server_connect_timeout = _CONNECT_TIMEOUT_MS
         pygit2.settings.server_timeout = _SILENCE_TIMEOUT_MS
         return repository.remotes.create_anonymous(self.url)

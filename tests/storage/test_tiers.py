@@ -8,6 +8,7 @@ import pytest
 from storage import archive
 from storage.bucket import Bucket, Location
 from storage.errors import TierError
+from storage.remote import Remote
 from tests.support.damage import flipped
 from tests.support.programs import free_port, program
 from tests.support.samples import Network
@@ -96,6 +97,12 @@ def test_a_bucket_keeps_networks_apart_and_lists_past_one_page(bucket):
     Bucket(bucket, other.id).put(raws([other.charter]))
     assert sorted(bucket.networks()) == sorted([NETWORK.id, other.id])
     assert sorted(Bucket(bucket, NETWORK.id).ids()) == sorted(many)
+
+
+def test_a_remote_whose_folder_is_gone_says_so(tmp_path):
+    (tier := archive.Archive(tmp_path / "archive.git", NETWORK.id)).put(raws(RECORDS))
+    with pytest.raises(TierError, match="there is no such folder"):
+        Remote(str(tmp_path / "unmounted.git")).push(tier)
 
 
 def test_git_itself_reads_the_archive_even_after_a_kill_left_a_lock(tmp_path):
