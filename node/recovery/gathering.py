@@ -64,7 +64,10 @@ class Gathering:
         self._ingest = ingest
         self._writer = ingest.writer
         self._progress = progress
-        self._report = Report(network=ingest.network, held=ingest.writer.length)
+        with self._writer.local.snapshot() as snapshot:
+            # A blocked record keeps its place in the log.
+            held = self._writer.length - len(blocks.names(snapshot, "removed"))
+        self._report = Report(network=ingest.network, held=held)
         self._waiting: dict[str, _Waiting] = {}
         self._listed_only: set[str] = set()
 

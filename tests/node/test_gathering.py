@@ -97,6 +97,7 @@ async def test_a_source_from_before_a_block_brings_nothing_back(stack, tmp_path)
     newer = exported(tmp_path / "newer", raws(HISTORY.records[:1]), blocked)
     report = await Gathering(stack.ingest).run({"older": older, "newer": newer})
     assert (report.is_whole, report.blocked, stack.in_lmdb(HISTORY.sealed)) == (True, 1, False)
+    assert (await Gathering(stack.ingest).run({"older": older})).held == len(HISTORY.records) - 1
     # A list cannot take a ballot from the ledger.
     assert stack.in_lmdb(HISTORY.records[-2]) and stack.writer.length == len(HISTORY.records)
 
