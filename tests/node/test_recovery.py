@@ -87,7 +87,7 @@ def test_a_record_that_others_cite_is_reported_missing(lost, daemons, tmp_path):
     partial.put({record_id: whole.get(record_id) for record_id in whole.ids() if record_id not in gone})
     code, report = recover(daemons.new(), partial.path)
     assert (code, report["missing"]) == (1, gone)
-    assert "the entry lists reviews that are not held" in report["unadmitted"].values()
+    assert "the entry lists reviews or consents that are not held" in report["unadmitted"].values()
 
 
 def test_a_source_that_will_not_do_changes_nothing(lost, daemons, tmp_path):
