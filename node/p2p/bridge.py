@@ -2,13 +2,15 @@
 
 import asyncio
 import contextlib
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
+from functools import partial
 from typing import Any, TypeVar
 
 import trio
 
-from node.p2p.host import Handlers, Host
+from node.p2p.host import Host
+from node.p2p.standing import Handlers, Setup, Traffic
 
 T = TypeVar("T")
 
@@ -19,28 +21,32 @@ class Bridge:
         self._pending: set[Future[Any]] = set()
 
     def run(
-        self,
-        seed: bytes,
-        topic: str,
-        listen: Sequence[str],
-        handlers: Handlers,
-        started: Callable[[list[str]], None],
+        self, setup: Setup, handlers: Handlers, traffic: Traffic, started: Callable[[list[str]], None]
     ) -> None:
-        """Blocks until `stop`, or until the host dies. The handlers and `started` are called on the loop."""
+        """Blocks until `stop`, or until the host dies. `started` and the handlers are called on the loop."""
         from_trio = Handlers(
             gossip=lambda peer, data: self._on_loop(handlers.gossip(peer, data)),
             request=lambda peer, data: self._on_loop(handlers.request(peer, data)),
-            peers_changed=lambda peers: self._tell(handlers.peers_changed, peers),
+            peers_changed=partial(self._tell, handlers.peers_changed),
+            relayed_addresses_changed=partial(self._tell, handlers.relayed_addresses_changed),
+            junk=partial(self._tell, handlers.junk),
+            # It only reads, and the handshake needs its answer at once.
+            is_timed_out=handlers.is_timed_out,
         )
 
         async def serve() -> None:
             self._token = trio.lowlevel.current_trio_token()
-            self._host = Host(seed, topic, from_trio)
-            async with self._host.running(listen) as addresses, trio.open_nursery() as self._nursery:
-                self._tell(started, addresses)
-                await trio.sleep_forever()
+            async with trio.open_nursery() as self._nursery:
+                self._host = Host(setup, from_trio, traffic, self._nursery)
+                self._tell(started, self._host.addresses)
 
         trio.run(serve)
+
+    def charge(self, peer: str, cpu_s: float) -> None:
+        self._soon(lambda: self._host.switchboard.budgets.of(peer).cpu_s.charge(cpu_s))
+
+    def hang_up(self, peer: str) -> None:
+        self._soon(lambda: self._host.switchboard.hang_up(peer))
 
     def call(self, function: Callable[[Host], Awaitable[T]]) -> "Future[T]":
         """From the loop, once the host has started."""
@@ -64,27 +70,28 @@ class Bridge:
         return done
 
     def stop(self) -> None:
-        with contextlib.suppress(trio.RunFinishedError):
-            self._token.run_sync_soon(self._nursery.cancel_scope.cancel)
+        self._soon(self._nursery.cancel_scope.cancel)
 
     def abandon_calls(self) -> None:
         """After `run` has returned."""
         for done in list(self._pending):
             done.set_exception(ConnectionError("libp2p has stopped"))
 
-    def _tell(self, callback: Callable[[T], None], value: T) -> None:
+    def _soon(self, callback: Callable[[], None]) -> None:
+        with contextlib.suppress(trio.RunFinishedError):
+            self._token.run_sync_soon(callback)
+
+    def _tell(self, callback: Callable[..., None], *values: object) -> None:
         with contextlib.suppress(RuntimeError):
-            self._loop.call_soon_threadsafe(callback, value)
+            self._loop.call_soon_threadsafe(callback, *values)
 
     async def _on_loop(self, work: Awaitable[T]) -> T:
         assert isinstance(work, Coroutine)
         finished = trio.Event()
 
-        def wake(_: object) -> None:
-            with contextlib.suppress(trio.RunFinishedError):
-                self._token.run_sync_soon(finished.set)
-
         future: Future[T] = asyncio.run_coroutine_threadsafe(work, self._loop)
-        future.add_done_callback(wake)
+        future.add_done_callback(lambda _: self._soon(finished.set))
         await finished.wait()
+        if future.cancelled():
+            raise ConnectionError("the node is stopping")
         return future.result()

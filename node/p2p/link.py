@@ -5,11 +5,16 @@ import contextlib
 import logging
 import threading
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
+from node.p2p.cost import timed
 from node.p2p.limits import Limits
-from node.p2p.standing import Connection, Traffic
+from node.p2p.standing import Connection, Handlers, Setup, Traffic
 from node.p2p.timeouts import TimedOut, TimeOuts
+from protocol.encoding import decode
+from protocol.errors import Invalid
 
 if TYPE_CHECKING:
     from node.p2p.bridge import Bridge
@@ -44,9 +49,7 @@ class Link:
         relays: Sequence[str] = (),
     ) -> None:
         """`listen` holds addresses to try in order, until one is free."""
-        self._seed = seed
-        self._topic = topic
-        self._listen = listen
+        self._setup = Setup(seed, topic, listen, limits or Limits(), relay, relays)
         self._bridge: Bridge | None = None
         self._changed = asyncio.Event()
         self.first_attempt = asyncio.Event()
@@ -57,7 +60,9 @@ class Link:
         self.relayed_addresses: list[str] = []
         self.restarts = 0
         self._traffic = Traffic()
-        self._time_outs = TimeOuts(limits or Limits())
+        self._time_outs = TimeOuts(self._setup.limits)
+        # Told of junk on a stream, with the peer and what was wrong.
+        self.on_junk: Callable[[str, str], None] = self.strike
         # Why others cannot connect to this node, if they cannot.
         self.trouble: str | None = "libp2p is starting"
 
@@ -84,19 +89,31 @@ class Link:
         on_request: Callable[[str, bytes], Awaitable[bytes]],
     ) -> None:
         loop = asyncio.get_running_loop()
+        handlers = Handlers(
+            gossip=lambda peer, message: self.charged(peer, partial(on_gossip, peer, message)),
+            request=lambda peer, request: self.charged(
+                peer, partial(self._answer, on_request, peer, request)
+            ),
+            peers_changed=self._set_peers,
+            relayed_addresses_changed=self._set_relayed_addresses,
+            junk=lambda peer, reason: self.on_junk(peer, reason),
+            is_timed_out=self._time_outs.holds,
+        )
+        is_wanted = True
+
+        def started(bridge: "Bridge", addresses: list[str]) -> None:
+            if is_wanted:
+                self._start(bridge, addresses)
+            else:
+                bridge.stop()
 
         def serve(ended: asyncio.Event) -> None:
-            bridge = None
             try:
                 # Two seconds of imports, which the first HTTP answer does not wait for.
                 from node.p2p.bridge import Bridge
-                from node.p2p.host import Handlers
 
                 bridge = Bridge(loop)
-                handlers = Handlers(on_gossip, on_request, self._set_peers)
-                bridge.run(
-                    self._seed, self._topic, self._listen, handlers, lambda found: self._start(bridge, found)
-                )
+                bridge.run(self._setup, handlers, self._traffic, partial(started, bridge))
             except BaseException:
                 logger.exception("libp2p failed")
             with contextlib.suppress(RuntimeError):
@@ -108,18 +125,20 @@ class Link:
             try:
                 await ended.wait()
             except asyncio.CancelledError:
+                is_wanted = False
                 await self._stop(ended)
                 raise
             if self._bridge is not None:
                 self._bridge.abandon_calls()
             self._bridge, self.addresses, self.trouble = None, [], "libp2p failed, and is starting again"
             self.restarts += 1
+            self._set_relayed_addresses([])
             self._set_peers({})
             self.first_attempt.set()
             await asyncio.sleep(_RESTART_S)
 
     async def changed(self) -> None:
-        """Returns when the host starts or stops, or a peer comes or goes."""
+        """Returns when the host starts or stops, a peer comes or goes, or `relayed_addresses` changes."""
         await self._changed.wait()
 
     async def started(self) -> None:
@@ -141,6 +160,33 @@ class Link:
     async def request(self, peer: str, request: bytes) -> bytes:
         return await self._call(lambda host: host.request(peer, request))
 
+    def strike(self, peer: str, reason: str) -> None:
+        """Counts something provably bad against a peer. After a few, it is timed out."""
+        if (length_s := self._time_outs.strike(peer, reason)) is None:
+            return
+        logger.warning("peer %s is timed out for %.0f s: %.200r", peer, length_s, reason)
+        if self._bridge is not None:
+            self._bridge.hang_up(peer)
+
+    def charge(self, peer: str, cpu_s: float) -> None:
+        """Counts CPU time spent on a peer's behalf against its cap."""
+        if self._bridge is not None:
+            self._bridge.charge(peer, cpu_s)
+
+    async def charged(self, peer: str, work: Callable[[], Awaitable[T]]) -> T:
+        """Does `work`, and charges the peer for the time that it takes on the event loop."""
+        return await timed(work(), partial(self.charge, peer))
+
+    async def _answer(
+        self, on_request: Callable[[str, bytes], Awaitable[bytes]], peer: str, request: bytes
+    ) -> bytes:
+        # A request of an unknown type may come from a later version. One that is not CBOR may not.
+        try:
+            decode(request)
+        except Invalid as error:
+            self.on_junk(peer, str(error))
+        return await on_request(peer, request)
+
     async def _call(self, function: Callable[["Host"], Awaitable[T]]) -> T:
         if self._bridge is None:
             raise PeerError("libp2p is not running")
@@ -149,11 +195,16 @@ class Link:
         except Exception as error:
             raise PeerError(str(error)[:300] or type(error).__name__) from None
 
-    def _start(self, bridge: "Bridge | None", addresses: list[str]) -> None:
+    def _start(self, bridge: "Bridge", addresses: list[str]) -> None:
         self._bridge, self.addresses = bridge, addresses
         self.first_attempt.set()
+        # After a restart, peers look for it on the same port.
+        taken = [address.rpartition("/p2p/")[0] for address in addresses]
+        self._setup = replace(self._setup, listen=list(dict.fromkeys([*taken, *self._setup.listen])))
         self.trouble = (
-            None if addresses else f"{self._listen[0]} is in use, or is not this machine's. Set p2p.port"
+            None
+            if addresses
+            else f"{self._setup.listen[0]} is in use, or is not this machine's. Set p2p.port"
         )
         if addresses:
             logger.info("peers can connect to %s", ", ".join(addresses))
@@ -167,12 +218,19 @@ class Link:
             bridge.stop()
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(ended.wait(), _STOP_TIMEOUT_S)
+                bridge.abandon_calls()
 
     def _set_peers(self, connections: dict[str, Connection]) -> None:
         peers = frozenset(connections)
         for peer in peers ^ self.peers:
             logger.info("peer %s %s", peer, "connected" if peer in peers else "left")
         self.peers, self.connections = peers, connections
+        self._notify()
+
+    def _set_relayed_addresses(self, addresses: list[str]) -> None:
+        for address in set(addresses) - set(self.relayed_addresses):
+            logger.info("peers can connect to %s", address)
+        self.relayed_addresses = addresses
         self._notify()
 
     def _notify(self) -> None:

@@ -22,11 +22,14 @@ class Refused(BaseModel):
 class Refusals:
     def __init__(self, link: Link) -> None:
         self._link = link
+        link.on_junk = self.note
         self.count = 0
         self.recent: deque[Refused] = deque(maxlen=_MAX_RECENT)
         self._logged = deque([float("-inf")], maxlen=_MAX_RECENT)
 
     def note(self, peer: str, reason: str) -> None:
+        """Only for what is provably bad: it counts towards a time-out."""
+        self._link.strike(peer, reason)
         self.count += 1
         self.recent.append(Refused(peer=peer, reason=reason))
         # A burst is logged whole. A flood is not, so that a peer cannot fill the disk through the log.

@@ -1,6 +1,20 @@
-"""What the host's thread tells the rest of the node about its peers. None of it needs libp2p."""
+"""What passes between the host's thread and the rest of the node. None of it needs libp2p."""
 
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+
+from node.p2p.limits import Limits
+
+
+@dataclass(frozen=True)
+class Setup:
+    seed: bytes = field(repr=False)
+    topic: str
+    # Addresses to try in order, until one is free.
+    listen: Sequence[str]
+    limits: Limits
+    relay: bool
+    relays: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -19,3 +33,15 @@ class Traffic:
     bytes_in: int = 0
     bytes_out: int = 0
     dropped: int = 0
+
+
+@dataclass(frozen=True)
+class Handlers:
+    # Each is given the peer's id and its bytes. The first says whether to relay; the second gives the reply.
+    gossip: Callable[[str, bytes], Awaitable[bool]]
+    request: Callable[[str, bytes], Awaitable[bytes]]
+    peers_changed: Callable[[dict[str, Connection]], None]
+    relayed_addresses_changed: Callable[[list[str]], None]
+    # Given the peer's id and what was wrong.
+    junk: Callable[[str, str], None]
+    is_timed_out: Callable[[str], bool]

@@ -4,11 +4,10 @@ import asyncio
 import contextlib
 
 import pytest
-from libp2p.peer.id import ID
 
+from node.p2p.limits import Limits
 from node.p2p.link import PeerError
 from protocol import wire
-from protocol.identity import peer_id
 from protocol.limits import MAX_FRAME_BYTES
 from protocol.paper import Paper
 from protocol.record import parse, sign
@@ -116,17 +115,12 @@ async def test_a_peer_that_lost_power_is_heard_again_though_its_old_connection_l
 
 
 async def test_junk_on_any_protocol_leaves_the_host_up(nodes, network, address):
-    async def send_junk(host, protocol, junk):
-        stream = await host._host.new_stream(ID.from_base58(peer_id(nodes[0].key.did)), [protocol])
-        await stream.write(junk)
-        await stream.close()
-
     too_large = (MAX_FRAME_BYTES + 1).to_bytes(4)
     for protocol in ("/meshsub/1.1.0", wire.SYNC_PROTOCOL):
         for junk in (b"\x05junk!", too_large, b"\xff" * 20):
             async with Peer(network).connected_to(address) as peer:
                 with contextlib.suppress(PeerError):
-                    await peer.link._call(lambda host, p=protocol, j=junk: send_junk(host, p, j))
+                    await peer.send_raw(address, protocol, junk)
     async with Peer(network).connected_to(address) as peer:
         assert isinstance(await peer.ask(address, b"junk"), wire.Refusal)
         assert (await peer.ask(address, wire.ListLog(network=network, after=wire.Cursor()))).ids[0] == network
@@ -155,3 +149,17 @@ async def test_a_read_asks_the_peers_last_and_keeps_what_they_give(nodes, networ
             "content"
         ] == record.body.content
     assert nodes[0].http("GET", f"/v1/records/{record.id}").body == record.raw
+
+
+async def test_a_peer_that_keeps_sending_bad_records_is_timed_out_and_others_are_not(nodes, network, address):
+    forged = paper(network, "forged").raw[:-1] + b"!"
+    async with Peer(network).connected_to(address) as honest, Peer(network).connected_to() as forger:
+        await forger.link.dial(address)
+        await relayed(forger, honest, paper(network, "before the forgeries"))
+        for _ in range(Limits().strikes):
+            await forger.gossip(forged)
+        await until(lambda: not forger.link.peers)
+        with pytest.raises(PeerError):
+            await forger.link.dial(address)
+        assert (await honest.ask(address, wire.ListLog(network=network, after=wire.Cursor()))).ids
+    assert "is timed out for 60 s" in nodes[0].log.read_text()

@@ -50,6 +50,18 @@ class Peer:
         encoded = request if isinstance(request, bytes) else wire.write_message(request)
         return wire.read_message(await self.link.request(peer_of(address), encoded))
 
+    async def on_line(self, address, act):
+        """Runs `act(line)` in libp2p's thread, under trio, for what a well-behaved link would never send."""
+        return await self.link._call(lambda host: act(host.switchboard.line_to(peer_of(address))))
+
+    async def send_raw(self, address, protocol, data):
+        """Opens a stream, writes these bytes and leaves it open."""
+
+        async def send(line):
+            await (await line.open(protocol)).write(data)
+
+        await self.on_line(address, send)
+
     async def _keep_connected(self, address):
         while True:
             await self.link.started()
