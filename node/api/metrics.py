@@ -9,4 +9,8 @@ routes = web.RouteTableDef()
 
 @routes.get("/metrics")
 async def metrics(request: web.Request) -> web.Response:
-    return web.Response(text=f"clawnode_records {request.app[PARTS].ingest.writer.length}\n")
+    # Imported here, so that a node that nobody scrapes does not pay for it.
+    from node.metrics import exposition
+
+    content_type = "text/plain; version=0.0.4; charset=utf-8"
+    return web.Response(body=exposition(request.app[PARTS]), headers={"Content-Type": content_type})
