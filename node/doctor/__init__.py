@@ -1,0 +1,1 @@
+"""The checks behind `clawnode doctor`. None of them changes the home."""
