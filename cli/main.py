@@ -14,10 +14,13 @@ from cli.commands import (
     demo,
     doctor,
     export,
+    identity,
+    init,
     invite,
     join,
     key,
     listing,
+    network,
     peers,
     program,
     proof,
@@ -73,6 +76,8 @@ app.command()(status.status)
 app.command()(peers.peers)
 app.command()(doctor.doctor)
 app.command()(propose.propose)
+app.command()(init.init)
+app.command("id")(identity.identity)
 app.command()(invite.invite)
 app.command()(join.join)
 app.command()(recover.recover)
@@ -80,7 +85,7 @@ app.command()(scrub.scrub)
 app.command()(reindex.reindex)
 app.command()(export.export)
 app.command()(block.block)
-for group in (skill.group, program.group, agent.group, key.group, proof.group):
+for group in (network.group, skill.group, program.group, agent.group, key.group, proof.group):
     app.add_typer(group)
 
 

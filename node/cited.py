@@ -18,9 +18,9 @@ def unmet(reader: Reader, validator: str) -> int:
     return int(reader.get("state", f"citing/{validator}") or 0)
 
 
-def wanted(reader: Reader) -> Iterator[tuple[str, int]]:
-    """Each subject, with the number of validators that cite it."""
-    return ((subject, len(names.split())) for subject, names in reader.scan("state", "cited/"))
+def wanted(reader: Reader) -> Iterator[tuple[str, list[str]]]:
+    """Each subject, with the validators that cite it."""
+    return ((subject, names.decode().split()) for subject, names in reader.scan("state", "cited/"))
 
 
 def note(batch: Batch, views: Views, record: Record) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from node.agents import new_token
-from node.config import commented_config
+from node.config_file import commented_config, testnet_config
 from node.home import Home, HomeError, write_file
 from node.ingest import Ingest, now_ms
 from node.recovery.reindex import mark_current
@@ -45,7 +45,9 @@ def read_key(home: Home) -> Key:
     try:
         return Key(bytes.fromhex(home.key.read_text(encoding="utf-8-sig")))
     except FileNotFoundError:
-        raise HomeError(f"{home.path} has no node yet. Start one with `clawnode run`") from None
+        raise HomeError(
+            f"{home.path} has no node yet. Make one with `clawnode init` or `clawnode run`"
+        ) from None
     except ValueError:
         raise HomeError(f"{home.key} is damaged: it should hold 64 hexadecimal digits. Restore it") from None
 
@@ -59,20 +61,28 @@ def read_network(home: Home) -> Invite | None:
         raise HomeError(f"{home.network} is damaged: {explain(error)}") from None
 
 
-def write_network(home: Home, network: str, addresses: Sequence[str] = ()) -> Invite:
-    """Keeps the addresses that the home already has for that network."""
+def write_network(home: Home, network: str, addresses: Sequence[str] = (), pin: str | None = None) -> Invite:
+    """Keeps the addresses that the home already has for that network and, unless given one, its pin."""
     known = read_network(home)
-    addresses = [*addresses, *(known.addresses if known and known.network == network else [])]
-    invite = Invite(network=network, charter=network, addresses=list(dict.fromkeys(addresses)))
+    if known is None or known.network != network:
+        known = Invite(network=network, charter=network, addresses=[])
+    addresses = list(dict.fromkeys([*addresses, *known.addresses]))
+    # The first charter pins nothing, so an old invite does not loosen a pin.
+    invite = Invite(
+        network=network, charter=pin if pin and pin != network else known.charter, addresses=addresses
+    )
     write_file(home.network, invite.model_dump_json(indent=2) + "\n")
     return invite
 
 
-def first_records(founder: Key, validators: list[str]) -> list[Record]:
+def first_records(founder: Key, validators: list[str], policy: Policy | None = None) -> list[Record]:
     """A new network's charter, and the data of its tasks."""
     tasks, data = starter_suite()
     charter = sign(
-        Charter(validators=validators, tasks=tasks, policy=Policy()), founder, network=None, time=now_ms()
+        Charter(validators=validators, tasks=tasks, policy=policy or Policy()),
+        founder,
+        network=None,
+        time=now_ms(),
     )
     return [charter, *(sign(chunk, founder, network=charter.id, time=charter.time) for chunk in data)]
 
@@ -95,7 +105,7 @@ async def write_testnet(folder: Path, validators: int, mirrors: int = 0) -> list
     if taken := [home.path for home in homes if home.path.exists()]:
         raise HomeError(f"{taken[0]} already exists. Choose a new folder for the testnet")
     ports = _free_ports(2 * len(homes))
-    keys = [furnish(home, commented_config(ports.pop(), ports[number])) for number, home in enumerate(homes)]
+    keys = [furnish(home, testnet_config(ports.pop(), ports[number])) for number, home in enumerate(homes)]
     addresses = [
         f"/ip4/127.0.0.1/tcp/{port}/p2p/{peer_id(key.did)}" for key, port in zip(keys, ports, strict=True)
     ]

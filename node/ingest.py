@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -14,6 +14,7 @@ from node.retention import Blocked
 from node.views import Views
 from protocol.fields import Body
 from protocol.identity import Key
+from protocol.motion import Vouch
 from protocol.record import Record, sign
 from storage import log
 from storage.local import Batch
@@ -53,6 +54,8 @@ class Ingest:
         rationing: Rationing | None = None,
     ) -> None:
         self.passed_over = Tally()
+        # How many have arrived since the start. Each may give a host room for what was passed over.
+        self.vouches = 0
         self._rationing = rationing
         self.writer = writer
         self.network = network
@@ -69,12 +72,17 @@ class Ingest:
     def sign(self, body: Body, signer: Key | None = None) -> Record:
         return sign(body, signer or self.key, host=self.key, network=self.network, time=now_ms())
 
-    async def submit(self, records: Sequence[Record], *, own: bool = False) -> list[Outcome]:
-        """Admits records in order, and returns once those admitted are durable."""
-        outcomes = await self.writer.write(lambda batch: self._admit(batch, records, own))
+    async def submit(
+        self, records: Sequence[Record], *, own: bool = False, spent: Callable[[float], None] | None = None
+    ) -> list[Outcome]:
+        """Admits records in order, and returns once they are durable. `spent` is told the CPU time."""
+        outcomes, cpu_s = await self.writer.write(lambda batch: self._admit(batch, records, own))
+        if spent:
+            spent(cpu_s)
         for record, outcome in zip(records, outcomes, strict=True):
             if outcome in ("stored", "mended"):
                 self._memory.put(record.id, record.raw)
+                self.vouches += record.kind == Vouch.kind
             elif isinstance(outcome, Blocked):
                 self._memory.drop(record.id)
             elif isinstance(outcome, PassedOver):
@@ -108,10 +116,11 @@ class Ingest:
     async def backfill(self, record: Record) -> bool:
         return isinstance((await self.submit([record]))[0], str)
 
-    def _admit(self, batch: Batch, records: Sequence[Record], own: bool) -> list[Outcome]:
-        indexer = Indexer(batch, self.network, self.key.did)
+    def _admit(self, batch: Batch, records: Sequence[Record], own: bool) -> tuple[list[Outcome], float]:
+        began, indexer = time.thread_time(), Indexer(batch, self.network, self.key.did)
         rationing = None if own else self._rationing
-        return [self._admit_one(batch, indexer, record, own, rationing) for record in records]
+        outcomes = [self._admit_one(batch, indexer, record, own, rationing) for record in records]
+        return outcomes, time.thread_time() - began
 
     def _admit_one(
         self, batch: Batch, indexer: Indexer, record: Record, own: bool, rationing: Rationing | None

@@ -1,26 +1,47 @@
-"""Points a home at the network of an invite."""
+"""Points a home at a network: that of an invite, or a new one."""
 
 import shutil
+from collections.abc import Sequence
 
-from node.founding import furnish, open_store, read_network, write_network
+from node.founding import first_records, furnish, open_store, read_network, write_network
 from node.home import Home, HomeError
-from protocol.charter import Charter
+from node.ingest import Ingest
+from protocol.charter import Charter, Policy
 from protocol.data import Data
 from protocol.invite import Invite
 from storage import archive, log
+from storage.memory import Memory
 
 
 async def join_network(home: Home, invite: Invite) -> None:
-    """A network that the home founded is replaced only if nothing was ever published in it."""
     with home.locked():
         furnish(home)
         known = read_network(home)
         if known is None or known.network != invite.network:
-            if await _holds_work(home):
-                raise HomeError(f"{home.path} holds work of another network. Join with a new --home")
-            for folder in (home.store, home.archive):
-                shutil.rmtree(folder, ignore_errors=True)
-        write_network(home, invite.network, invite.addresses)
+            await _leave(home, "Join with a new --home")
+        write_network(home, invite.network, invite.addresses, invite.charter)
+
+
+async def create_network(home: Home, others: Sequence[str], policy: Policy) -> tuple[str, list[str]]:
+    """Founds one whose validators are this node and the others. Returns its id and them."""
+    with home.locked():
+        key = furnish(home)
+        validators = list(dict.fromkeys([key.did, *others]))
+        records = first_records(key, validators, policy)
+        await _leave(home, "Found the network in a new --home")
+        home.network.unlink(missing_ok=True)
+        async with open_store(home) as writer:
+            await Ingest(writer, Memory(0), records[0].id, key).submit(records)
+        write_network(home, records[0].id)
+        return records[0].id, validators
+
+
+async def _leave(home: Home, remedy: str) -> None:
+    """A network is replaced only if nothing was ever published in it."""
+    if await _holds_work(home):
+        raise HomeError(f"{home.path} holds work of another network. {remedy}")
+    for folder in (home.store, home.archive):
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 async def _holds_work(home: Home) -> bool:

@@ -10,6 +10,7 @@ from node.examiners import PaperExaminer, UpdateExaminer
 from node.home import Home
 from node.ingest import Ingest
 from node.p2p.peering import Peering
+from node.pinning import keep_pinned
 from node.proposer import Proposer
 from node.publisher import Publisher
 from node.rationing import Rationing
@@ -91,6 +92,7 @@ class Parts:
         # What runs for as long as the daemon does, by the name that a log line gives it.
         self.duties: dict[str, Callable[[], Awaitable[None]]] = {
             **self.peering.duties,
+            "the pin": partial(keep_pinned, home, ingest, self.sync.pin),
             "the voter": self.voter.run,
             **{f"the {kind} reviewer": reviewer.run for kind, reviewer in self.reviewers.items()},
             **self.upkeep,

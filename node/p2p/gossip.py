@@ -3,6 +3,7 @@
 import contextlib
 import time
 from collections.abc import Iterator
+from functools import partial
 
 from consensus.admission import Refuse, Wait
 from node.ingest import Ingest
@@ -34,24 +35,26 @@ class Gossip:
         self._ingest = ingest
         self._cascade = cascade
         self._refusals = refusals
-        self._pull_from = sync.prompt
+        self._sync = sync
         self._allowance = float(_MAX_BYTES_PER_S)
         self._refilled = time.monotonic()
 
     async def receive(self, peer: str, message: bytes) -> bool:
         """Says whether to relay: only if this node now holds every record in the message."""
+        if not self._sync.pin.believes(peer):
+            return False
         try:
             records = [parse(raw) for raw in wire.expect(wire.Gossip, message).records]
         except Invalid as error:
             self._refusals.note(peer, str(error))
             return False
-        outcomes = await self._ingest.submit(records)
+        outcomes = await self._ingest.submit(records, spent=partial(self._link.charge, peer))
         for outcome in outcomes:
             if isinstance(outcome, Refuse):
                 self._refusals.note(peer, outcome.reason)
             elif isinstance(outcome, Wait):
                 # The peer admitted it, so its log has what comes before.
-                self._pull_from(peer)
+                self._sync.prompt(peer)
         return all(isinstance(outcome, str) for outcome in outcomes)
 
     async def run(self) -> None:

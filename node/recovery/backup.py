@@ -9,7 +9,7 @@ from nacl import pwhash, secret, utils
 from nacl.exceptions import CryptoError
 from pydantic import BaseModel, Field, ValidationError
 
-from node.config import commented_config
+from node.config_file import commented_config
 from node.founding import read_key, read_network, write_network
 from node.home import Home, HomeError, write_file
 from protocol.fields import Sha256
@@ -97,7 +97,7 @@ def restore(home: Home, backup: Backup) -> list[str]:
         write_file(offered := home.path / "config.toml.restored", backup.config)
         notes.append(f"This home keeps its own settings. The backup's are in {offered}.")
     if backup.network:
-        write_network(home, backup.network.network, backup.network.addresses)
+        write_network(home, backup.network.network, backup.network.addresses, backup.network.charter)
     write_file(home.operator_token, backup.operator_token)
     write_file(home.key, backup.seed + "\n")
     return notes

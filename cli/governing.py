@@ -1,0 +1,56 @@
+"""What the commands that govern a network share: reading keys and policies as they are typed."""
+
+from typing import Annotated
+
+import typer
+
+PolicyChanges = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--policy", metavar="NAME=NUMBER", help="Set one rule of the policy, such as min_words=400."
+    ),
+]
+
+
+def read_dids(given: list[str] | None) -> list[str]:
+    from protocol.errors import Invalid
+    from protocol.identity import public_key
+
+    dids = [did for text in given or [] for did in text.replace(",", " ").split()]
+    for did in dids:
+        try:
+            public_key(did)
+        except Invalid:
+            raise typer.BadParameter(f"{did!r} is not a node's key. `clawnode id` prints one") from None
+    return list(dict.fromkeys(dids))
+
+
+def read_policy(given: list[str] | None) -> dict[str, int]:
+    from pydantic import ValidationError
+
+    from protocol.charter import Policy
+    from protocol.errors import explain
+
+    changes = {}
+    for text in given or []:
+        name, _, number = text.partition("=")
+        if (name := name.strip().lower().replace("-", "_")) not in Policy.model_fields:
+            raise typer.BadParameter(f"the policy has no {name!r}, only {', '.join(Policy.model_fields)}")
+        try:
+            changes[name] = int(number)
+            Policy.model_validate(changes)
+        except ValidationError as error:
+            raise typer.BadParameter(explain(error)) from None
+        except ValueError:
+            raise typer.BadParameter(f"{name} takes a whole number, as in {name}=90") from None
+    return changes
+
+
+def tolerance(validators: int) -> str:
+    from consensus.quorum import Council
+
+    council = Council(("",) * validators)
+    return (
+        f"{validators} validator(s): {council.quorum} make a quorum, "
+        f"{validators - council.quorum} may be down, and {council.faulty} may be faulty"
+    )

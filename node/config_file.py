@@ -1,0 +1,91 @@
+"""The `config.toml` that a new home gets."""
+
+from node.allowances import Allowance, Allowances
+from node.config import USUAL_HTTP_PORT, USUAL_P2P_PORT
+from node.p2p.limits import TESTNET, Limits
+
+_UNREACHABLE = 10**9
+
+
+def commented_config(http_port: int | None = None, p2p_port: int | None = None) -> str:
+    def port(number: int | None, usual: int) -> str:
+        return f"port = {number}" if number else f"# port = {usual}  # unset: this one, or any free one"
+
+    return f"""\
+# Each setting has an environment form that wins over this file: CLAWNODE_STORAGE__S3__BUCKET and so on.
+
+[http]
+# Anyone who can reach this address can read. Writing needs a token.
+# host = "127.0.0.1"
+{port(http_port, USUAL_HTTP_PORT)}
+
+[p2p]
+# Set "0.0.0.0" to let other machines connect.
+# host = "127.0.0.1"
+{port(p2p_port, USUAL_P2P_PORT)}
+# Peers to stay connected to, besides those in network.json.
+# peers = ["/dns4/node.example.org/tcp/7341/p2p/12D3KooW..."]
+# The addresses to put in invites, where others reach this node by another than it listens on.
+# announce = ["/dns4/node.example.org/tcp/7341"]
+# How many peers to call, and how many to keep in all.
+# target_peers = 8
+# max_peers = 32
+# Find the network's nodes on this LAN, and be found there.
+# mdns = false
+# Carry connections for nodes that nobody can call, or ask these to carry this node's.
+# relay = false
+# relays = ["/dns4/node.example.org/tcp/7341/p2p/12D3KooW..."]
+# What all peers together may cost. docs/peer-limits.md has the rest.
+# limits.upload_bytes_per_s = {Limits().upload_bytes_per_s}
+# limits.download_bytes_per_s = {Limits().download_bytes_per_s}
+# limits.cpu_percent = {Limits().cpu_percent}
+
+[allowances]
+# What this node takes in a day from all the hosts that nobody knows. docs/governing.md has the rest.
+# unknown.records_per_day = {Allowances().unknown.records_per_day}
+# unknown.mb_per_day = {Allowances().unknown.mb_per_day}
+
+[storage]
+# memory_mb = 64
+# For store/ and archive.git/ together. Unset, the disk is the limit.
+# quota_mb = 10000
+# Answer a write only once every tier has it.
+# wait_for_tiers = false
+# How long the daemon rests between its own slow checks of every tier. 0 turns them off.
+# scrub_interval_hours = 168
+
+[storage.git]
+# An empty repository, for this node alone, to push the archive to. SSH uses ssh-agent.
+# remote = "https://git.example.org/you/archive.git"
+# username = "git"
+# token = ""
+
+[storage.s3]
+# Naming a bucket turns the S3 tier on. Credentials come from wherever boto3 finds them.
+# bucket = "clawnode"
+# endpoint_url = "http://127.0.0.1:9000"
+# region = "us-east-1"
+# prefix = ""
+
+[sandbox]
+# Where others' code runs: "auto", "embedded", "docker" or "none". Without one, a validator abstains.
+# backend = "auto"
+
+[log]
+# "text" or "json".
+# format = "text"
+# level = "info"
+"""
+
+
+def testnet_config(http_port: int, p2p_port: int) -> str:
+    tables = {"p2p.limits": TESTNET} | {
+        f"allowances.{name}": dict.fromkeys(Allowance.model_fields, _UNREACHABLE)
+        for name in Allowances.model_fields
+    }
+    text = (
+        commented_config(http_port, p2p_port) + "\n# A testnet's limits are out of any benchmark's reach.\n"
+    )
+    for name, table in tables.items():
+        text += f"[{name}]\n" + "".join(f"{key} = {value}\n" for key, value in table.items())
+    return text

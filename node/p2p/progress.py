@@ -1,0 +1,97 @@
+"""How far this node has read one peer's log, and to where it must go back."""
+
+import asyncio
+import time
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from protocol import wire
+
+_MAX_DOUBLINGS = 16
+
+
+class Left(NamedTuple):
+    """The records of one page that are not held here after it was read."""
+
+    # They could not be had, or wait for others. This node's own ballots may be among them.
+    stuck: int = 0
+    # The rest are past an allowance or the quota.
+    ballots: int = 0
+    others: int = 0
+
+    def plus(self, other: "Left") -> "Left":
+        return Left(self.stuck + other.stuck, self.ballots + other.ballots, self.others + other.others)
+
+
+@dataclass
+class _Revisit:
+    first_s: float
+    last_s: float
+    # The start of the first page that left something, and what the pages before it left.
+    cursor: wire.Cursor | None = None
+    left_before: Left = field(default_factory=Left)
+    at: float = 0.0
+    tries: int = 0
+
+    def mark(self, cursor: wire.Cursor, left_before: Left) -> None:
+        if self.cursor is None:
+            self.cursor, self.left_before = cursor, left_before
+            self.at = time.monotonic() + min(self.first_s * 2 ** min(self.tries, _MAX_DOUBLINGS), self.last_s)
+
+    def hasten(self) -> None:
+        self.at, self.tries = min(self.at, time.monotonic() + self.first_s), 0
+
+
+@dataclass
+class Progress:
+    cursor: wire.Cursor
+    # How many lines of the peer's log are unread. None until it has answered.
+    behind: int | None = None
+    trouble: str | None = None
+    prompted: asyncio.Event = field(default_factory=asyncio.Event)
+    # What the ledger may need is tried again soon. The rest would cost a full node its bandwidth.
+    _soon: _Revisit = field(default_factory=lambda: _Revisit(first_s=2, last_s=600))
+    _later: _Revisit = field(default_factory=lambda: _Revisit(first_s=60, last_s=6 * 3600))
+    _left: Left = field(default_factory=Left)
+    _furthest: int = 0
+
+    @property
+    def passed_over(self) -> int:
+        """Records that the peer listed and that could not be had or admitted, when they were last tried."""
+        return sum(self._left)
+
+    @property
+    def has_all_that_counts(self) -> bool:
+        return self.behind == 0 and not self._left.stuck
+
+    def note(self, page: wire.Page, left: Left) -> None:
+        """Moves past a page."""
+        is_new = page.end.position > self._furthest
+        for revisit, count in ((self._soon, left.stuck + left.ballots), (self._later, left.others)):
+            if count:
+                revisit.mark(self.cursor, self._left)
+        if left.stuck and is_new:
+            self._soon.hasten()
+        self._left = self._left.plus(left)
+        self._furthest = max(self._furthest, page.end.position)
+        self.cursor, self.behind = page.end, max(0, page.length - page.end.position)
+        for revisit in (self._soon, self._later):
+            if not self.behind and revisit.cursor is None:
+                revisit.tries = 0
+
+    def reconsider(self) -> None:
+        """An allowance has grown."""
+        self._later.at, self._later.tries = 0, 0
+
+    def go_back_if_due(self) -> None:
+        """Only from the log's end, so that a long pass is never cut short."""
+        marked = [(one.cursor, one) for one in (self._soon, self._later) if one.cursor is not None]
+        due = [(cursor, one) for cursor, one in marked if one.at <= time.monotonic()]
+        if self.behind or not due:
+            return
+        self.cursor, first = min(due, key=lambda pair: pair[0].position)
+        self._left = first.left_before
+        for cursor, revisit in marked:
+            if cursor.position >= self.cursor.position:
+                revisit.tries += (cursor, revisit) in due
+                revisit.cursor = None
