@@ -11,11 +11,12 @@ from protocol.fields import Id, Value
 
 _PREFIX = "clawnode1"
 
-# A multiaddr that ends in the peer's id, so that nobody else can answer in its place.
-Address = Annotated[
-    str,
-    Field(pattern=r"^/(ip4|ip6|dns|dns4|dns6)/[0-9A-Za-z.:-]{1,253}/tcp/[0-9]{1,5}/p2p/12D3KooW\w{44}$"),
-]
+_PEER = r"/p2p/12D3KooW[1-9A-HJ-NP-Za-km-z]{44}"
+ADDRESS_PATTERN = (
+    rf"^/(ip4|ip6|dns|dns4|dns6)/([0-9A-Za-z.:-]{{1,253}})/tcp/([0-9]{{1,5}}){_PEER}(/p2p-circuit{_PEER})?$"
+)
+# A multiaddr that ends in the peer's id, so that nobody else can answer in its place. It may pass a relay.
+Address = Annotated[str, Field(pattern=ADDRESS_PATTERN)]
 
 
 def peer_of(address: str) -> str:

@@ -1,4 +1,4 @@
-"""What nodes say to each other: gossip batches, and the requests and replies of sync."""
+"""What nodes say to each other: gossip batches, and the requests and replies of sync and peer exchange."""
 
 from typing import Annotated, Literal, TypeVar
 
@@ -10,6 +10,10 @@ from protocol.fields import Count, Id, Value
 from protocol.limits import MAX_BATCH_RECORDS, MAX_PAGE_IDS
 
 SYNC_PROTOCOL = "/clawnode/sync/1"
+
+MAX_OWN_ADDRESSES = 4
+MAX_KNOWN_ADDRESSES = 64
+_MAX_ADDRESS_CHARS = 512
 
 
 def topic(network: str) -> str:
@@ -55,12 +59,31 @@ class Bodies(Value):
     records: Annotated[list[bytes | None], Field(min_length=1, max_length=MAX_BATCH_RECORDS)]
 
 
+class Meet(Value):
+    type: Literal["meet"] = "meet"
+    network: Id
+
+
+# Any text, so that a form of address that a later version adds spoils no other in its message.
+_Told = Annotated[str, Field(max_length=_MAX_ADDRESS_CHARS)]
+
+
+class Addresses(Value):
+    """Where the peer that answers can be reached, and where it has reached others."""
+
+    type: Literal["addresses"] = "addresses"
+    # It does not know how others see it, so the asker joins this to the IP address of the connection.
+    port: Annotated[int, Field(ge=1, le=65535)] | None = None
+    own: Annotated[list[_Told], Field(max_length=MAX_OWN_ADDRESSES)] = []
+    known: Annotated[list[_Told], Field(max_length=MAX_KNOWN_ADDRESSES)] = []
+
+
 class Refusal(Value):
     type: Literal["refusal"] = "refusal"
     reason: Annotated[str, Field(max_length=1000)]
 
 
-Message = Gossip | ListLog | Page | Fetch | Bodies | Refusal
+Message = Gossip | ListLog | Page | Fetch | Bodies | Meet | Addresses | Refusal
 _MESSAGE: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Field(discriminator="type")])
 
 M = TypeVar("M", bound=Message)

@@ -5,28 +5,25 @@ from cli.output import Failure, complain, say
 
 
 def invite(context: typer.Context) -> None:
-    """Print an invite: the network's id, and addresses at which to find it."""
+    """Print an invite: the network's id, and a few addresses at which to find it."""
     from node.founding import read_network
+    from node.p2p.scopes import Scope, for_invite, scope_of
     from protocol.invite import Invite
 
-    known = read_network(context.obj)
+    home = context.obj
+    known = read_network(home)
     try:
-        found = Client(
-            context.obj, url=url_of(context.obj, 0 if known and known.addresses else START_WAIT_S)
-        ).get("status")
+        client = Client(home, url=url_of(home, 0 if known and known.addresses else START_WAIT_S))
+        found = Invite.model_validate_json(b"".join(client.download("invite")))
     except Failure:
         if known is None or not known.addresses:
             raise
-        return say(known.as_text())
-    own = found["announce"] or [
-        one for one in found["listen"] if not one.startswith(("/ip4/0.0.0.0/", "/ip6/::/"))
-    ]
-    addresses = list(dict.fromkeys([*own, *(known.addresses if known else [])]))
-    if not addresses:
-        raise Failure(
-            f"this node does not know where others reach it. Set p2p.announce in {context.obj.config}"
-        )
-    if all(address.startswith(("/ip4/127.", "/ip6/::1/")) for address in addresses):
-        complain(f"this invite works on this machine only. For others, set p2p.host in {context.obj.config}")
-    charter = found["charter"] or found["network"]
-    return say(Invite(network=found["network"], charter=charter, addresses=addresses).as_text())
+        found = known.model_copy(update={"addresses": for_invite([], known.addresses)})
+    if not found.addresses:
+        raise Failure(f"this node does not know where others reach it. Set p2p.announce in {home.config}")
+    scopes = set(map(scope_of, found.addresses))
+    if scopes == {Scope.LOOPBACK}:
+        complain(f"this invite works on this machine only. For others, set p2p.host in {home.config}")
+    elif Scope.PUBLIC not in scopes:
+        complain(f"this invite works on this LAN only. For others, set p2p.announce in {home.config}")
+    say(found.as_text())

@@ -38,7 +38,7 @@ def _rows(url: str, found: dict[str, Any]) -> Iterator[tuple[str, object]]:
     for name, trouble in found["troubles"].items():
         yield "failing", f"{name}: {trouble}"
     yield "sandbox", sandbox["backend"] or sandbox["trouble"] or "not tested yet"
-    yield "peers", found["peers"]
+    yield "peers", found["peers_trouble"] or found["peers"]
     for peer in found["sync"]:
         passed_over = f", {peer['passed_over']} passed over" if peer["passed_over"] else ""
         yield "", f"{peer['peer']} {_lag(peer)}{passed_over}"

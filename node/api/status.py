@@ -82,6 +82,8 @@ class _Status(BaseModel):
     announce: list[str]
     listen_trouble: str | None
     peers: int
+    # Why it has none, if it knows of some.
+    peers_trouble: str | None
     records: int
     digest: str
     ledger: _Ledger
@@ -123,6 +125,7 @@ async def status(request: web.Request) -> web.Response:
             announce=[f"{address}/p2p/{peer_id(me)}" for address in parts.settings.p2p.announce],
             listen_trouble=parts.link.trouble,
             peers=len(parts.link.peers),
+            peers_trouble=parts.peering.trouble,
             records=head.length,
             digest=head.digest.hex(),
             ledger=ledger,

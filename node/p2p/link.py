@@ -148,6 +148,9 @@ class Link:
     async def dial(self, address: str) -> None:
         await self._call(lambda host: host.dial(address))
 
+    async def knock(self, address: str) -> None:
+        await self._call(lambda host: host.switchboard.knock(address))
+
     async def hang_up(self, peer: str) -> None:
         await self._call(lambda host: host.hang_up(peer))
 

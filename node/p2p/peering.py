@@ -2,20 +2,28 @@
 
 import ipaddress
 from collections.abc import Awaitable, Callable
-from functools import partial
+from functools import lru_cache, partial
 
 from node.config import P2P, USUAL_P2P_PORT
 from node.ingest import Ingest
-from node.p2p.dialer import keep_connected
+from node.p2p.book import Book
+from node.p2p.dialer import Dialer
+from node.p2p.exchange import Exchange
 from node.p2p.gossip import Gossip
 from node.p2p.link import Link
 from node.p2p.refusals import Refusals
+from node.p2p.scopes import for_invite
 from node.p2p.supply import Supply
 from node.p2p.sync import Sync
 from protocol import wire
 from protocol.identity import peer_id
 from protocol.invite import Invite, peer_of
 from storage.cascade import Cascade
+
+
+@lru_cache(maxsize=1)
+def _peer_ids(dids: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(map(peer_id, dids))
 
 
 class Peering:
@@ -34,14 +42,38 @@ class Peering:
         self.refusals = Refusals(link)
         self.sync = Sync(link, ingest, self.refusals, invite.charter, set(map(peer_of, given)))
         gossip = Gossip(link, ingest, cascade, self.refusals, self.sync)
-        supply = Supply(ingest.writer.local, cascade, ingest.network)
+        self._ingest = ingest
+        me = peer_id(ingest.key.did)
+        self.book = Book(me, given, self.validators)
+        announce = [f"{address}/p2p/{me}" for address in settings.announce]
+        self._exchange = Exchange(link, self.book, ingest.network, announce)
+        supply = Supply(ingest.writer.local, cascade, ingest.network, self._exchange.addresses_for)
+        self._dialer = Dialer(link, self.book, settings, self.validators)
         self.duties: dict[str, Callable[[], Awaitable[None]]] = {
             "libp2p": partial(link.run, gossip.receive, supply.answer),
             "gossip": gossip.run,
             "sync": self.sync.run,
-            **{
-                f"dialling {address}": partial(keep_connected, link, address)
-                for address in given
-                if peer_of(address) != peer_id(ingest.key.did)
-            },
+            "the address book": partial(self.book.keep_saved, ingest.writer),
+            "peer exchange": self._exchange.run,
+            "dialling": self._dialer.run,
         }
+        if settings.mdns:
+            from node.p2p.mdns import Mdns
+
+            self.duties["mDNS"] = Mdns(link, self.book, ingest.network).run
+
+    def validators(self) -> frozenset[str]:
+        """Their peer ids, by the charter now in force."""
+        with self._ingest.views() as views:
+            return _peer_ids(views.seated.validators if views.founded else ())
+
+    @property
+    def trouble(self) -> str | None:
+        """Why this node has no peer, if it knows of some."""
+        return self._dialer.trouble
+
+    def invite_addresses(self) -> list[str]:
+        """Of other peers, those that are up. Failing that, any that have worked or were given."""
+        proven = [entry for entry in self.book.entries.values() if entry.is_proven]
+        up = [entry for entry in self.book.working(self.link.peers) if entry.peer in self.link.peers]
+        return for_invite(self._exchange.own_addresses(), [entry.address for entry in up or proven])

@@ -1,4 +1,6 @@
-"""The serving half of sync: pages of this node's log, and the records in it."""
+"""The serving half of sync: pages of this node's log, the records in it, and the addresses of its peers."""
+
+from collections.abc import Callable
 
 from protocol import wire
 from protocol.errors import Invalid
@@ -12,22 +14,27 @@ _FULL_BYTES = MAX_FRAME_BYTES - 2 * MAX_RECORD_BYTES
 
 
 class Supply:
-    def __init__(self, local: Local, cascade: Cascade, network: str) -> None:
+    def __init__(
+        self, local: Local, cascade: Cascade, network: str, addresses_for: Callable[[str], wire.Addresses]
+    ) -> None:
         self._local = local
         self._cascade = cascade
         self._network = network
+        self._addresses_for = addresses_for
 
     async def answer(self, peer: str, request: bytes) -> bytes:
         try:
-            return wire.write_message(self._reply(wire.read_message(request)))
+            return wire.write_message(self._reply(peer, wire.read_message(request)))
         except Invalid as error:
             return wire.write_message(wire.Refusal(reason=str(error)[:1000]))
 
-    def _reply(self, request: wire.Message) -> wire.Message:
-        if not isinstance(request, wire.ListLog | wire.Fetch):
+    def _reply(self, peer: str, request: wire.Message) -> wire.Message:
+        if not isinstance(request, wire.ListLog | wire.Fetch | wire.Meet):
             raise Invalid(f"{request.type} is not a request")
         if request.network != self._network:
             raise Invalid(f"foreign network: this node belongs to {self._network}")
+        if isinstance(request, wire.Meet):
+            return self._addresses_for(peer)
         return self._page(request.after) if isinstance(request, wire.ListLog) else self._bodies(request.ids)
 
     def _page(self, after: wire.Cursor) -> wire.Page:

@@ -14,6 +14,7 @@ import trio
 from libp2p.crypto import x25519
 from libp2p.crypto.keys import KeyPair
 from libp2p.peer.id import ID
+from libp2p.security.noise.exceptions import PeerIDMismatchesPubkey
 from libp2p.security.noise.transport import Transport as Noise
 
 from node.p2p import frames, tcp
@@ -94,8 +95,7 @@ class Switchboard:
         with trio.move_on_after(HANDSHAKE_TIMEOUT_S):
             pipe, line = await reach(), None
             try:
-                await frames.propose(pipe, _NOISE)
-                session: Any = await self._noise.secure_outbound(cast(Any, pipe), ID.from_base58(peer))
+                session = await self._secure(pipe, peer)
                 # Of two dials that both succeeded, each side might keep a different one.
                 async with self._dial_turns.setdefault(peer, trio.Lock()):
                     if peer not in self.lines:
@@ -120,6 +120,25 @@ class Switchboard:
             return socket
 
         return await self.dial(peer, reach)
+
+    async def knock(self, address: str) -> None:
+        """Has a peer prove that it is at an address. It stops short of what would replace a connection."""
+        place, _, peer = address.rpartition("/p2p/")
+        with trio.move_on_after(HANDSHAKE_TIMEOUT_S):
+            socket = self._metered(await tcp.connect(place))
+            try:
+                await self._secure(socket, peer)
+                return
+            finally:
+                socket.reset()
+        raise TimeoutError(f"no connection in {HANDSHAKE_TIMEOUT_S:.0f} s")
+
+    async def _secure(self, pipe: Pipe, peer: str) -> Any:
+        await frames.propose(pipe, _NOISE)
+        try:
+            return await self._noise.secure_outbound(cast(Any, pipe), ID.from_base58(peer))
+        except PeerIDMismatchesPubkey:
+            raise ConnectionError("another node answers there") from None
 
     def line_to(self, peer: str) -> Line:
         if peer not in self.lines:

@@ -1,6 +1,7 @@
 """TCP sockets whose every byte is paid for. Waiting to read is what slows the sender down."""
 
 import ipaddress
+import os
 import re
 import socket
 
@@ -49,7 +50,14 @@ class Socket:
 
 async def connect(address: str) -> trio.SocketStream:
     kind, host, port = _parse(address)
-    return await trio.open_tcp_stream(host, port, local_address=_ANY_LOCAL.get(kind))
+    try:
+        return await trio.open_tcp_stream(host, port, local_address=_ANY_LOCAL.get(kind))
+    except socket.gaierror:
+        raise ConnectionError("its name does not resolve") from None
+    except OSError as error:
+        # trio's message gives the address and not the cause, which it chains.
+        first = getattr(error.__cause__, "exceptions", [error])[0]
+        raise ConnectionError(os.strerror(first.errno or 0).lower()) from None
 
 
 def listen(address: str) -> tuple[trio.SocketListener, str]:

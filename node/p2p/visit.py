@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import os
 from collections.abc import AsyncIterator, Iterator
 
@@ -67,6 +68,15 @@ class Peers:
         return wire.expect(expected, asyncio.run_coroutine_threadsafe(asking, self._loop).result())
 
 
+async def _call(link: Link, peer: str, addresses: list[str]) -> bool:
+    """One address at a time, because a peer takes a second connection to mean that the first is dead."""
+    for address in (one for one in addresses if peer_of(one) == peer):
+        with contextlib.suppress(PeerError):
+            await link.dial(address)
+            return True
+    return False
+
+
 @contextlib.asynccontextmanager
 async def visiting(invite: Invite) -> AsyncIterator[Peers]:
     async def ignore(peer: str, message: bytes) -> bool:
@@ -79,11 +89,12 @@ async def visiting(invite: Invite) -> AsyncIterator[Peers]:
     running = asyncio.create_task(link.run(ignore, offer_nothing))
     try:
         await link.first_attempt.wait()
-        dials = await asyncio.gather(*map(link.dial, invite.addresses), return_exceptions=True)
-        peers = [peer_of(one) for one, error in zip(invite.addresses, dials, strict=True) if error is None]
+        named = list(dict.fromkeys(map(peer_of, invite.addresses)))
+        answers = await asyncio.gather(*(_call(link, peer, invite.addresses) for peer in named))
+        peers = list(itertools.compress(named, answers))
         if not peers:
             raise TierError(f"no peer answers at {', '.join(invite.addresses) or 'any address'}")
-        yield Peers(link, invite.network, list(dict.fromkeys(peers)))
+        yield Peers(link, invite.network, peers)
     finally:
         running.cancel()
         await asyncio.wait([running])

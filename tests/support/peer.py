@@ -24,6 +24,7 @@ class Peer:
         # The records that reached it by gossip, and the log that it offers: bytes by id.
         self.heard = []
         self.log = {}
+        self.tells = wire.Addresses()
 
     @contextlib.asynccontextmanager
     async def connected_to(self, *addresses):
@@ -78,6 +79,8 @@ class Peer:
 
     async def _answer(self, peer, request):
         message = wire.read_message(request)
+        if isinstance(message, wire.Meet):
+            return wire.write_message(self.tells)
         if isinstance(message, wire.Fetch):
             return wire.write_message(wire.Bodies(records=[self.log.get(one) for one in message.ids]))
         ids, end = list(self.log)[message.after.position :], wire.Cursor(position=len(self.log))

@@ -1,0 +1,137 @@
+"""How far an address reaches, and the rule that follows: no address passes to or from a wider scope.
+
+Otherwise a stranger could aim this node at its operator's own machine or LAN, or map them.
+"""
+
+import ipaddress
+import re
+from collections.abc import Iterable
+from enum import IntEnum
+from typing import NamedTuple
+
+from protocol.invite import ADDRESS_PATTERN, peer_of
+
+_ADDRESS = re.compile(ADDRESS_PATTERN)
+_LABEL = r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?"
+# The last label begins with a letter, because resolvers read 127.1 and 0x7f000001 as addresses.
+_NAME = re.compile(rf"({_LABEL}\.)*(?=[a-z]){_LABEL}")
+_PRIVATE_DOMAINS = ("local", "localdomain", "internal", "lan", "home", "corp", "arpa")
+_PRIVATE = [
+    ipaddress.ip_network(block)
+    for block in ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "fc00::/7")
+]
+_GLOBAL_UNICAST = ipaddress.ip_network("2000::/3")
+# Tunnels that wrap any IPv4 address, and a block that older Pythons take for global.
+_SPECIAL = [ipaddress.ip_network(block) for block in ("2002::/16", "2001::/23", "192.0.0.0/24")]
+
+_ORIGIN_BITS = {4: 24, 6: 48}
+_MAX_INVITE_ADDRESSES = 6
+_MAX_OWN_INVITE_ADDRESSES = 3
+
+
+class Scope(IntEnum):
+    LOOPBACK = 0
+    PRIVATE = 1
+    PUBLIC = 2
+
+
+class Place(NamedTuple):
+    """What a dial connects to. For a relayed address, that is the relay."""
+
+    kind: str
+    host: str
+    port: int
+    peer: str
+
+    @property
+    def is_name(self) -> bool:
+        return self.kind.startswith("dns")
+
+
+def place_of(address: str) -> Place:
+    _, kind, host, _, port, _, peer, *_ = address.split("/")
+    return Place(kind, host, int(port), peer)
+
+
+def address_at(ip: str, port: int, peer: str) -> str:
+    plain = _plain(ip)
+    return f"/ip{plain.version}/{plain}/tcp/{port}/p2p/{peer}"
+
+
+def _plain(ip: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address:
+    parsed = ipaddress.ip_address(ip.partition("%")[0])
+    return (parsed.version == 6 and parsed.ipv4_mapped) or parsed
+
+
+def scope_of_ip(ip: str) -> Scope | None:
+    """None for one that is never dialled: link-local, multicast, unspecified or reserved."""
+    plain = _plain(ip)
+    if plain.is_loopback:
+        return Scope.LOOPBACK
+    if any(plain in block for block in _PRIVATE):
+        return Scope.PRIVATE
+    if plain.is_multicast or not plain.is_global or any(plain in block for block in _SPECIAL):
+        return None
+    return Scope.PUBLIC if plain.version == 4 or plain in _GLOBAL_UNICAST else None
+
+
+def scope_of_peer(ip: str | None) -> Scope:
+    """A relayed peer has no IP address, and may be anywhere."""
+    scope = None if ip is None else scope_of_ip(ip)
+    return Scope.PUBLIC if scope is None else scope
+
+
+def scope_of(address: str) -> Scope | None:
+    """A name is judged by its look. What it resolves to must be judged again."""
+    if not _ADDRESS.fullmatch(address) or not 0 < (place := place_of(address)).port < 2**16:
+        return None
+    if place.is_name:
+        return _scope_of_name(place.host.lower().removesuffix("."))
+    try:
+        is_as_labelled = place.kind == f"ip{ipaddress.ip_address(place.host).version}"
+    except ValueError:
+        return None
+    return scope_of_ip(place.host) if is_as_labelled else None
+
+
+def _scope_of_name(name: str) -> Scope | None:
+    if not _NAME.fullmatch(name):
+        return None
+    before, _, domain = name.rpartition(".")
+    if domain == "localhost":
+        return Scope.LOOPBACK
+    return Scope.PUBLIC if before and domain not in _PRIVATE_DOMAINS else Scope.PRIVATE
+
+
+def may_pass(address: str, peer: Scope) -> bool:
+    """Whether an address may be taken from a peer of that scope, or told to one."""
+    scope = scope_of(address)
+    return scope is not None and scope >= peer
+
+
+def origin_of(peer: str, ip: str | None) -> str:
+    """Keys are free and public addresses are not, so all peers in one block of those have one origin."""
+    if ip is None:
+        return "relayed"
+    if scope_of_peer(ip) < Scope.PUBLIC:
+        return peer
+    plain = _plain(ip)
+    return str(ipaddress.ip_network((plain, _ORIGIN_BITS[plain.version]), strict=False))
+
+
+def for_invite(own: Iterable[str], others: Iterable[str]) -> list[str]:
+    """A few of a node's own addresses, then one for each of a few other peers, in the order given.
+
+    The guest dials them all. So each kind keeps only its widest scope, and loopback stands only alone.
+    """
+    one_each: dict[str, str] = {}
+    for address in _widest(others):
+        one_each.setdefault(peer_of(address), address)
+    chosen = list(dict.fromkeys([*_widest(own)[:_MAX_OWN_INVITE_ADDRESSES], *one_each.values()]))
+    return ([one for one in chosen if may_pass(one, Scope.PRIVATE)] or chosen)[:_MAX_INVITE_ADDRESSES]
+
+
+def _widest(addresses: Iterable[str]) -> list[str]:
+    scopes = {address: scope for address in addresses if (scope := scope_of(address)) is not None}
+    widest = max(scopes.values(), default=None)
+    return [address for address, scope in scopes.items() if scope == widest]
