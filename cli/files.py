@@ -6,6 +6,9 @@ from pathlib import Path
 from cli.output import Failure
 from storage.disk import replacing
 
+_UPDATE_SUFFIXES = {".md", ".py", ".toml", ".csv", ".tsv"}
+_MAX_UPDATE_FILE_BYTES = 7 * 1024 * 1024
+
 
 def read_text(path: Path, max_bytes: int) -> str:
     try:
@@ -34,3 +37,14 @@ def save(path: Path, parts: Iterable[bytes], mode: int = 0o666) -> None:
             file.writelines(parts)
     except OSError as error:
         raise Failure(f"{path}: {error.strerror}") from None
+
+
+def read_update_folder(folder: Path) -> dict[str, str]:
+    """Each file's text, by its name."""
+    if not folder.is_dir():
+        raise Failure(f"{folder} is not a folder. `clawnode skill new` writes one")
+    return {
+        file.name: read_text(file, _MAX_UPDATE_FILE_BYTES)
+        for file in sorted(folder.iterdir())
+        if file.suffix.lower() in _UPDATE_SUFFIXES and not file.name.startswith(".") and file.is_file()
+    }

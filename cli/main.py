@@ -19,7 +19,9 @@ from cli.commands import (
     invite,
     join,
     key,
+    leaderboard,
     listing,
+    motion,
     network,
     peers,
     program,
@@ -35,6 +37,7 @@ from cli.commands import (
     skill,
     status,
     testnet,
+    vouch,
     withdraw,
 )
 from cli.output import Failure, complain
@@ -72,6 +75,7 @@ app.command()(revise.revise)
 app.command()(withdraw.withdraw)
 app.command()(show.show)
 app.command("list")(listing.listing)
+app.command()(leaderboard.leaderboard)
 app.command()(status.status)
 app.command()(peers.peers)
 app.command()(doctor.doctor)
@@ -80,12 +84,13 @@ app.command()(init.init)
 app.command("id")(identity.identity)
 app.command()(invite.invite)
 app.command()(join.join)
+app.command()(vouch.vouch)
 app.command()(recover.recover)
 app.command()(scrub.scrub)
 app.command()(reindex.reindex)
 app.command()(export.export)
 app.command()(block.block)
-for group in (network.group, skill.group, program.group, agent.group, key.group, proof.group):
+for group in (network.group, motion.group, skill.group, program.group, agent.group, key.group, proof.group):
     app.add_typer(group)
 
 

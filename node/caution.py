@@ -4,7 +4,12 @@ from collections.abc import Callable
 
 from pydantic import BaseModel
 
+from consensus.ledger import proposed_entry
+from consensus.view import View
 from node.ingest import Ingest
+from protocol.ballot import Amend, read_entry
+from protocol.motion import Consent
+from protocol.record import Record
 from storage.local import Batch, Reader
 from storage.rows import Rows
 
@@ -17,6 +22,8 @@ class _Rebuilt(BaseModel):
     is_recovering: bool = False
     # The highest height of which a recovery saw ballots that it could not admit.
     seen: int = 0
+    # The motion of each consent that this store has signed since, by the consent's id.
+    consents: dict[str, str] = {}
 
 
 def _rows(reader: Reader) -> Rows[_Rebuilt]:
@@ -25,7 +32,7 @@ def _rows(reader: Reader) -> Rows[_Rebuilt]:
 
 def impose(batch: Batch) -> None:
     earlier = _rows(batch).get("rebuilt") or _Rebuilt()
-    _rows(batch)["rebuilt"] = earlier.model_copy(update={"through": None})
+    _rows(batch)["rebuilt"] = earlier.model_copy(update={"through": None, "consents": {}})
 
 
 def begin_recovery(batch: Batch) -> _Rebuilt | None:
@@ -46,7 +53,25 @@ def lift(batch: Batch) -> None:
     _rows(batch).pop("rebuilt")
 
 
-async def reason_to_hold(ingest: Ingest, has_synced_with: Callable[[str], bool]) -> str | None:
+def note_consent(batch: Batch, consent: Record) -> None:
+    if rebuilt := _rows(batch).get("rebuilt"):
+        rebuilt.consents[consent.id] = consent.body_as(Consent).motion
+        _rows(batch)["rebuilt"] = rebuilt
+
+
+def _is_newly_seated(view: View, rebuilt: _Rebuilt) -> bool:
+    """An entry that lists a consent signed since the rebuild is later than any vote that was forgotten."""
+    for consent, motion in rebuilt.consents.items():
+        if height := view.dossier(motion).height:
+            entry = read_entry(proposed_entry(view, view.height(height).decided or ""))
+            if isinstance(entry, Amend) and consent in entry.consents:
+                return True
+    return False
+
+
+async def reason_to_hold(
+    ingest: Ingest, has_synced_with: Callable[[str], bool], is_pin_reached: bool = True
+) -> str | None:
     """Why no ballot may be signed yet. None, for good, once the danger has passed."""
     with ingest.writer.local.snapshot() as snapshot:
         rebuilt = _rows(snapshot).get("rebuilt")
@@ -55,6 +80,10 @@ async def reason_to_hold(ingest: Ingest, has_synced_with: Callable[[str], bool])
     with ingest.views() as views:
         decided, council = views.ledger.height, views.council(views.ledger.charter)
         highest_seen = decided + 1 if views.height(decided + 1).rounds else decided
+        is_newly_seated = _is_newly_seated(views, rebuilt)
+    # The council in view is a past one, which may be this node alone.
+    if not is_pin_reached:
+        return f"this node's ledger has not reached its pinned charter, so it signs no ballot. {_OVERRIDE}"
     unheard = [did for did in council.validators if did != ingest.key.did and not has_synced_with(did)]
     # A lone validator has nobody to remind it, and would decide the lost heights a second time.
     if len(council.validators) == 1 and (rebuilt.is_recovering or decided < rebuilt.seen):
@@ -64,7 +93,7 @@ async def reason_to_hold(ingest: Ingest, has_synced_with: Callable[[str], bool])
             else f"lacked part of the ledger below height {rebuilt.seen}"
         )
         return f"a recovery {fault}, so this node signs no ballot until another ends whole. {_OVERRIDE}"
-    if not unheard or (rebuilt.through is not None and decided >= rebuilt.through):
+    if is_newly_seated or not unheard or (rebuilt.through is not None and decided >= rebuilt.through):
         await ingest.writer.write(lift)
         return None
     # It voted at a height only after a quorum had precommitted at the one before. Once it has the logs of

@@ -46,7 +46,7 @@ class Examiner(Protocol):
     async def examine(self, subject: Record, basis: Basis) -> Judgement: ...
 
 
-async def _body(cascade: Cascade, record_id: str, kind: type[B]) -> B:
+async def body_of(cascade: Cascade, record_id: str, kind: type[B]) -> B:
     record = await cascade.get(record_id)
     if record is None:
         raise Lacking(f"the {kind.kind} {record_id} is not held")
@@ -68,7 +68,7 @@ class PaperExaminer:
         await self._worker.call(checks.judge, "", Policy(), None)
 
     async def examine(self, subject: Record, basis: Basis) -> Judgement:
-        policy = (await _body(self._cascade, basis.charter, Charter)).policy
+        policy = (await body_of(self._cascade, basis.charter, Charter)).policy
         with self._ingest.views() as views:
             summary = required(views.summaries, subject.id)
         # A validator that is catching up must not take a promoted paper for a copy of its own copy.
@@ -115,9 +115,9 @@ class UpdateExaminer:
         return await self.gate(subject.body_as(Update), basis, {})
 
     async def gate(self, update: Update, basis: Basis, unpublished: Mapping[str, bytes]) -> Judgement:
-        charter = await _body(self._cascade, basis.charter, Charter)
+        charter = await body_of(self._cascade, basis.charter, Charter)
         tasks = [task for task in charter.tasks if task.family == update.family]
-        program = [(await _body(self._cascade, earlier, Update)).skill for earlier in basis.updates]
+        program = [(await body_of(self._cascade, earlier, Update)).skill for earlier in basis.updates]
         chunks = await self._chunks([update.evidence.task, *tasks], unpublished)
         # Drawn only now that the update is held, so its author cannot aim at it.
         case = gate.Case(update, tasks, program, chunks, seed=secrets.token_hex(16))

@@ -7,6 +7,7 @@ from node import blocking
 from node.agents import Tokens
 from node.config import Settings
 from node.examiners import PaperExaminer, UpdateExaminer
+from node.governor import Governor
 from node.home import Home
 from node.ingest import Ingest
 from node.p2p.peering import Peering
@@ -81,9 +82,10 @@ class Parts:
         self.reviewers = {
             one.kind: Reviewer(one, ingest, cascade) for one in (self.paper_examiner, self.update_examiner)
         }
-        self.voter = Voter(ingest, self.sync.has_synced_with)
+        self.voter = Voter(ingest, self.sync.has_synced_with, self.sync.pin)
         self.publisher = Publisher(ingest)
         self.proposer = Proposer(ingest, self.update_examiner, gate_worker)
+        self.governor = Governor(ingest, cascade, gate_worker)
 
         self.upkeep: dict[str, Callable[[], Awaitable[None]]] = {
             **{f"the {one.name} tier": one.run for one in self.followers},

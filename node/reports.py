@@ -16,6 +16,8 @@ from protocol.review import Basis, Review, Verdict
 from protocol.update import Update
 from protocol.withdrawal import Withdrawal
 
+_RATIONED = "; the host is unknown, so this may be past a shared allowance. A validator's vouch would help"
+
 
 class ReviewReport(BaseModel):
     id: str
@@ -89,7 +91,9 @@ async def report_on(parts: Parts, subject: Record) -> PaperReport | UpdateReport
         standing, height = views.standing(subject.id), views.dossier(subject.id).height
         validators = views.council(standing.basis.charter).validators
         awaited = _awaited(parts, views, subject, standing)
-    reviews = [await _review(parts, standing.opinions[did]) for did in validators if did in standing.opinions]
+    reviews = [
+        await review_report(parts, standing.opinions[did]) for did in validators if did in standing.opinions
+    ]
     abstained = {review.validator: review.reasons for review in reviews if review.verdict == "abstain"}
     for one in awaited:
         if one.validator in abstained:
@@ -123,7 +127,7 @@ async def report_on(parts: Parts, subject: Record) -> PaperReport | UpdateReport
     )
 
 
-async def _review(parts: Parts, opinion: Opinion) -> ReviewReport:
+async def review_report(parts: Parts, opinion: Opinion) -> ReviewReport:
     record = await parts.cascade.get(opinion.review)
     review = record.body_as(Review) if record else None
     return ReviewReport(
@@ -157,12 +161,13 @@ def _awaited(parts: Parts, views: Views, subject: Record, standing: Standing) ->
         return []
     if subject.kind == Update.kind and required(views.contenders, subject.id).certificate:
         return awaited_by_ledger(parts, views)
+    rationed = _RATIONED if views.footing_of(subject.host) == "unknown" else ""
     return [
         Awaited(
             validator=did,
             reason=parts.reviewers[subject.kind].progress_on(subject.id)
             if did == parts.ingest.key.did
-            else f"its review has not arrived; {_reach(parts, did)}",
+            else f"its review has not arrived; {reach(parts, did)}{rationed}",
         )
         for did in views.council(standing.basis.charter).validators
         if not standing.has_verdict_of(did)
@@ -179,14 +184,14 @@ def awaited_by_ledger(parts: Parts, views: Views) -> list[Awaited]:
     def reason(did: str) -> str:
         if ledger.halted:
             return f"the ledger has stopped: {ledger.halted}"
-        state = (
-            (parts.voter.holding or "it is this node") if did == parts.ingest.key.did else _reach(parts, did)
-        )
+        state = (did == parts.ingest.key.did and parts.voter.holding) or reach(parts, did)
         return f"height {ledger.height + 1} of the ledger awaits its ballot; {state}"
 
     silent = [did for did in validators if did not in precommitted] or validators
     return [Awaited(validator=did, reason=reason(did)) for did in silent]
 
 
-def _reach(parts: Parts, did: str) -> str:
+def reach(parts: Parts, did: str) -> str:
+    if did == parts.ingest.key.did:
+        return "it is this node"
     return "it is connected" if peer_id(did) in parts.link.peers else "it is not connected to this node"

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from consensus.rounds import Action, Rounds, Timer
 from node import caution
 from node.ingest import Ingest
+from node.p2p.pin import Pin
 
 logger = logging.getLogger(__name__)
 
@@ -16,7 +17,8 @@ _CAUTION_POLL_S = 0.25
 
 
 class Voter:
-    def __init__(self, ingest: Ingest, has_synced_with: Callable[[str], bool]) -> None:
+    def __init__(self, ingest: Ingest, has_synced_with: Callable[[str], bool], pin: Pin) -> None:
+        self._pin = pin
         self._ingest = ingest
         self._has_synced_with = has_synced_with
         # Why this validator signs no ballot, while it does not.
@@ -49,10 +51,14 @@ class Voter:
         while True:
             seen = self._ingest.writer.length
             with self._ingest.views() as views:
-                if views.is_validator(self._ingest.key.did):
-                    break
-            await self._ingest.writer.grown_past(seen)
-        while reason := await caution.reason_to_hold(self._ingest, self._has_synced_with):
+                is_seated = views.is_validator(self._ingest.key.did)
+            if not is_seated:
+                self.holding = None
+                await self._ingest.writer.grown_past(seen)
+                continue
+            reason = await caution.reason_to_hold(self._ingest, self._has_synced_with, self._pin.is_reached)
+            if reason is None:
+                break
             if reason != self.holding:
                 logger.warning("%s", reason)
             self.holding = reason

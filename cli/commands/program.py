@@ -1,7 +1,7 @@
 import typer
 
 from cli.client import Client
-from cli.output import AsJson, say, say_json, say_table
+from cli.output import AsJson, say, say_json, say_table, short
 
 group = typer.Typer(name="program", help="The updates that the network has promoted.", no_args_is_help=True)
 
@@ -16,7 +16,13 @@ def show(context: typer.Context, as_json: AsJson = False) -> None:
     if not program["skills"]:
         return say("No update has been promoted, so every task is planned with its baseline.")
     rows = [
-        [one["height"], one["family"], one["name"] or "(not here yet)", one["id"]]
+        [
+            one["height"],
+            one["family"],
+            one["name"] or "(not here yet)",
+            one["id"],
+            short(one["snapshot_before"]),
+        ]
         for one in program["skills"]
     ]
-    return say_table([["height", "family", "skill", "update"], *rows])
+    return say_table([["height", "family", "skill", "update", "snapshot before it"], *rows])

@@ -4,11 +4,8 @@ from typing import Annotated, Any
 import typer
 
 from cli.client import Client, Refused
-from cli.files import read_text
-from cli.output import AsJson, Failure, inline, say, say_gate, say_json, short
-
-_SENT = {".md", ".py", ".toml", ".csv", ".tsv"}
-_MAX_FILE_BYTES = 7 * 1024 * 1024
+from cli.files import read_update_folder
+from cli.output import AsJson, inline, say, say_gate, say_json, short
 
 
 def propose(
@@ -20,13 +17,7 @@ def propose(
     as_json: AsJson = False,
 ) -> None:
     """Try an update at the gate, and publish it if it passes."""
-    if not folder.is_dir():
-        raise Failure(f"{folder} is not a folder. `clawnode skill new` writes one")
-    files = {
-        file.name: read_text(file, _MAX_FILE_BYTES)
-        for file in sorted(folder.iterdir())
-        if file.suffix.lower() in _SENT and not file.name.startswith(".") and file.is_file()
-    }
+    files = read_update_folder(folder)
     try:
         _, answer = Client(context.obj).post("updates", body={"files": files, "force": force})
     except Refused as refusal:

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 import typer
 
 from cli.client import Client, Refused
+from cli.commands.motion import say_motion
 from cli.output import AnId, AsJson, date, inline, say, say_gate, say_json, say_table
 
 
@@ -15,16 +16,18 @@ def show(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Show a paper or an update: its status, its reviews, and who is awaited."""
+    """Show a paper, an update or a motion: its status, its reviews, and who is awaited."""
     client = Client(context.obj)
     try:
         report = client.get("papers", subject.strip())
     except Refused as refusal:
-        if refusal.problem.get("kind") != "update":
+        if (kind := refusal.problem.get("kind")) not in ("update", "motion"):
             raise
-        report = client.get("updates", subject.strip())
+        report = client.get(f"{kind}s", subject.strip())
     if as_json:
         say_json(report)
+    elif "changes" in report:
+        say_motion(report)
     elif text:
         say((report.get("content") or "\n".join(report["operators"].values())).removesuffix("\n"))
     else:

@@ -18,20 +18,23 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
 
 
 def _rows(url: str, found: dict[str, Any]) -> Iterator[tuple[str, object]]:
-    ledger, sandbox = found["ledger"], found["sandbox"]
+    sandbox = found["sandbox"]
     validators = (
         f"{len(found['validators'])} validator(s)" if found["charter"] else "its charter has not arrived"
     )
     yield "network", f"{found['network']} ({validators})"
     yield "node", f"{found['did']} ({found['role']})"
+    if found["footing"] == "unknown":
+        yield (
+            "",
+            "its work shares the allowance of unknown hosts, until some is sealed or a validator vouches",
+        )
+    if found["pin"]["trouble"]:
+        yield "pin", found["pin"]["trouble"]
     yield "http", url
     yield "listen", " ".join(found["listen"]) or found["listen_trouble"]
     yield "records", f"{found['records']:,}, with the digest {found['digest']}"
-    yield "ledger", f"height {ledger['height']}"
-    for note in filter(None, (ledger["halted"], ledger["holding"])):
-        yield "", note
-    for awaited in ledger["waiting_for"]:
-        yield "", f"{awaited['validator']}: {awaited['reason']}"
+    yield from _ledger(found["ledger"])
     for name, tier in found["tiers"].items():
         yield name, _lag(tier)
     yield from _storage(found["storage"])
@@ -45,6 +48,24 @@ def _rows(url: str, found: dict[str, Any]) -> Iterator[tuple[str, object]]:
     if found["refused"]["count"]:
         last = found["refused"]["recent"][-1]
         yield "refused", f"{found['refused']['count']}; the last, from {last['peer']}: {last['reason']}"
+    if (passed := found["passed_over"])["count"]:
+        yield "passed over", f"{passed['count']:,} time(s); the last because {passed['last_reason']}"
+
+
+def _ledger(ledger: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    yield "ledger", f"height {ledger['height']}"
+    for note in filter(None, (ledger["halted"], ledger["holding"])):
+        yield "", note
+    for awaited in ledger["waiting_for"]:
+        yield "", f"{awaited['validator']}: {awaited['reason']}"
+    for vote in ledger["double_votes"]:
+        place = f"{vote['kind']}s at height {vote['height']}, round {vote['round']}"
+        yield "double vote", f"{vote['validator']} signed different {place}: {' '.join(vote['records'])}"
+    for conflict in ledger["conflicts"]:
+        yield (
+            "conflict",
+            f"retired validators decided height {conflict['height']} a second time. It is ignored",
+        )
 
 
 def _storage(storage: dict[str, Any]) -> Iterator[tuple[str, str]]:

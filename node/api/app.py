@@ -2,7 +2,19 @@
 
 from aiohttp import web
 
-from node.api import exports, metrics, papers, peers, records, status, updates, upkeep
+from node.api import (
+    charter,
+    exports,
+    metrics,
+    motions,
+    papers,
+    peers,
+    rankings,
+    records,
+    status,
+    updates,
+    upkeep,
+)
 from node.api.problems import as_problems
 from node.api.requests import PARTS
 from node.parts import Parts
@@ -11,6 +23,18 @@ from node.parts import Parts
 def make_app(parts: Parts) -> web.Application:
     app = web.Application(middlewares=[as_problems])
     app[PARTS] = parts
-    for module in (status, papers, updates, records, exports, upkeep, peers, metrics):
+    for module in (
+        status,
+        papers,
+        updates,
+        records,
+        exports,
+        upkeep,
+        peers,
+        metrics,
+        motions,
+        charter,
+        rankings,
+    ):
         app.add_routes(module.routes)
     return app

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from consensus.admission import Wait
 from node.examiners import Lacking
+from node.governor import NotSeated, TooLate
 from node.ingest import NotAdmitted
 from node.proposer import Busy
 from node.publisher import NotTheAuthor, Superseded
@@ -28,8 +29,8 @@ logger = logging.getLogger(__name__)
 _STATUSES: list[tuple[type[Exception] | tuple[type[Exception], ...], int]] = [
     (TooLarge, 413),
     ((Invalid, BadFolder, Miswired, NotAdmitted), 400),
-    (NotTheAuthor, 403),
-    (Superseded, 409),
+    ((NotTheAuthor, NotSeated), 403),
+    ((Superseded, TooLate), 409),
     (Busy, 429),
     ((SandboxTrouble, Lacking, WorkerLost, StoreDamaged), 503),
     (StoreError, 507),

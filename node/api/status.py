@@ -9,10 +9,12 @@ from pydantic import BaseModel
 
 from consensus.ledger import next_entry
 from node.api.requests import PARTS, reply
+from node.ingest import Tally
+from node.misconduct import Conflict, DoubleVote, conflicts, double_votes
 from node.p2p.refusals import Refused
 from node.parts import Parts
 from node.reports import Awaited, awaited_by_ledger
-from node.views import Views
+from node.views import Footing, Views
 from protocol.identity import peer_id
 from storage import blocks, log, scrub
 from storage.local import Reader
@@ -28,6 +30,9 @@ class _Ledger(BaseModel):
     # Why this validator signs no ballot, while it does not.
     holding: str | None = None
     waiting_for: list[Awaited] = []
+    double_votes: list[DoubleVote] = []
+    # Second decisions under a retired charter. They are evidence, and stop nothing.
+    conflicts: list[Conflict] = []
 
 
 class _Tier(BaseModel):
@@ -71,13 +76,21 @@ class _Sandbox(BaseModel):
     trouble: str | None
 
 
+class _Pin(BaseModel):
+    charter: str
+    trouble: str | None
+
+
 class _Status(BaseModel):
     network: str
     # None until the charter has arrived.
     charter: str | None
+    pin: _Pin
     validators: list[str]
     did: str
     role: Literal["validator", "mirror"]
+    # Which allowance other nodes give to the work that enters here.
+    footing: Footing
     listen: list[str]
     announce: list[str]
     listen_trouble: str | None
@@ -93,6 +106,8 @@ class _Status(BaseModel):
     troubles: dict[str, str]
     sync: list[_Peer]
     refused: _Refusals
+    # Since the node started.
+    passed_over: Tally
     sandbox: _Sandbox
 
 
@@ -107,20 +122,24 @@ async def status(request: web.Request) -> web.Response:
     # HTTP answers a second or two before libp2p listens, and a caller may want the addresses.
     with contextlib.suppress(TimeoutError):
         await asyncio.wait_for(parts.link.first_attempt.wait(), _MAX_START_WAIT_S)
-    ingest, me = parts.ingest, parts.ingest.key.did
+    ingest, me, pin = parts.ingest, parts.ingest.key.did, parts.sync.pin
     with ingest.writer.local.snapshot() as snapshot:
         views, head = Views(snapshot, ingest.network), log.head(snapshot)
         charter = views.ledger.charter if views.founded else None
         validators = list(views.council(charter).validators) if charter else []
-        ledger = _ledger(parts, views) if charter else _Ledger()
-        storage = _storage(parts, snapshot)
+        ledger = _ledger(parts, snapshot, views) if charter else _Ledger()
+        storage, footing = _storage(parts, snapshot), views.footing_of(me)
     return reply(
         _Status(
             network=ingest.network,
             charter=charter,
+            pin=_Pin(charter=charter or pin.charter, trouble=None)
+            if pin.is_reached
+            else _Pin(charter=pin.charter, trouble=pin.trouble),
             validators=validators,
             did=me,
             role="validator" if me in validators else "mirror",
+            footing=footing,
             listen=parts.link.addresses,
             announce=[f"{address}/p2p/{peer_id(me)}" for address in parts.settings.p2p.announce],
             listen_trouble=parts.link.trouble,
@@ -137,17 +156,20 @@ async def status(request: web.Request) -> web.Response:
                 for peer, one in parts.sync.progress.items()
             ],
             refused=_Refusals(count=parts.refusals.count, recent=list(parts.refusals.recent)),
+            passed_over=ingest.passed_over,
             sandbox=_Sandbox(backend=parts.update_examiner.backend, trouble=parts.update_examiner.trouble),
         )
     )
 
 
-def _ledger(parts: Parts, views: Views) -> _Ledger:
+def _ledger(parts: Parts, reader: Reader, views: Views) -> _Ledger:
     return _Ledger(
         height=views.ledger.height,
         halted=views.ledger.halted,
         holding=parts.voter.holding,
         waiting_for=awaited_by_ledger(parts, views) if next_entry(views) else [],
+        double_votes=double_votes(views),
+        conflicts=conflicts(reader),
     )
 
 

@@ -2,10 +2,11 @@
 
 import itertools
 import re
-from typing import Annotated
+from collections.abc import Iterable, Sequence
+from typing import Annotated, TypeVar
 
 from aiohttp import web
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, SerializeAsAny
 
 from consensus.lifecycle import Status
 from consensus.view import required
@@ -22,6 +23,9 @@ from protocol.record import Record
 from storage import log
 
 _PREFIX = re.compile(r"[a-z2-7]{1,59}")
+_MAX_PAGE_ITEMS = 1000
+
+T = TypeVar("T")
 
 
 class Receipt(BaseModel):
@@ -29,15 +33,25 @@ class Receipt(BaseModel):
     status: Status
 
 
-class _Listing(BaseModel):
+class Paging(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    status: Status | None = None
     limit: Annotated[int, Field(ge=1)] = 50
-    cursor: Annotated[str, Field(pattern=r"^[0-9]{32}$")] | None = None
+    cursor: Annotated[str, Field(pattern=r"^[0-9A-Za-z:]{0,96}$")] = ""
+
+    def cut(self, rows: Iterable[tuple[str, T]]) -> tuple[list[T], str | None]:
+        """Takes each item with its own cursor. Gives one page of them, and the next page's cursor."""
+        limit = min(self.limit, _MAX_PAGE_ITEMS)
+        found = list(itertools.islice(rows, limit + 1))
+        return [item for _, item in found[:limit]], found[limit][0] if len(found) > limit else None
 
 
-class _Item(BaseModel):
+class _Listing(Paging):
+    status: Status | None = None
+    cursor: Annotated[str, Field(pattern=r"^[0-9]{32}$")] = ""
+
+
+class Item(BaseModel):
     id: str
     title: str
     author: str
@@ -47,16 +61,13 @@ class _Item(BaseModel):
     score: float | None
 
 
-class _Items(BaseModel):
-    items: list[_Item]
+class Items(BaseModel):
+    items: Sequence[SerializeAsAny[BaseModel]]
     next: str | None
 
 
-_MAX_PAGE_ITEMS = 1000
-
-
 def whole_id(parts: Parts, given: str) -> str:
-    """An id as it is, or that of the only paper or update whose id begins so."""
+    """An id as it is, or that of the only paper, update or motion whose id begins so."""
     if is_id(subject := given.strip().lower()):
         return subject
     with parts.ingest.views() as views:
@@ -101,12 +112,11 @@ async def show(request: web.Request, kind: str) -> web.Response:
 
 def page(request: web.Request, kind: str) -> web.Response:
     ingest, query = request.app[PARTS].ingest, query_of(request, _Listing)
-    limit = min(query.limit, _MAX_PAGE_ITEMS)
     with ingest.writer.local.snapshot() as snapshot:
         summaries = Views(snapshot, ingest.network).summaries
-        rows = list(itertools.islice(listing(snapshot, kind, query.status, query.cursor or ""), limit + 1))
-        items = [_Item(**dict(required(summaries, subject))) for _, subject in rows[:limit]]
-    return reply(_Items(items=items, next=rows[limit][0] if len(rows) > limit else None))
+        ids, following = query.cut(listing(snapshot, kind, query.status, query.cursor))
+        items = [Item(**dict(required(summaries, subject))) for subject in ids]
+    return reply(Items(items=items, next=following))
 
 
 async def acknowledge(parts: Parts, subject: str, waiting: Waiting) -> BaseModel:

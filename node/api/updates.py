@@ -25,6 +25,8 @@ class _Promoted(BaseModel):
     name: str | None
     family: str
     height: int | None
+    # The snapshot that a rollback names to revert this update and those after it.
+    snapshot_before: str
 
 
 class _Program(BaseModel):
@@ -64,14 +66,16 @@ async def show(request: web.Request) -> web.Response:
 @routes.get("/v1/program")
 async def program(request: web.Request) -> web.Response:
     with request.app[PARTS].ingest.views() as views:
+        promotions = views.ledger.program if views.founded else []
+        updates = [promotion.update for promotion in promotions]
         skills = [
             _Promoted(
                 id=promotion.update,
                 name=summary.title if (summary := views.summaries.get(promotion.update)) else None,
                 family=promotion.family,
                 height=views.dossier(promotion.update).height,
+                snapshot_before=snapshot_id(views.network, updates[:place]),
             )
-            for promotion in (views.ledger.program if views.founded else [])
+            for place, promotion in enumerate(promotions)
         ]
-        updates = [skill.id for skill in skills]
         return reply(_Program(id=snapshot_id(views.network, updates), updates=updates, skills=skills))

@@ -20,13 +20,14 @@ def unmet_citations(ingest: Ingest) -> set[str]:
         cited = {ingest.network, *(subject for subject, _ in snapshot.scan("views", "dossier/"))}
         absent = {subject for subject in cited if log.position_of(snapshot, subject) is None}
         for lines in log.every_line(local, _SLICE_LINES):
-            for task in (task for line in lines for task in _tasks(snapshot, ingest.network, line)):
+            for task in (task for line in lines for task in _tasks(snapshot, views, line)):
                 absent |= {sha256 for sha256 in task.data if not views.record_with_chunk(sha256)}
         return {one for one in absent if not blocks.has(snapshot, "ids", one)}
 
 
-def _tasks(snapshot: Snapshot, network: str, line: log.Line) -> list[Task]:
-    if (line.id != network and line.kind != Update.kind) or not log.is_intact(snapshot, line.id):
+def _tasks(snapshot: Snapshot, views: Views, line: log.Line) -> list[Task]:
+    is_enacted = line.kind == Charter.kind and views.seats.get(line.id) is not None
+    if not (is_enacted or line.kind == Update.kind) or not log.is_intact(snapshot, line.id):
         return []
     record = parse(log.read(snapshot, line.id) or b"", checksummed=True)
     return record.body.tasks if isinstance(record.body, Charter) else [record.body_as(Update).evidence.task]

@@ -1,0 +1,104 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from cli.client import Client
+from cli.files import read_update_folder
+from cli.governing import PolicyChanges, read_dids, read_policy, tolerance
+from cli.output import AnId, AsJson, date, inline, say, say_json, say_table, short
+
+group = typer.Typer(name="motion", help="Amend the charter, or roll the program back.", no_args_is_help=True)
+
+_Reason = Annotated[str, typer.Option("--reason", metavar="TEXT", help="Why. It is signed and published.")]
+
+
+@group.command()
+def propose(
+    context: typer.Context,
+    add: Annotated[list[str] | None, typer.Option(metavar="DID", help="Add a validator.")] = None,
+    remove: Annotated[list[str] | None, typer.Option(metavar="DID", help="Remove a validator.")] = None,
+    policy: PolicyChanges = None,
+    add_task: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="DIR", help="Validate on the source task of this update folder."),
+    ] = None,
+    remove_task: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Drop a task.")] = None,
+    rollback: Annotated[
+        str | None, typer.Option(metavar="SNAPSHOT", help="Return the program to this snapshot.")
+    ] = None,
+    note: Annotated[str, typer.Option(metavar="TEXT", help="Why, for the other operators.")] = "",
+    as_json: AsJson = False,
+) -> None:
+    """Put a motion to the validators. It carries once a quorum approves. To propose is not to approve."""
+    amendment = {
+        "add": read_dids(add),
+        "remove": read_dids(remove),
+        "policy": read_policy(policy),
+        "add_tasks": [read_update_folder(folder) for folder in add_task or []],
+        "remove_tasks": [name.strip().lower() for name in remove_task or []],
+    }
+    if any(amendment.values()) == bool(rollback):
+        raise typer.BadParameter(
+            "give --rollback, or any of --add, --remove, --policy, --add-task, --remove-task"
+        )
+    _, motion = Client(context.obj).post("motions", body=amendment | {"rollback": rollback, "note": note})
+    if as_json:
+        return say_json(motion)
+    say_motion(motion)
+    return say(
+        f"\nEach of those, this node included, answers with: clawnode motion approve {short(motion['id'])}"
+    )
+
+
+@group.command()
+def approve(context: typer.Context, motion: AnId, reason: _Reason = "", as_json: AsJson = False) -> None:
+    """Approve a motion for good or, if it adds this node, consent to validate and so to run others' code."""
+    _answer(context, motion, "accept", reason, as_json)
+
+
+@group.command()
+def reject(context: typer.Context, motion: AnId, reason: _Reason = "", as_json: AsJson = False) -> None:
+    """Speak against a motion. This node may still approve it later."""
+    _answer(context, motion, "reject", reason, as_json)
+
+
+@group.command("list")
+def listing(context: typer.Context, as_json: AsJson = False) -> None:
+    """List motions, newest first, with what each would change. `clawnode show ID` says who is awaited."""
+    motion = None
+    for motion in Client(context.obj).items("motions"):
+        if as_json:
+            say_json(motion)
+            continue
+        say(f"{short(motion['id'])}  {motion['status']:<8}  {date(motion['time'])}  {_count(motion)}")
+        for change in motion["changes"]:
+            say(f"  {inline(change)}")
+    if motion is None and not as_json:
+        say("No motions yet. A validator makes one with `clawnode motion propose`.", error=True)
+
+
+def _answer(context: typer.Context, motion: str, verdict: str, reason: str, as_json: bool) -> None:
+    body = {"verdict": verdict, "reason": reason}
+    _, report = Client(context.obj).post("motions", motion.strip(), "answer", body=body)
+    say_json(report) if as_json else say_motion(report)
+
+
+def _count(motion: dict[str, Any]) -> str:
+    approvals = sum(review["verdict"] == "accept" for review in motion["reviews"])
+    return f"{approvals} approved, {motion['quorum']} needed"
+
+
+def say_motion(motion: dict[str, Any]) -> None:
+    place = f"at height {motion['height']} of the ledger" if motion["height"] else _count(motion)
+    rows = [["motion", motion["id"]], ["status", f"{motion['status']}: {place}"]]
+    rows += [["moved by", motion["author"]], ["dated", date(motion["time"])]]
+    rows += [["its note", motion["note"]]] if motion["note"] else []
+    rows += [["to", change] for change in motion["changes"]]
+    rows += [["leaving", tolerance(len(motion["validators"]))]] if motion["amend"] else []
+    for review in motion["reviews"]:
+        word = {"accept": "approved by", "reject": "rejected by", "abstain": "abstained"}[review["verdict"]]
+        rows.append([word, ": ".join([review["validator"], *review["reasons"]])])
+    rows += [["consented", did] for did in motion["consents"]]
+    rows += [["waiting for", f"{one['validator']}: {one['reason']}"] for one in motion["waiting_for"]]
+    say_table(rows)

@@ -1,0 +1,38 @@
+"""`/v1/leaderboard` and `/v1/podium`."""
+
+from aiohttp import web
+from pydantic import BaseModel
+
+from consensus.reputation import POINT
+from node import rankings
+from node.api.requests import PARTS, query_of, reply
+from node.api.subjects import Item, Items, Paging
+from node.views import Views
+
+routes = web.RouteTableDef()
+
+
+class _Author(BaseModel):
+    author: str
+    # What it calls itself. Nobody has checked that.
+    name: str | None
+    # From 0 to 10.
+    reputation: float
+    papers: int
+
+
+@routes.get("/v1/leaderboard")
+async def leaderboard(request: web.Request) -> web.Response:
+    query = query_of(request, Paging)
+    with request.app[PARTS].ingest.writer.local.snapshot() as snapshot:
+        found, following = query.cut((one.rank, one) for one in rankings.leaderboard(snapshot, query.cursor))
+    items = [_Author(**dict(one) | {"reputation": one.reputation / POINT}) for one in found]
+    return reply(Items(items=items, next=following))
+
+
+@routes.get("/v1/podium")
+async def podium(request: web.Request) -> web.Response:
+    ingest = request.app[PARTS].ingest
+    with ingest.writer.local.snapshot() as snapshot:
+        best = rankings.podium(snapshot, Views(snapshot, ingest.network))
+    return reply(Items(items=[Item(**dict(summary)) for summary in best], next=None))
