@@ -3,6 +3,7 @@
 import math
 import time
 from contextvars import ContextVar
+from weakref import WeakValueDictionary
 
 import trio
 
@@ -23,7 +24,7 @@ class Bucket:
     def __init__(self, rate: float) -> None:
         self.rate = rate
         self._level = rate * _BURST_S
-        self._filled = time.monotonic()
+        self._filled = trio.current_time()
 
     def charge(self, amount: float, now: float) -> None:
         self._level = self._level_at(now) - amount
@@ -48,10 +49,10 @@ class Allowance:
         self._total = total
         # In seconds' worth of the total. Not zero, or a fresh key would go before every known peer.
         self._recent = 1.0
-        self._charged = time.monotonic()
+        self._charged = trio.current_time()
 
     def charge(self, amount: float) -> None:
-        now = time.monotonic()
+        now = trio.current_time()
         self._own.charge(amount, now)
         if self._total is not None:
             self._total.charge(amount, now)
@@ -59,7 +60,7 @@ class Allowance:
             self._charged = now
 
     async def wait(self) -> None:
-        while (wait_s := self._wait_s(time.monotonic())) > 0:
+        while (wait_s := self._wait_s(trio.current_time())) > 0:
             await trio.sleep(max(wait_s, _MIN_WAIT_S))
 
     async def spend(self, amount: float) -> None:
@@ -98,15 +99,19 @@ class Budgets(trio.abc.Instrument):
             Bucket(limits.upload_bytes_per_s),
             Bucket(limits.cpu_percent / 100),
         )
-        self._by_peer: dict[str, Budget] = {}
+        # A connection keeps its own budget alive, however many other peers come and go.
+        self._by_peer: WeakValueDictionary[str, Budget] = WeakValueDictionary()
+        self._latest: dict[str, Budget] = {}
         self._cpu_s = time.thread_time()
         # All the callers that have not yet proved a key count as one peer.
         self.strangers = self._fresh()
 
     def of(self, peer: str) -> Budget:
-        budget = self._by_peer[peer] = self._by_peer.pop(peer) if peer in self._by_peer else self._fresh()
-        if len(self._by_peer) > _MAX_REMEMBERED_PEERS:
-            del self._by_peer[next(iter(self._by_peer))]
+        budget = self._by_peer[peer] = self._by_peer.get(peer) or self._fresh()
+        self._latest.pop(peer, None)
+        self._latest[peer] = budget
+        if len(self._latest) > _MAX_REMEMBERED_PEERS:
+            del self._latest[next(iter(self._latest))]
         return budget
 
     def after_task_step(self, task: trio.lowlevel.Task) -> None:

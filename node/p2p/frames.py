@@ -67,7 +67,14 @@ async def read_delimited(stream: Stream, max_bytes: int) -> bytes:
 
 
 async def propose(pipe: Pipe, protocol: str) -> None:
-    await MultiselectClient().select_one_of([TProtocol(protocol)], _Lines(pipe), NEGOTIATION_TIMEOUT_S)
+    """Raises MultiselectClientError if the other side declines, and TimeoutError if it says nothing."""
+    with trio.move_on_after(NEGOTIATION_TIMEOUT_S):
+        # libp2p's own deadline would report silence as a refusal.
+        await MultiselectClient().select_one_of(
+            [TProtocol(protocol)], _Lines(pipe), 2 * NEGOTIATION_TIMEOUT_S
+        )
+        return
+    raise TimeoutError(f"no protocol agreed in {NEGOTIATION_TIMEOUT_S} s")
 
 
 async def agree(pipe: Pipe, offered: Collection[str]) -> str:

@@ -58,7 +58,7 @@ class Line:
                         nursery.start_soon(duty, self)
                     await self._muxer.run()
                     self.close()
-        except Exception as error:
+        except* Exception as error:
             logger.debug("the connection to %s failed: %.300r", self.peer, error)
         finally:
             self.close()
@@ -101,7 +101,6 @@ class Line:
                 await services[protocol].answer(self, stream)
         except Junk as junk:
             self.blame(junk)
-            # Resetting the stream alone would leave gossip dead in one direction.
             self.close()
         except Exception as error:
             logger.debug("a stream of %s ended: %.300r", self.peer, error)

@@ -29,7 +29,8 @@ logging.getLogger("libp2p").propagate = False
 
 T = TypeVar("T")
 
-_RESTART_S = 1.0
+_FIRST_RESTART_S = 1.0
+_LAST_RESTART_S = 60.0
 _STOP_TIMEOUT_S = 2.0
 
 
@@ -119,6 +120,7 @@ class Link:
             with contextlib.suppress(RuntimeError):
                 loop.call_soon_threadsafe(ended.set)
 
+        restart_s = _FIRST_RESTART_S
         while True:
             ended = asyncio.Event()
             threading.Thread(target=serve, args=(ended,), name="libp2p", daemon=True).start()
@@ -130,12 +132,15 @@ class Link:
                 raise
             if self._bridge is not None:
                 self._bridge.abandon_calls()
+                restart_s = _FIRST_RESTART_S
             self._bridge, self.addresses, self.trouble = None, [], "libp2p failed, and is starting again"
             self.restarts += 1
             self._set_relayed_addresses([])
             self._set_peers({})
             self.first_attempt.set()
-            await asyncio.sleep(_RESTART_S)
+            await asyncio.sleep(restart_s)
+            # A host that cannot even start would fill the log.
+            restart_s = min(2 * restart_s, _LAST_RESTART_S)
 
     async def changed(self) -> None:
         """Returns when the host starts or stops, a peer comes or goes, or `relayed_addresses` changes."""
@@ -177,7 +182,7 @@ class Link:
             self._bridge.charge(peer, cpu_s)
 
     async def charged(self, peer: str, work: Callable[[], Awaitable[T]]) -> T:
-        """Does `work`, and charges the peer for the time that it takes on the event loop."""
+        """Does `work`, and charges the peer for its time on the event loop, and for the jobs that it bills."""
         return await timed(work(), partial(self.charge, peer))
 
     async def _answer(
@@ -206,12 +211,12 @@ class Link:
         self._setup = replace(self._setup, listen=list(dict.fromkeys([*taken, *self._setup.listen])))
         self.trouble = (
             None
-            if addresses
+            if addresses or not self._setup.listen
             else f"{self._setup.listen[0]} is in use, or is not this machine's. Set p2p.port"
         )
         if addresses:
             logger.info("peers can connect to %s", ", ".join(addresses))
-        else:
+        elif self.trouble:
             logger.error("no peer can connect to this node: %s", self.trouble)
         self._notify()
 

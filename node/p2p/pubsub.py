@@ -21,18 +21,22 @@ from node.p2p import frames
 from node.p2p.frames import Junk
 from node.p2p.line import Line
 from node.p2p.muxer import Stream
-from node.p2p.router import MAX_ID_BYTES, PROTOCOL, Router, frame_of, id_of
+from node.p2p.router import PROTOCOL, Router, frame_of, id_of
 from node.p2p.standing import Traffic
 
 logger = logging.getLogger(__name__)
 
 MAX_RPC_BYTES = 1024 * 1024
 MAX_PEER_MESSAGES_IN_FLIGHT = 64
-MAX_PEER_BYTES_IN_FLIGHT = 2 * 1024 * 1024
+# What is in flight may all be checked in one turn of the event loop, and is paid for only afterwards.
+MAX_PEER_BYTES_IN_FLIGHT = 256 * 1024
 MAX_BYTES_IN_FLIGHT = 16 * 1024 * 1024
 
 _MAX_RPC_ENTRIES = 5000
 _SEQNO_BYTES = 8
+# How a peer id begins that holds an Ed25519 key, and its length.
+_AUTHOR_PREFIX = bytes.fromhex("002408011220")
+_AUTHOR_BYTES = len(_AUTHOR_PREFIX) + 32
 
 
 class _InFlight:
@@ -116,8 +120,12 @@ class Pubsub:
                     if number:
                         await self._pace(line)
                     await self._receive(line, message)
-        except trio.TooSlowError:
+        except EOFError:
+            return
+        except Exception:
+            # Resetting the stream alone would leave gossip dead in one direction.
             line.close()
+            raise
 
     async def _pace(self, line: Line) -> None:
         await trio.lowlevel.checkpoint()
@@ -132,7 +140,8 @@ class Pubsub:
         if len(rpc.publish) + len(rpc.subscriptions) > _MAX_RPC_ENTRIES:
             raise Junk("oversized: a GossipSub frame with too many parts")
         await self.router.obey(rpc, line.peer_id)
-        # Copies, with only the signed fields: a part keeps the whole of the parsed frame in memory.
+        # Copies, with only the signed fields: a part keeps the whole of the parsed frame in memory, and
+        # anyone may pad the others.
         return [
             rpc_pb2.Message(
                 from_id=one.from_id,
@@ -140,16 +149,15 @@ class Pubsub:
                 seqno=one.seqno,
                 topicIDs=[self._topic],
                 signature=one.signature,
-                key=one.key or None,
             )
             for one in rpc.publish
-            if len(one.topicIDs) == 1 and one.topicIDs[0] == self._topic
+            if len(one.topicIDs) == 1 and one.topicIDs[0] == self._topic and _is_usual(one)
         ]
 
     async def _receive(self, line: Line, message: rpc_pb2.Message) -> None:
         if self._is_known(message):
             return
-        if len(id_of(message)) > MAX_ID_BYTES or not _is_signed(message):
+        if not signature_validator(message):
             raise Junk("bad signature: a GossipSub message that its author did not sign")
         await self._in_flight.enter(line.peer, size := message.ByteSize())
         if self._is_known(message):
@@ -179,9 +187,14 @@ class Pubsub:
             self._in_flight.leave(line.peer, size)
 
 
-def _is_signed(message: rpc_pb2.Message) -> bool:
-    try:
-        return signature_validator(message)
-    except Exception:
-        # It raises if `key` is not a key.
-        return False
+def _is_usual(message: rpc_pb2.Message) -> bool:
+    """Other libp2p hosts may relay what is not, in good faith, so it is ignored and not held against them.
+
+    With every field present, the copy that this node relays is never larger than what it received.
+    """
+    return (
+        len(message.from_id) == _AUTHOR_BYTES
+        and message.from_id.startswith(_AUTHOR_PREFIX)
+        and len(message.seqno) == _SEQNO_BYTES
+        and message.HasField("data")
+    )

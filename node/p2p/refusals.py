@@ -7,6 +7,7 @@ from collections import deque
 from pydantic import BaseModel
 
 from node.p2p.link import Link
+from protocol.limits import MAX_REASON_CHARS
 
 logger = logging.getLogger(__name__)
 
@@ -29,6 +30,7 @@ class Refusals:
 
     def note(self, peer: str, reason: str) -> None:
         """Only for what is provably bad: it counts towards a time-out."""
+        reason = reason[:MAX_REASON_CHARS]
         self._link.strike(peer, reason)
         self.count += 1
         self.recent.append(Refused(peer=peer, reason=reason))

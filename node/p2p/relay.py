@@ -59,7 +59,7 @@ class Carrier:
         self._reservations = {
             one: until
             for one, until in self._reservations.items()
-            if until > time.monotonic() and not one.ended.is_set()
+            if until > trio.current_time() and not one.ended.is_set()
         }
         if line.connection.ip is None:
             await _reply(stream, _Status.PERMISSION_DENIED)
@@ -73,7 +73,7 @@ class Carrier:
     async def _reserve(self, line: Line, stream: Stream) -> None:
         if line not in self._reservations and len(self._reservations) >= self._limits.relay_reservations:
             return await _reply(stream, _Status.RESERVATION_REFUSED)
-        self._reservations[line] = time.monotonic() + _RESERVATION_S
+        self._reservations[line] = trio.current_time() + _RESERVATION_S
         reservation = _pb.Reservation(expire=int(time.time()) + _RESERVATION_S, addrs=self._addresses)
         return await _reply(stream, _Status.OK, reservation=reservation)
 

@@ -23,8 +23,10 @@ MAX_QUEUED_BYTES = 4 * 1024 * 1024
 MAX_CACHED_MESSAGES = 2048
 MAX_CACHED_BYTES = 16 * 1024 * 1024
 MAX_SEEN_IDS = 32 * 1024
-MAX_ID_BYTES = 64
 
+_MAX_ID_BYTES = 64
+# Enough for a ballot or a review.
+_MAX_FLOODED_BYTES = 16 * 1024
 _MAX_CONTROL_ENTRIES = 16
 _MAX_BACK_OFF_S = 600
 
@@ -69,7 +71,8 @@ class _Cache(MessageCache):
         self._bytes = 0
 
     def keep(self, message: rpc_pb2.Message, frame: bytes) -> None:
-        if len(self.frames) < MAX_CACHED_MESSAGES and self._bytes + len(frame) <= MAX_CACHED_BYTES:
+        has_room = len(self.frames) < MAX_CACHED_MESSAGES and self._bytes + len(frame) <= MAX_CACHED_BYTES
+        if has_room and id_of(message) not in self.frames:
             self.put(rpc_pb2.Message(from_id=message.from_id, seqno=message.seqno, topicIDs=message.topicIDs))
             self.frames[id_of(message)] = frame
             self._bytes += len(frame)
@@ -127,7 +130,11 @@ class Router(GossipSub):
         if len(self._seen) > MAX_SEEN_IDS:
             self._seen.popitem(last=False)
         self._cache.keep(message, frame)
-        for peer in self.mesh[self._topic] - {sender, ID(message.from_id)}:
+        peers = self.mesh[self._topic]
+        if sender is None and len(frame) <= _MAX_FLOODED_BYTES:
+            # Strangers can fill a mesh and relay nothing. This node's own votes must not depend on them.
+            peers = peers | self.subscribers
+        for peer in peers - {sender, ID(message.from_id)}:
             self._send(peer, frame)
 
     async def obey(self, rpc: rpc_pb2.RPC, peer: ID) -> None:
@@ -150,7 +157,7 @@ class Router(GossipSub):
 
     async def _obey_control(self, control: rpc_pb2.ControlMessage, peer: ID) -> None:
         for ihave in self._ours(control.ihave):
-            ids = [one for one in ihave.messageIDs[:MAX_CACHED_MESSAGES] if len(one) <= MAX_ID_BYTES]
+            ids = [one for one in ihave.messageIDs[:MAX_CACHED_MESSAGES] if len(one) <= _MAX_ID_BYTES]
             await self.handle_ihave(rpc_pb2.ControlIHave(topicID=self._topic, messageIDs=ids), peer)
         if control.iwant and self._check_iwant_rate_limit(peer):
             entries = control.iwant[:_MAX_CONTROL_ENTRIES]

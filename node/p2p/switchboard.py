@@ -12,7 +12,8 @@ from weakref import WeakValueDictionary
 
 import trio
 from libp2p.crypto import x25519
-from libp2p.crypto.keys import KeyPair
+from libp2p.crypto.keys import KeyPair, KeyType
+from libp2p.crypto.serialization import key_type_to_public_key_deserializer
 from libp2p.peer.id import ID
 from libp2p.security.noise.exceptions import PeerIDMismatchesPubkey
 from libp2p.security.noise.transport import Transport as Noise
@@ -33,6 +34,11 @@ _NOISE = "/noise"
 _YAMUX = "/yamux/1.0.0"
 _CROSSED_DIALS_S = 2.0
 _ACCEPT_RETRY_S = 0.1
+
+# A node's key is Ed25519. libp2p reads an RSA key before it checks the size, and would test the primes of a
+# huge private one for any caller, while every connection waited.
+for _key_type in set(key_type_to_public_key_deserializer) - {KeyType.Ed25519.value}:
+    del key_type_to_public_key_deserializer[_key_type]
 
 
 class Switchboard:
