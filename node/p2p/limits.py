@@ -36,3 +36,15 @@ class Limits(BaseModel):
     # What this node carries for others, if it is a relay.
     relay_reservations: PositiveInt = 16
     relay_circuits: PositiveInt = 32
+
+
+# What `testnet` writes, so that a benchmark never reaches a limit.
+TESTNET: dict[str, int] = {
+    "upload_bytes_per_s": 4096 * _MIB,
+    "download_bytes_per_s": 4096 * _MIB,
+    "cpu_percent": 1000,
+    "peer_bytes_per_s": 4096 * _MIB,
+    "peer_messages_per_s": 1_000_000,
+    "peer_requests_per_s": 1_000_000,
+    "peer_cpu_percent": 1000,
+}

@@ -182,7 +182,7 @@ class Link:
             self._bridge.charge(peer, cpu_s)
 
     async def charged(self, peer: str, work: Callable[[], Awaitable[T]]) -> T:
-        """Does `work`, and charges the peer for its time on the event loop, and for the jobs that it bills."""
+        """Does `work`, and charges the peer for the time that it takes on the event loop."""
         return await timed(work(), partial(self.charge, peer))
 
     async def _answer(

@@ -96,6 +96,9 @@ class Pubsub:
 
     async def speak(self, line: Line) -> None:
         """An error here ends the connection, so that gossip never stays dead in one direction."""
+        if line.ended.is_set():
+            # It was replaced before it began, and must not take the outbox from the one that replaced it.
+            return
         outbox = self.router.meet(line.peer_id)
         try:
             with await line.open(PROTOCOL) as stream:

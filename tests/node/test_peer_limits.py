@@ -255,6 +255,19 @@ async def test_two_nodes_that_dial_each_other_at_once_keep_one_connection(grid):
         assert await one.host.subscribers() == {other.id} and await other.host.subscribers() == {one.id}
 
 
+@on_grid
+async def test_a_connection_that_was_replaced_before_it_began_does_not_take_the_gossip_with_it(grid):
+    node, peer = await grid.pair()
+    old = node.lines[peer.id]
+    await peer.host.hang_up(node.id)
+    await peer.host.dial(node.address)
+    await settle()
+    await node.host.pubsub.speak(old)
+    await node.host.publish(b"heard")
+    await settle()
+    assert peer.heard == [b"heard"]
+
+
 @pytest.mark.parametrize(
     ("size", "most"), [(10, pubsub.MAX_PEER_MESSAGES_IN_FLIGHT), (100 * KIB, 2), (900 * KIB, 1)]
 )

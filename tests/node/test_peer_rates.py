@@ -7,7 +7,6 @@ from unittest import mock
 import pytest
 import trio
 
-from node.p2p.cost import billed
 from node.p2p.limits import Limits
 from node.p2p.timeouts import TimeOuts
 from protocol.encoding import encode
@@ -96,13 +95,13 @@ def burn(cpu_s):
 
 
 class Costly(Peer):
-    """Each answer takes 10 ms of CPU time in its own task, and as much in another."""
+    """Each answer takes 10 ms of CPU time on the event loop, and reports as much again."""
 
     spent_s = 0.0
 
     async def _answer(self, peer, request):
         burn(0.01)
-        await asyncio.get_running_loop().run_in_executor(None, billed(burn), 0.01)
+        self.link.charge(peer, 0.01)
         self.spent_s += 0.02
         return b""
 
