@@ -8,11 +8,12 @@ from typing import Any, NoReturn
 import cbor2
 
 from protocol.errors import Invalid
-from protocol.limits import MAX_NESTING_LEVELS
+from protocol.limits import MAX_NESTING_LEVELS, MAX_VALUES
 
 # CIDv1, dag-cbor, sha2-256, 32 bytes.
 _CID_PREFIX = bytes([0x01, 0x71, 0x12, 0x20])
 _MAX_INTEGER = 2**63 - 1
+_MAJOR_TYPES_OF_STRINGS = (2, 3)
 
 
 class _NoTags(Mapping[int, Any]):
@@ -34,6 +35,8 @@ def encode(value: object) -> bytes:
 
 def decode(data: bytes) -> Any:
     """Reads plain values, and only from their canonical encoding."""
+    if len(data) > MAX_VALUES:
+        _require_few_values(data)
     try:
         value = cbor2.loads(
             data, semantic_decoders=_NoTags(), max_depth=MAX_NESTING_LEVELS, strict_hashable_types=True
@@ -47,6 +50,22 @@ def decode(data: bytes) -> Any:
     if encode(value) != data:
         raise Invalid("not canonical CBOR")
     return value
+
+
+def _require_few_values(data: bytes) -> None:
+    """Counts them without making them: one byte of CBOR can become seventy of memory."""
+    place = 0
+    for _ in range(MAX_VALUES):
+        major, size = divmod(data[place], 32)
+        place += 1
+        if 24 <= size <= 27:
+            width = 2 ** (size - 24)
+            size, place = int.from_bytes(data[place : place + width]), place + width
+        if major in _MAJOR_TYPES_OF_STRINGS:
+            place += size
+        if place >= len(data):
+            return
+    raise Invalid(f"oversized: more than {MAX_VALUES:,} CBOR values")
 
 
 def _require_plain(value: object) -> None:

@@ -3,6 +3,8 @@
 # GossipSub drops a message of 1 MiB or more; this leaves room for its own framing.
 MAX_RECORD_BYTES = 1_000_000
 MAX_NESTING_LEVELS = 24
+# In one encoding, with map keys. A full seal has about a quarter of this.
+MAX_VALUES = 65_536
 MAX_FRAME_BYTES = 4 * 1024 * 1024
 MAX_BATCH_RECORDS = 256
 MAX_PAGE_IDS = 1024

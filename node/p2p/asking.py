@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Sequence
+from functools import partial
 
 from node.p2p.link import Link, PeerError
 from node.p2p.refusals import Refusals
@@ -26,7 +27,7 @@ class Asking:
         asked = list(ids[:MAX_BATCH_RECORDS])
         request = wire.write_message(wire.Fetch(network=self._network, ids=asked))
         bodies = wire.expect(wire.Bodies, await self._link.request(peer, request)).records
-        return [self._checked(peer, *answer) for answer in zip(asked, bodies, strict=False)]
+        return await self._link.paced(peer, map(partial(self._checked, peer), asked, bodies))
 
     async def anyone(self, record_id: str) -> bytes | None:
         """The last place that a read looks: the first intact copy that any peer gives."""

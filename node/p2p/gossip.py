@@ -7,6 +7,7 @@ from functools import partial
 
 from consensus.admission import Refuse, Wait
 from node.ingest import Ingest
+from node.p2p.echoes import Echoes
 from node.p2p.link import Link, PeerError
 from node.p2p.refusals import Refusals
 from node.p2p.sync import Sync
@@ -36,6 +37,7 @@ class Gossip:
         self._cascade = cascade
         self._refusals = refusals
         self._sync = sync
+        self._echoes = Echoes()
         self._allowance = float(_MAX_BYTES_PER_S)
         self._refilled = time.monotonic()
 
@@ -44,7 +46,7 @@ class Gossip:
         if not self._sync.pin.believes(peer):
             return False
         try:
-            records = [parse(raw) for raw in wire.expect(wire.Gossip, message).records]
+            records = await self._link.paced(peer, map(parse, wire.expect(wire.Gossip, message).records))
         except Invalid as error:
             self._refusals.note(peer, str(error))
             return False
@@ -55,7 +57,8 @@ class Gossip:
             elif isinstance(outcome, Wait):
                 # The peer admitted it, so its log has what comes before.
                 self._sync.prompt(peer)
-        return all(isinstance(outcome, str) for outcome in outcomes)
+        old_bytes = sum(len(one.raw) for one, why in zip(records, outcomes, strict=True) if why == "held")
+        return all(isinstance(outcome, str) for outcome in outcomes) and self._echoes.allow(old_bytes)
 
     async def run(self) -> None:
         """Follows the log, and sends the records that entered the network here. GossipSub relays the rest."""

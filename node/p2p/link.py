@@ -4,7 +4,8 @@ import asyncio
 import contextlib
 import logging
 import threading
-from collections.abc import Awaitable, Callable, Sequence
+import time
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
@@ -32,6 +33,7 @@ T = TypeVar("T")
 _FIRST_RESTART_S = 1.0
 _LAST_RESTART_S = 60.0
 _STOP_TIMEOUT_S = 2.0
+_SLICE_S = 0.02
 
 
 class PeerError(Exception):
@@ -184,6 +186,17 @@ class Link:
     async def charged(self, peer: str, work: Callable[[], Awaitable[T]]) -> T:
         """Does `work`, and charges the peer for the time that it takes on the event loop."""
         return await timed(work(), partial(self.charge, peer))
+
+    async def paced(self, peer: str, work: Iterable[T]) -> list[T]:
+        """Within `charged`: gathers what is costly to make, in slices. Each waits for the peer's CPU cap."""
+        done, began = [], time.thread_time()
+        for one in work:
+            done.append(one)
+            if time.thread_time() - began > _SLICE_S:
+                with contextlib.suppress(PeerError):
+                    await self._call(lambda host: host.switchboard.budgets.of(peer).cpu_s.wait())
+                began = time.thread_time()
+        return done
 
     async def _answer(
         self, on_request: Callable[[str, bytes], Awaitable[bytes]], peer: str, request: bytes

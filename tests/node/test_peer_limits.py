@@ -15,7 +15,9 @@ from node.p2p.muxer import STALL_TIMEOUT_S
 from node.p2p.requests import MAX_REQUEST_BYTES, REPLY_TIMEOUT_S
 from node.p2p.standing import Traffic
 from node.p2p.switchboard import HANDSHAKE_TIMEOUT_S, MAX_HANDSHAKES
-from protocol.limits import MAX_FRAME_BYTES
+from protocol.encoding import decode, encode
+from protocol.errors import Invalid
+from protocol.limits import MAX_FRAME_BYTES, MAX_VALUES
 from protocol.wire import SYNC_PROTOCOL
 from tests.support.grid import TOPIC, on_grid, seconds_until, settle
 
@@ -330,3 +332,10 @@ async def test_a_peer_leaves_nothing_behind_in_the_router(grid):
     await peer.host.hang_up(node.id)
     await trio.sleep(2)
     assert peer.id not in repr(vars(node.router))
+
+
+@pytest.mark.parametrize("value", [{}, 2**40, "é" * 12, bytes(300)])
+def test_cbor_with_too_many_values_is_refused_before_they_are_made(value):
+    assert len(decode(encode([value] * (MAX_VALUES - 1)))) == MAX_VALUES - 1
+    with mock.patch("cbor2.loads", side_effect=AssertionError), pytest.raises(Invalid, match="oversized"):
+        decode(encode([value] * MAX_VALUES))

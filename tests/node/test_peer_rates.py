@@ -7,6 +7,7 @@ from unittest import mock
 import pytest
 import trio
 
+from node.p2p import echoes
 from node.p2p.limits import Limits
 from node.p2p.timeouts import TimeOuts
 from protocol.encoding import encode
@@ -141,11 +142,30 @@ async def test_the_cpu_cap_covers_libp2ps_own_thread():
             assert 0.8 * spent_s <= 0.05 * (time.monotonic() - began + BURST_S)
 
 
+async def test_long_work_for_a_peer_waits_for_its_cap_between_slices():
+    async with Peer("a network", limits=Limits(peer_cpu_percent=10)).connected_to() as node:
+        began, link = time.monotonic(), node.link
+        done = await link.charged("a peer", lambda: link.paced("a peer", map(burn, [0.01] * 40)))
+    assert len(done) == 40
+    assert 0.1 * (time.monotonic() - began + BURST_S) + 3 * 0.03 >= 0.4
+
+
 class Clock:
     now = 0.0
 
     def __call__(self):
         return self.now
+
+
+@pytest.mark.parametrize("size", [100, 100 * KIB])
+def test_old_records_are_relayed_only_up_to_a_rate_and_new_ones_always(size):
+    old, relayed = echoes.Echoes(clock := Clock()), 0
+    for step in range(10_000):
+        clock.now = step / 1000
+        relayed += old.allow(size)
+        assert old.allow(0)
+    each = max(size, echoes.MIN_MESSAGE_BYTES)
+    assert relayed == pytest.approx(11 * echoes.MAX_BYTES_PER_S / each, abs=1)
 
 
 def strike_out(time_outs):

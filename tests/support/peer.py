@@ -8,6 +8,7 @@ import random
 from node.p2p.link import Link, PeerError
 from protocol import wire
 from protocol.invite import peer_of
+from protocol.limits import MAX_PAGE_IDS
 
 
 async def until(condition, timeout_s=60):
@@ -18,9 +19,9 @@ async def until(condition, timeout_s=60):
 
 
 class Peer:
-    def __init__(self, network, seed=None, **options):
+    def __init__(self, network, seed=None, listen=("/ip4/127.0.0.1/tcp/0",), **options):
         self.network = network
-        self.link = Link(seed or os.urandom(32), wire.topic(network), ["/ip4/127.0.0.1/tcp/0"], **options)
+        self.link = Link(seed or os.urandom(32), wire.topic(network), listen, **options)
         # The records that reached it by gossip, and the log that it offers: bytes by id.
         self.heard = []
         self.log = {}
@@ -83,5 +84,6 @@ class Peer:
             return wire.write_message(self.tells)
         if isinstance(message, wire.Fetch):
             return wire.write_message(wire.Bodies(records=[self.log.get(one) for one in message.ids]))
-        ids, end = list(self.log)[message.after.position :], wire.Cursor(position=len(self.log))
+        ids = list(self.log)[message.after.position :][:MAX_PAGE_IDS]
+        end = wire.Cursor(position=min(message.after.position + MAX_PAGE_IDS, len(self.log)))
         return wire.write_message(wire.Page(ids=ids, end=end, length=len(self.log)))
