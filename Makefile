@@ -33,6 +33,7 @@ test-installed: install
 bench: install
 	$(BIN)/python -m tests.bench.speed
 	$(BIN)/python -m tests.bench.recovery
+	$(BIN)/python -m tests.bench.flood
 
 gate-study: install
 	$(BIN)/python -m tests.bench.gate_study

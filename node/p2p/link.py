@@ -10,6 +10,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
+from node.p2p.chatter import Chatter
 from node.p2p.cost import timed
 from node.p2p.limits import Limits
 from node.p2p.standing import Connection, Handlers, Setup, Traffic
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 __all__ = ["Connection", "Link", "PeerError", "TimedOut"]
 
 logger = logging.getLogger(__name__)
+logger.addFilter(Chatter())
 # It reports each refused connection and closed stream as an error. Ours say what matters.
 logging.getLogger("libp2p").addHandler(logging.NullHandler())
 logging.getLogger("libp2p").propagate = False

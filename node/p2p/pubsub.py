@@ -18,6 +18,7 @@ from libp2p.pubsub.validators import PUBSUB_SIGNING_PREFIX, signature_validator
 from trio.lowlevel import ParkingLot
 
 from node.p2p import frames
+from node.p2p.chatter import Chatter
 from node.p2p.frames import Junk
 from node.p2p.line import Line
 from node.p2p.muxer import Stream
@@ -25,6 +26,7 @@ from node.p2p.router import PROTOCOL, Router, frame_of, id_of
 from node.p2p.standing import Traffic
 
 logger = logging.getLogger(__name__)
+logger.addFilter(Chatter())
 
 MAX_RPC_BYTES = 1024 * 1024
 MAX_PEER_MESSAGES_IN_FLIGHT = 64

@@ -1,18 +1,18 @@
 """What peers have sent that this node would not take, and why."""
 
 import logging
-import time
 from collections import deque
 
 from pydantic import BaseModel
 
+from node.p2p.chatter import Chatter
 from node.p2p.link import Link
 from protocol.limits import MAX_REASON_CHARS
 
 logger = logging.getLogger(__name__)
+logger.addFilter(Chatter())
 
 _MAX_RECENT = 20
-_MIN_LOG_GAP_S = 1.0
 
 
 class Refused(BaseModel):
@@ -26,7 +26,6 @@ class Refusals:
         link.on_junk = self.note
         self.count = 0
         self.recent: deque[Refused] = deque(maxlen=_MAX_RECENT)
-        self._logged = deque([float("-inf")], maxlen=_MAX_RECENT)
 
     def note(self, peer: str, reason: str) -> None:
         """Only for what is provably bad: it counts towards a time-out."""
@@ -34,8 +33,4 @@ class Refusals:
         self._link.strike(peer, reason)
         self.count += 1
         self.recent.append(Refused(peer=peer, reason=reason))
-        # A burst is logged whole. A flood is not, so that a peer cannot fill the disk through the log.
-        now = time.monotonic()
-        if len(self._logged) < _MAX_RECENT or now - self._logged[0] >= _MAX_RECENT * _MIN_LOG_GAP_S:
-            self._logged.append(now)
-            logger.warning("refused what %s sent: %r", peer, reason)
+        logger.warning("refused what %s sent: %r", peer, reason)

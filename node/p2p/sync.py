@@ -8,6 +8,7 @@ from functools import partial
 from consensus.admission import Refuse, Wait
 from node.ingest import Ingest
 from node.p2p.asking import Asking
+from node.p2p.chatter import Chatter
 from node.p2p.link import Link, PeerError
 from node.p2p.pin import Pin
 from node.p2p.progress import Left, Progress
@@ -24,6 +25,7 @@ from storage.errors import StoreError
 from storage.room import Full
 
 logger = logging.getLogger(__name__)
+logger.addFilter(Chatter())
 
 _POLL_S = 2.0
 _MIN_GAP_S = 0.02

@@ -12,6 +12,7 @@ from node import daemon
 from node.config import Settings
 from node.home import Home
 from node.p2p import host
+from node.p2p.book import Entry
 from node.p2p.link import PeerError
 from node.p2p.scopes import Scope
 from protocol.encoding import encode
@@ -64,7 +65,8 @@ async def test_a_dead_thread_is_restarted_peers_come_back_and_http_never_notices
         link, network, troubles = parts.link, parts.ingest.network, []
         # The node must call the first again. The second calls again itself, at the address that it had.
         called = await enter(Peer(network).connected_to())
-        parts.peering.book.hear(called.link.addresses, "a peer", Scope.LOOPBACK)
+        given = called.link.addresses[0]
+        parts.peering.book.entries[given] = Entry(given, None, Scope.LOOPBACK)
         await enter(running(daemon.perform(parts, parts.peering.duties)))
         await link.started()
         addresses = link.addresses

@@ -1,13 +1,14 @@
 """The rates and caps that a peer is held to, and its time-out. Every bound on real time is one-sided."""
 
 import asyncio
+import logging
 import time
 from unittest import mock
 
 import pytest
 import trio
 
-from node.p2p import echoes
+from node.p2p import chatter, echoes
 from node.p2p.limits import Limits
 from node.p2p.timeouts import TimeOuts
 from protocol.encoding import encode
@@ -166,6 +167,15 @@ def test_old_records_are_relayed_only_up_to_a_rate_and_new_ones_always(size):
         assert old.allow(0)
     each = max(size, echoes.MIN_MESSAGE_BYTES)
     assert relayed == pytest.approx(11 * echoes.MAX_BYTES_PER_S / each, abs=1)
+
+
+def test_a_flood_of_one_log_line_is_thinned_and_hides_no_other():
+    thin, logged = chatter.Chatter(clock := Clock()), 0
+    for step in range(10_000):
+        clock.now = step / 1000
+        logged += thin.filter(logging.makeLogRecord({"msg": "peer %s left", "args": (step,)}))
+    assert logged == pytest.approx(chatter.BURST_LINES + 10, abs=1)
+    assert thin.filter(logging.makeLogRecord({"msg": "libp2p failed"}))
 
 
 def strike_out(time_outs):
