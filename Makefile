@@ -3,7 +3,7 @@ SUPPORTED := import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 13)
 PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11; do \
 	$$p -c '$(SUPPORTED)' 2>/dev/null && echo $$p && break; done)
 
-.PHONY: install demo test lint test-installed bench gate-study constraints
+.PHONY: install demo test lint test-installed simulate bench gate-study constraints
 
 install: .venv/installed
 
@@ -29,6 +29,9 @@ test: lint
 
 test-installed: install
 	PYTHON=$(PYTHON) tests/e2e/installed.sh
+
+simulate: install
+	$(BIN)/python -m tests.sim.run --seeds 10000
 
 bench: install
 	$(BIN)/python -m tests.bench.speed

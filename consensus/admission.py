@@ -9,9 +9,11 @@ from dataclasses import dataclass
 from consensus.view import View, voters
 from protocol.ballot import Amend, Ballot, Proposal, read_entry
 from protocol.charter import Charter
+from protocol.encoding import encode
+from protocol.limits import MAX_ENTRY_BYTES
 from protocol.motion import Consent, Motion, Vouch
 from protocol.record import Record
-from protocol.review import Review
+from protocol.review import Basis, Review
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ def objection(view: View, record: Record) -> Refuse | Wait | None:
         case Review():
             return _to_seat(view, record, body.basis.charter) or _to_review(view, body)
         case Ballot():
-            return _to_ballot(view, record.signer, body)
+            return _to_size(record) or _to_ballot(view, record.signer, body)
         case Charter():
             if body.replaces is None:
                 return Refuse("the charter is not the first, and replaces none")
@@ -60,8 +62,8 @@ def _to_seat(view: View, record: Record, charter: str) -> Refuse | Wait | None:
 
 
 def _to_review(view: View, review: Review) -> Refuse | Wait | None:
-    if any(view.dossier(update).height is None for update in review.basis.updates):
-        return Wait("the review's basis names an update that is not in the ledger")
+    if against := _to_basis(view, review.basis):
+        return against
     if review.about == Motion.kind:
         if (motion := view.motions.get(review.subject)) is None:
             return Wait("the review's motion is not held", (review.subject,))
@@ -70,9 +72,25 @@ def _to_review(view: View, review: Review) -> Refuse | Wait | None:
     return None
 
 
+def _to_basis(view: View, basis: Basis) -> Refuse | Wait | None:
+    """A proof leaves other papers out, so it could not hold a review that stood on one."""
+    last = 0
+    for update in basis.updates:
+        dossier = view.dossier(update)
+        if dossier.height is None:
+            return Wait("the review's basis names an update that is not in the ledger")
+        if basis.family is None or dossier.promoted_in != basis.family or dossier.height <= last:
+            return Refuse("the review's basis is not a list of its family's updates in the ledger's order")
+        last = dossier.height
+    return None
+
+
 def _to_motion(view: View, motion: Motion) -> Refuse | Wait | None:
-    if motion.revert and view.dossier(motion.revert).height is None:
-        return Wait("the motion reverts an update that is not in the ledger")
+    if motion.revert:
+        if (dossier := view.dossier(motion.revert)).height is None:
+            return Wait("the motion reverts an update that is not in the ledger")
+        if dossier.promoted_in is None:
+            return Refuse("the motion reverts something that is not an update")
     if motion.amend:
         if (draft := view.drafts.get(motion.amend)) is None:
             return Wait("the motion's new charter is not held", (motion.amend,))
@@ -86,6 +104,14 @@ def _to_consent(view: View, signer: str, consent: Consent) -> Refuse | Wait | No
         return Wait("the consent's motion is not held", (consent.motion,))
     if signer not in motion.consents:
         return Refuse("the consent's signer is not a validator that the motion adds")
+    return None
+
+
+def _to_size(record: Record) -> Refuse | None:
+    """Validators that locked on an entry which fills its record could never propose it again."""
+    is_large = len(record.raw) > MAX_ENTRY_BYTES
+    if is_large and isinstance(record.body, Proposal) and len(encode(record.body.entry)) > MAX_ENTRY_BYTES:
+        return Refuse(f"the proposal's entry has more than {MAX_ENTRY_BYTES:,} bytes")
     return None
 
 

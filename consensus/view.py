@@ -106,6 +106,11 @@ class Dossier(BaseModel):
     listed: list[str] = []
     reverted: bool = False
 
+    @property
+    def promoted_in(self) -> str | None:
+        """The family in which the ledger promoted it, if it did. The update itself need not be held."""
+        return self.entered_on.family if self.entered_on else None
+
 
 class Outside(BaseModel):
     """A subject that is not in the ledger, and so is read afresh after an amendment or a rollback."""

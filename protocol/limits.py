@@ -16,6 +16,8 @@ MAX_REASON_CHARS = 1000
 MAX_VALIDATORS = 128
 # With MAX_VALIDATORS, a full seal still fits in one record.
 MAX_SEAL_PAPERS = 128
+# Leaves room for any proposal's other fields, in any round.
+MAX_ENTRY_BYTES = MAX_RECORD_BYTES - 1000
 
 MAX_CHUNK_BYTES = 512 * 1024
 MAX_TASK_CHUNKS = 128

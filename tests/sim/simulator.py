@@ -1,194 +1,139 @@
-"""The real `consensus` code on a simulated network, with delay, loss, partitions and restarts.
+"""The real `consensus` code on a simulated network, with as many Byzantine validators as it tolerates.
 
 Everything follows from the seed, so a failure can be run again.
 """
 
+import functools
 import heapq
 import itertools
 import random
 
-from consensus.lifecycle import standing
-from consensus.rounds import Rounds, Timer
-from protocol.ballot import Ballot
-from tests.support.folding import Folded
-from tests.support.samples import Network, unproven_update
+from consensus.ledger import proposed_entry
+from consensus.rounds import Rounds
+from tests.sim.faults import FAULTS, Twin
+from tests.sim.links import Links
+from tests.sim.machine import Machine
+from tests.sim.plot import Plot
+from tests.sim.referee import Referee, require
+from tests.support.samples import Network, key
 
-UPDATES = [unproven_update("forecast"), unproven_update("forecast"), unproven_update("gap-fill")]
-TROUBLE_MS = 20_000
-MAX_HEALING_MS = 600_000
-SYNC_MS = 2000
+_MAX_HEALING_MS = 600_000
+_network = functools.cache(Network)
 
 
-class SimulatedNode:
-    def __init__(self, world, number):
-        self.world, self.number, self.did = world, number, world.network.keys[number].did
-        # The view is durable. The rest is lost in a crash.
-        self.view = Folded(world.network.id).add(world.network.charter)
-        self.cursors = dict.fromkeys(range(len(world.network.keys)), 0)
-        self.up, self.life = True, 0
-        self.rounds, self.reviewing = None, set()
-
-    def crash(self):
-        self.up, self.life = False, self.life + 1
-        self.rounds, self.reviewing = None, set()
-
-    def restart(self):
-        self.up = True
-        self.react()
-
-    def later(self, delay_ms, action):
-        life = self.life
-        self.world.after(delay_ms, lambda: self.life == life and action())
-
-    def receive(self, records):
-        if self.up:
-            for record in records:
-                self.view.offer(record)
-            self.react()
-
-    def pull(self, peer):
-        if self.up and peer.up and self.world.connects(self, peer):
-            self.view.add(*peer.view.log[self.cursors[peer.number] :])
-            self.cursors[peer.number] = len(peer.view.log)
-            self.react()
-
-    def originate(self, record):
-        """Commits, and only then sends."""
-        self.view.add(record)
-        self.world.witness(record)
-        for peer in self.world.nodes:
-            self.world.send(self, peer, record)
-
-    def react(self):
-        for subject in self.world.subjects:
-            if subject.id in self.view.held:
-                self.start_review(subject)
-        while True:
-            if self.rounds is None or self.rounds.height <= self.view.ledger.height:
-                self.rounds = self.world.machine(self.did, self.view)
-            if not self.perform(self.rounds.advance(self.view)):
-                break
-        self.world.check(self)
-
-    def perform(self, actions):
-        for action in actions:
-            if isinstance(action, Timer):
-                self.later(action.after_ms, lambda timer=action: self.expire(timer))
-            else:
-                self.originate(self.world.network.sign(action, self.number))
-        return any(isinstance(action, Ballot) for action in actions)
-
-    def expire(self, timer):
-        self.perform(self.rounds.expire(self.view, timer))
-        self.react()
-
-    def start_review(self, subject):
-        now = standing(self.view, self.view.dossier(subject.id))
-        job = (subject.id, tuple(now.basis.updates))
-        if (
-            now.status in ("mempool", "verified")
-            and not now.has_verdict_of(self.did)
-            and job not in self.reviewing
-        ):
-            self.reviewing.add(job)
-            self.later(
-                self.world.rng.randrange(10, 1500), lambda: self.finish_review(subject, now.basis.updates)
-            )
-
-    def finish_review(self, subject, updates):
-        verdict = "reject" if subject.id in self.world.bad else "accept"
-        self.originate(self.world.network.review(self.number, subject, verdict, updates))
-        self.react()
+def size_of(seed):
+    return 7 if seed % 2 else 4
 
 
 class World:
-    def __init__(self, seed, size=4, machine=Rounds):
-        self.rng, self.machine = random.Random(seed), machine
-        self.network = Network(size)
-        self.now, self.events, self.order = 0, [], itertools.count()
-        self.nodes = [SimulatedNode(self, number) for number in range(size)]
-        self.subjects, self.bad, self.cut_off = [], set(), set()
-        self.loss, self.max_delay_ms = self.rng.choice([0, 0.1, 0.4]), self.rng.choice([20, 700, 2500])
-        self.decided, self.ballots = {}, set()
+    def __init__(self, seed, size=None, rounds_type=Rounds):
+        self.seed, self.size, self.rounds_type = seed, size or size_of(seed), rounds_type
+        self.rng, self.network = random.Random(seed), _network(self.size)
+        self.now, self._events, self._order = 0, [], itertools.count()
+        self.trouble_ms = self.rng.choice([8000, 16_000, 30_000])
+        # The names of the things that happened in this run.
+        self.seen = set()
+        # Every record that a machine signed, whether or not another ever saw it.
+        self.signed = []
+        self._camps = {}
+        self.referee, self.links = Referee(self), Links(self)
+        self._seat_validators()
+        self.plot = Plot(self)
+        for _ in range(self.rng.randrange(4)):
+            self.after(self.draw(self.trouble_ms), self._partition)
+        for _ in range(self.rng.randrange(12)):
+            self.after(self.draw(self.trouble_ms), self._crash)
+        self.after(self.trouble_ms, self.links.heal)
 
-    def after(self, delay_ms, action):
-        heapq.heappush(self.events, (self.now + delay_ms, next(self.order), action))
+    def _seat_validators(self):
+        keys = self.rng.sample(self.network.keys, self.size)
+        faulty = (self.size - 1) // 3
+        self.faulty = {one.did for one in keys[:faulty]}
+        self.honest = [Machine(self, one) for one in keys[faulty:]]
+        self.machines = list(self.honest)
+        # Those of one kind act together, which is the harder case.
+        kinds = self.rng.choices(FAULTS, k=faulty)
+        for one, kind in zip(keys, kinds[:1] * faulty if self.rng.random() < 0.6 else kinds, strict=False):
+            self.machines += [kind(self, one) for _ in range(2 if kind is Twin else 1)]
+        for machine in self.machines:
+            machine.start()
 
-    def connects(self, one, other):
-        return (one.number in self.cut_off) == (other.number in self.cut_off)
+    def newcomer(self):
+        """An honest mirror with an empty store."""
+        machine = Machine(self, key(f"newcomer/{len(self.honest)}"))
+        self.honest.append(machine)
+        self.machines.append(machine)
+        machine.start()
+        for source in self.machines:
+            self.links.log_grew(source)
+        return machine
 
-    def send(self, sender, peer, record):
-        if peer is not sender and self.connects(sender, peer) and self.rng.random() >= self.loss:
-            self.after(self.rng.randrange(self.max_delay_ms), lambda: peer.receive([record]))
+    def draw(self, limit):
+        return int(self.rng.random() * limit)
 
-    def witness(self, record):
-        if isinstance(record.body, Ballot):
-            slot = (record.signer, record.kind, record.body.height, record.body.round)
-            assert slot not in self.ballots, f"a second ballot for {slot}"
-            self.ballots.add(slot)
+    def some_machines(self):
+        return self.rng.sample(self.machines, self.rng.randint(1, len(self.machines)))
 
-    def check(self, node):
-        assert node.view.ledger.halted is None, node.view.ledger.halted
-        for height in range(1, node.view.ledger.height + 1):
-            value = node.view.height(height).decided
-            assert self.decided.setdefault(height, value) == value, f"two decisions at height {height}"
+    def camps(self, ballot):
+        """How the faulty divide the honest in one round. All of them are in the first camp."""
+        if (slot := (ballot.height, ballot.round)) not in self._camps:
+            honest = self.rng.sample(self.honest, len(self.honest))
+            cut = len(honest) // 2 + self.rng.choice([0, 1, 1])
+            faulty = [one for one in self.machines if not one.is_honest]
+            self._camps[slot] = honest[:cut] + faulty, honest[cut:]
+        return self._camps[slot]
 
-    def start_trouble(self):
-        papers = [self.network.paper(f"paper {number}") for number in range(4)]
-        self.subjects = papers + [self.network.sign(update) for update in (*UPDATES, UPDATES[0])]
-        self.bad = {papers[-1].id, self.subjects[-1].id}
-        for subject in self.subjects:
-            self.after(self.rng.randrange(TROUBLE_MS // 2), lambda subject=subject: self.publish(subject))
-        for _ in range(self.rng.randrange(4, 30)):
-            self.after(self.rng.randrange(TROUBLE_MS), self.make_trouble)
+    def _partition(self):
+        """Twins end up on opposite sides."""
+        side = self.rng.sample(self.honest, self.rng.randint(1, len(self.honest) - 1))
+        faulty = {one.did: one for one in self.machines if not one.is_honest}
+        side += [one for one in faulty.values() if isinstance(one, Twin) or self.rng.random() < 0.5]
+        self.links.cut_off = cut_off = set(side)
+        self.after(self.draw(self.trouble_ms), cut_off.clear)
+        self.seen.add("partition")
+
+    def _crash(self):
+        if (machine := self.rng.choice(self.honest)).is_up:
+            if machine.rounds and machine.rounds.locked.value:
+                self.seen.add("crash while locked")
+            machine.crash()
+            self.after(self.rng.choice([1, 1, 300, 4000]), machine.start)
+
+    def after(self, delay_ms, action, *arguments):
+        heapq.heappush(self._events, (self.now + delay_ms, next(self._order), action, arguments))
 
     def run(self):
-        self.start_trouble()
-        self.after(TROUBLE_MS, self.heal)
-        for node, peer in itertools.permutations(self.nodes, 2):
-            self.keep_syncing(node, peer)
-        self.run_until(TROUBLE_MS)
-        while not self.has_converged():
-            assert self.now < TROUBLE_MS + MAX_HEALING_MS, "the network healed, and did not decide"
-            self.run_until(self.now + SYNC_MS)
+        """Ends when nothing is left to happen, which shows too that an idle network signs nothing."""
+        try:
+            while self._events:
+                self.now, _, action, arguments = heapq.heappop(self._events)
+                if self.now > self.trouble_ms + _MAX_HEALING_MS:
+                    require(False, "the network healed, and did not come to rest")
+                action(*arguments)
+            self.referee.at_rest()
+        except Exception as error:
+            error.add_note(f"seed {self.seed}, with {self.size} validators, at {self.now} ms")
+            raise
+        self.seen.update(name for name, happened in self._outcomes().items() if happened)
         return self
 
-    def run_until(self, time_ms):
-        while self.events and self.events[0][0] <= time_ms:
-            self.now, _, action = heapq.heappop(self.events)
-            action()
-        self.now = time_ms
-
-    def publish(self, subject):
-        node = self.rng.choice(self.nodes)
-        if not node.up:
-            return self.after(500, lambda: self.publish(subject))
-        node.originate(subject)
-        return node.react()
-
-    def keep_syncing(self, node, peer):
-        node.pull(peer)
-        self.after(self.rng.randrange(SYNC_MS // 2, 2 * SYNC_MS), lambda: self.keep_syncing(node, peer))
-
-    def make_trouble(self):
-        node = self.rng.choice(self.nodes)
-        if self.rng.random() < 0.4:
-            self.cut_off = set(self.rng.sample(range(len(self.nodes)), self.rng.randrange(len(self.nodes))))
-        elif node.up:
-            node.crash()
-            self.after(self.rng.choice([1, 300, 4000]), node.restart)
-
-    def heal(self):
-        self.cut_off, self.loss, self.max_delay_ms = set(), 0, 100
-
-    def has_converged(self):
-        return all(node.view.held == self.nodes[0].view.held for node in self.nodes) and all(
-            subject.id in node.view.held and node.view.status(subject) == self.final_status(subject)
-            for node in self.nodes
-            for subject in self.subjects
-        )
-
-    def final_status(self, subject):
-        return (
-            "rejected" if subject.id in self.bad else "canonical" if subject.kind == "paper" else "promoted"
-        )
+    def _outcomes(self):
+        view = self.honest[0].view
+        entries = {proposed_entry(view, value)["type"] for value in self.referee.decided.values()}
+        rounds = [round for height in view.heights.values() for round in height.rounds]
+        founders, seated = {one.did for one in self.network.keys}, set(view.seated.validators)
+        accused = {one.validator for one in view.double_votes.values()}
+        twins = {one.did for one in self.machines if isinstance(one, Twin)}
+        return {
+            "amendment": "amend" in entries,
+            "validator added": seated - founders,
+            "validator removed": founders - seated,
+            "removed key signed on": any(getattr(one, "haunted", 0) for one in self.machines),
+            "amendment without consent": self.plot.unconsented,
+            "rollback": "rollback" in entries,
+            "double vote": accused,
+            "double vote by twins": accused & twins,
+            "third round": any(len(height.rounds) > 2 for height in view.heights.values()),
+            "locked value proposed again": any(one.valid_round >= 0 for r in rounds for one in r.offers),
+            "clock skew": len({one.clock_rate for one in self.honest}) > 1,
+        }

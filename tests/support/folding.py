@@ -12,6 +12,8 @@ class Folded(View):
         super().__init__(network, lambda name, _: self.tables.setdefault(name, {}))
         self.log = []
         self.held = set()
+        # The subjects of which the fold has said that their standing may have changed.
+        self.changed = set()
 
     def offer(self, record):
         """Returns the objection, if there is one."""
@@ -21,7 +23,7 @@ class Folded(View):
             return against
         self.held.add(record.id)
         self.log.append(record)
-        fold(self, record)
+        self.changed.update(fold(self, record))
         return None
 
     def add(self, *records):

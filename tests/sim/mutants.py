@@ -1,0 +1,37 @@
+"""Consensus with one rule broken, to show that the simulation can fail."""
+
+from unittest import mock
+
+from consensus.quorum import Council
+from consensus.rounds import Polka, Rounds
+from tests.sim.simulator import World
+
+
+class _Unlocked(Rounds):
+    """It still proposes its valid value again, which hides the fault in most rounds."""
+
+    def _upon_proposal(self, view, held, round):
+        self.locked = Polka()
+        return super()._upon_proposal(view, held, round)
+
+
+class _Forgetful(Rounds):
+    def _restore(self, held):
+        pass
+
+
+def without_the_lock(seed):
+    return World(seed, rounds_type=_Unlocked).run()
+
+
+def without_restoring(seed):
+    return World(seed, rounds_type=_Forgetful).run()
+
+
+def with_a_lower_quorum(seed):
+    quorum = Council.quorum.fget
+    with mock.patch.object(Council, "quorum", property(lambda council: quorum(council) - 1)):
+        return World(seed).run()
+
+
+MUTANTS = {"lock": without_the_lock, "quorum": with_a_lower_quorum, "restore": without_restoring}

@@ -1,0 +1,109 @@
+"""What must hold at every step, and what must hold once the network has come to rest."""
+
+from consensus.ledger import proposed_entry
+from protocol.ballot import Ballot
+from tests.sim.machine import HONEST_SCORES
+
+
+class Violation(AssertionError):
+    pass
+
+
+class Fork(Violation):
+    """Honest nodes decided differently, or one of them holds two decisions."""
+
+
+def require(condition, message):
+    if not condition:
+        raise Violation(message)
+
+
+class Referee:
+    def __init__(self, world):
+        self.world = world
+        self.decided, self._slots = {}, set()
+
+    def ledger_moved(self, machine):
+        if not machine.is_honest:
+            return
+        ledger = machine.view.ledger
+        if ledger.halted:
+            raise (Fork if ledger.halted.startswith("two entries") else Violation)(ledger.halted)
+        value = machine.view.height(ledger.height).decided
+        if self.decided.setdefault(ledger.height, value) != value:
+            raise Fork(f"two honest nodes decided differently at height {ledger.height}")
+        plot = self.world.plot
+        subjects = {one["subject"] for one in proposed_entry(machine.view, value)["certificates"]}
+        require(not subjects & plot.bad, "a subject that every honest validator rejects is in the ledger")
+        require(not subjects & plot.unconsented, "a validator was seated without its consent")
+
+    def signed(self, machine, record):
+        if not machine.is_honest:
+            return
+        require(record.id in machine.view.held, f"a node did not admit its own {record.kind}")
+        if isinstance(ballot := record.body, Ballot):
+            slot = (machine.did, record.kind, ballot.height, ballot.round)
+            require(slot not in self._slots, f"an honest validator signed a second ballot for {slot}")
+            self._slots.add(slot)
+
+    def refused(self, sender, refusal):
+        require(not sender.is_honest, f"an honest node's record was refused: {refusal.reason}")
+
+    def pulled(self, machine, source, must_wait):
+        is_excused = not (machine.is_honest and source.is_honest)
+        require(is_excused or not must_wait, "a log lists a record before one that its admission needs")
+
+    def at_rest(self):
+        first = self.world.honest[0].view
+        for machine in self.world.honest:
+            require(machine.view.held == first.held, "two honest nodes hold different records")
+            require(machine.view.tables == first.tables, "the same records gave two views")
+            require(
+                machine.statuses == self.world.honest[0].statuses, "the fold did not name a changed subject"
+            )
+        is_closed = all(height <= first.ledger.height for _, _, height, _ in self._slots)
+        require(is_closed, "honest validators voted at a height that was never decided")
+        self._check_subjects(first)
+        self._check_motions(first)
+        accused = {one.validator for one in first.double_votes.values()}
+        require(accused <= self.world.faulty, "an honest validator is accused of a double vote")
+
+    def _check_subjects(self, view):
+        plot, program = self.world.plot, self._program(view)
+        require([one.update for one in view.ledger.program] == program, "the program is not the ledger's")
+        for subject in plot.papers + plot.updates:
+            now = view.standing(subject)
+            if subject.id in plot.bad:
+                expected = "rejected"
+            elif subject.kind == "paper":
+                expected = "canonical"
+            else:
+                expected = "promoted" if subject.id in program else "reverted"
+            require(now.status == expected, f"a {subject.kind} is {now.status}, and should be {expected}")
+            require(
+                self.world.honest[0].statuses[subject.id] == (now.status, now.score),
+                "the fold did not name a changed subject",
+            )
+            if expected == "canonical":
+                is_fair = HONEST_SCORES.start <= round(now.score * 100) < HONEST_SCORES.stop
+                require(is_fair, "the faulty moved a score out of the honest range")
+
+    def _program(self, view):
+        """Worked out from the decided entries, without the ledger's code."""
+        program, motions = [], {one.id: one.body for one in self.world.plot.motions}
+        for _, value in sorted(self.decided.items()):
+            entry = proposed_entry(view, value)
+            subject = entry["certificates"][0]["subject"]
+            if entry["type"] == "promote":
+                program.append(subject)
+            elif entry["type"] == "rollback":
+                del program[program.index(motions[subject].revert) :]
+        return program
+
+    def _check_motions(self, view):
+        for motion in self.world.plot.motions:
+            has_lapsed = motion.body.charter != view.ledger.charter
+            require(
+                view.status(motion) == "promoted" or has_lapsed or motion.id in self.world.plot.unconsented,
+                "a motion that every honest validator approves has neither landed nor lapsed",
+            )
