@@ -5,7 +5,7 @@ from hypothesis import settings
 
 from tests.support.daemons import Daemons
 
-pytest_plugins = ["tests.support.programs"]
+pytest_plugins = ["tests.support.programs", "tests.support.namespaces"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -13,6 +13,8 @@ settings.load_profile("seeded")
 # Nothing in a test may reach the developer's own node, bucket or Docker engine.
 for name in [name for name in os.environ if name.upper().startswith(("CLAWNODE_", "AWS_", "DOCKER_"))]:
     del os.environ[name]
+# Hundreds of daemons start, and each would compile the source again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 os.environ.update(
     AWS_EC2_METADATA_DISABLED="true",
     AWS_ACCESS_KEY_ID="clawnode-test",
