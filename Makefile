@@ -3,7 +3,7 @@ SUPPORTED := import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 13)
 PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11; do \
 	$$p -c '$(SUPPORTED)' 2>/dev/null && echo $$p && break; done)
 
-.PHONY: install demo test lint test-installed simulate bench gate-study constraints
+.PHONY: install demo test lint test-long test-installed test-deploy simulate bench gate-study constraints
 
 install: .venv/installed
 
@@ -25,10 +25,16 @@ lint: install
 	$(BIN)/lint-imports --no-cache
 
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m 'not long'
+
+test-long: install
+	$(BIN)/pytest --numprocesses 2 -m long
 
 test-installed: install
 	PYTHON=$(PYTHON) tests/e2e/installed.sh
+
+test-deploy: install
+	REQUIRE_PROGRAMS=1 $(BIN)/pytest tests/deploy/for_real.py
 
 simulate: install
 	$(BIN)/python -m tests.sim.run --seeds 10000

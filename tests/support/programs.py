@@ -97,33 +97,44 @@ def bucket(minio):
     return new_bucket(minio)
 
 
+def engine_folder():
+    # Short, because the path of a socket is limited to about a hundred bytes.
+    return tempfile.TemporaryDirectory(prefix="dk", dir="/tmp", ignore_cleanup_errors=True)
+
+
+@contextlib.contextmanager
+def docker_engine(folder, *, bridged=False):
+    """Its address and its process. Only in a network namespace of its own may it have bridges and rules."""
+    host = f"unix://{folder}/docker.sock"
+    (folder / "daemon.json").write_text("{}")
+    command = [program("dockerd"), "-H", host, "--bridge=none"]
+    if bridged:
+        command = ["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "-", *command[:-1]]
+    else:
+        flags = ("iptables", "ip6tables", "ip-forward", "ip-masq", "userland-proxy")
+        command += [f"--{flag}=false" for flag in flags]
+    paths = {"config-file": "daemon.json", "data-root": "data", "exec-root": "exec", "pidfile": "pid"}
+    command += [f"--{flag}={folder / path}" for flag, path in paths.items()]
+    with running(command, folder / "log") as process:
+
+        def has_settled():
+            with contextlib.suppress(docker.errors.DockerException, OSError):
+                return docker.DockerClient(host, timeout=5).ping()
+            return process.poll() is not None
+
+        with contextlib.suppress(Failure):
+            wait_until(has_settled, "Docker to start")
+        if process.poll() is not None or not has_settled():
+            last = (folder / "log").read_text().strip().splitlines()[-1:]
+            pytest.skip(f"DOCKER IS NOT TESTED: the engine will not start here: {last}")
+        yield host, process
+
+
 @pytest.fixture(scope="session")
 def docker_host():
     """An engine of the tests' own, with no network and no images."""
-    dockerd = program("dockerd")
-    # Short, because the path of a socket is limited to about a hundred bytes.
-    with tempfile.TemporaryDirectory(prefix="dk", dir="/tmp", ignore_cleanup_errors=True) as name:
-        folder, host = Path(name), f"unix://{name}/docker.sock"
-        (folder / "daemon.json").write_text("{}")
-        command = [dockerd, "-H", host, "--bridge=none"]
-        command += [
-            f"--{flag}=false" for flag in ("iptables", "ip6tables", "ip-forward", "ip-masq", "userland-proxy")
-        ]
-        paths = {"config-file": "daemon.json", "data-root": "data", "exec-root": "exec", "pidfile": "pid"}
-        command += [f"--{flag}={folder / path}" for flag, path in paths.items()]
-        with running(command, folder / "log") as process:
-
-            def has_settled():
-                with contextlib.suppress(docker.errors.DockerException, OSError):
-                    return docker.DockerClient(host, timeout=5).ping()
-                return process.poll() is not None
-
-            with contextlib.suppress(Failure):
-                wait_until(has_settled, "Docker to start")
-            if process.poll() is not None or not has_settled():
-                last = (folder / "log").read_text().strip().splitlines()[-1:]
-                pytest.skip(f"THE DOCKER BACK END IS NOT TESTED: the engine will not start here: {last}")
-            yield host
+    with engine_folder() as name, docker_engine(Path(name)) as (host, _):
+        yield host
 
 
 @pytest.fixture(scope="session")

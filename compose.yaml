@@ -1,0 +1,101 @@
+# Four validators and a bucket on one machine: `docker compose up --build --wait`. See docs/deploying.md.
+name: clawnode
+
+x-confined: &confined
+  # Both images are built here. One of the same name in a registry is not ours.
+  pull_policy: never
+  read_only: true
+  tmpfs: [/tmp]
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  logging:
+    driver: json-file
+    options: { max-size: 10m, max-file: "3" }
+
+x-settings: &settings
+  CLAWNODE_LOG__FORMAT: json
+  CLAWNODE_STORAGE__S3__ENDPOINT_URL: http://minio:9000
+  CLAWNODE_STORAGE__S3__BUCKET: clawnode
+  CLAWNODE_STORAGE__S3__REGION: us-east-1
+  AWS_SHARED_CREDENTIALS_FILE: /secret/credentials
+  AWS_EC2_METADATA_DISABLED: "true"
+
+x-validator: &validator
+  <<: *confined
+  image: clawnode
+  # The node is not root, so it does not gain this. Naming it makes Docker's seccomp profile allow
+  # pidfd_getfd, without which the embedded sandbox cannot start.
+  cap_add: [SYS_PTRACE]
+  init: true
+  restart: unless-stopped
+  depends_on:
+    minio: { condition: service_started }
+    found: { condition: service_completed_successfully }
+
+services:
+  found:
+    <<: *confined
+    image: clawnode
+    build: .
+    # It hands the new volumes to the image's user, and then becomes that user.
+    user: "0"
+    cap_add: [CHOWN, SETUID, SETGID]
+    network_mode: none
+    healthcheck: { disable: true }
+    entrypoint: [python3, /found.py]
+    command: [/data, /secret, /homes/node0, /homes/node1, /homes/node2, /homes/node3]
+    volumes:
+      - ./deploy/found.py:/found.py:ro
+      - minio:/data
+      - secret:/secret
+      - node0:/homes/node0
+      - node1:/homes/node1
+      - node2:/homes/node2
+      - node3:/homes/node3
+
+  minio:
+    <<: *confined
+    image: clawnode-minio
+    build: { context: deploy, dockerfile: minio.Dockerfile }
+    command: [server, /bucket, --certs-dir, /tmp/certs, --quiet]
+    restart: unless-stopped
+    environment:
+      MINIO_ROOT_USER: clawnode
+      MINIO_ROOT_PASSWORD_FILE: /secret/password
+      MINIO_BROWSER: "off"
+      MINIO_UPDATE: "off"
+    volumes: ["minio:/bucket", "secret:/secret:ro"]
+    depends_on:
+      found: { condition: service_completed_successfully }
+
+  node0:
+    <<: *validator
+    environment: { <<: *settings, CLAWNODE_STORAGE__S3__PREFIX: node0/ }
+    volumes: ["node0:/data", "secret:/secret:ro"]
+    ports: ["127.0.0.1:7350:7340"]
+
+  node1:
+    <<: *validator
+    environment: { <<: *settings, CLAWNODE_STORAGE__S3__PREFIX: node1/ }
+    volumes: ["node1:/data", "secret:/secret:ro"]
+    ports: ["127.0.0.1:7351:7340"]
+
+  node2:
+    <<: *validator
+    environment: { <<: *settings, CLAWNODE_STORAGE__S3__PREFIX: node2/ }
+    volumes: ["node2:/data", "secret:/secret:ro"]
+    ports: ["127.0.0.1:7352:7340"]
+
+  node3:
+    <<: *validator
+    environment: { <<: *settings, CLAWNODE_STORAGE__S3__PREFIX: node3/ }
+    volumes: ["node3:/data", "secret:/secret:ro"]
+    ports: ["127.0.0.1:7353:7340"]
+
+volumes:
+  minio:
+  secret:
+  node0:
+  node1:
+  node2:
+  node3:
