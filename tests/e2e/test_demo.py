@@ -61,6 +61,7 @@ def test_the_demo_passes_from_the_wheels_files_alone(demo, tmp_path, embedded):
         assert sign in shown
 
 
+@pytest.mark.long
 def test_without_a_sandbox_the_demo_does_the_rest_and_says_what_it_skipped(demo):
     with demo(CLAWNODE_SANDBOX__BACKEND="docker") as process:
         shown = process.stdout.read()

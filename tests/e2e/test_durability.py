@@ -8,16 +8,19 @@ import signal
 import subprocess
 import threading
 
+import pytest
+
 from cli.demo.process import wait_until
 from cli.output import Failure
 from tests.support.daemons import NO_SANDBOX, await_rest
 from tests.support.programs import program, running
 from tests.support.samples import paper_text
 
-KILLS, WRITERS = 20, 16
+WRITERS = 16
 
 
-def test_twenty_kills_under_sixteen_writers_lose_no_acknowledged_paper(daemons):
+@pytest.mark.parametrize("kills", [5, pytest.param(20, marks=pytest.mark.long)])
+def test_kills_under_sixteen_writers_lose_no_acknowledged_paper(daemons, kills):
     (node,) = daemons.testnet(1, **NO_SANDBOX)
     acknowledged, refused = {}, []
 
@@ -30,7 +33,7 @@ def test_twenty_kills_under_sixteen_writers_lose_no_acknowledged_paper(daemons):
                 else:
                     refused.append(reply.body)
 
-    for kill in range(KILLS):
+    for kill in range(kills):
         node.up()
         # One lives until git has been written to, so that a kill meets its commit too.
         goal, archived = len(acknowledged) + 20 + kill, set(node.home.archive.glob("objects/pack/*"))

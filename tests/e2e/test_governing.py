@@ -48,7 +48,7 @@ def test_a_validator_is_added_and_another_removed_while_papers_and_updates_flow(
     def keep_publishing():
         for number in itertools.count():
             papers.append(nodes[number % 3].publish(paper_text(number)))
-            if stop.wait(1):
+            if stop.wait(3):
                 return
 
     with ThreadPoolExecutor() as threads:

@@ -5,6 +5,8 @@ import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from cli.demo.process import wait_until
 from cli.papers import papers_in
 from protocol.record import sign
@@ -47,6 +49,7 @@ def test_papers_reach_one_verdict_on_five_nodes_through_a_kill(daemons, tmp_path
     assert publish_through_a_kill(daemons, files) == (["rejected"] + ["canonical"] * 9) * 3
 
 
+@pytest.mark.long
 def test_the_real_papers_reach_one_verdict_on_five_nodes_through_a_kill(daemons, papers):
     statuses = publish_through_a_kill(daemons, papers)
     print(f"{statuses.count('canonical')} of {len(statuses)} are canonical")

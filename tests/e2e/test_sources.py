@@ -2,11 +2,14 @@
 
 import shutil
 
+import pytest
+
 from tests.support.daemons import NO_SANDBOX, await_rest, start_connected
 from tests.support.git_server import bare_repository
 from tests.support.programs import s3_settings
 
 
+@pytest.mark.long
 def test_each_source_alone_restores_the_real_papers(daemons, papers, bucket, tmp_path):
     node, peer = daemons.testnet(1, 1, CLAWNODE_PASSPHRASE="a passphrase", **NO_SANDBOX)
     remote, plain = bare_repository(tmp_path / "remote.git"), node.environment

@@ -124,6 +124,7 @@ async def test_a_recovery(saboteur, tmp_path, bucket, monkeypatch):
     assert struck == {"commit", "_make_api_call"}
 
 
+@pytest.mark.long
 async def test_a_block(saboteur, tmp_path, bucket):
     records, victim = HISTORY.records[:3], HISTORY.records[1]
 

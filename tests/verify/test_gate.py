@@ -49,11 +49,13 @@ def test_linear_gap_filling_passes():
     assert ruling(case_for(family="gap-fill")).startswith("accept")
 
 
+@pytest.mark.long
 def test_the_same_idea_in_other_words_gains_nothing_on_the_first(seasonal):
     copy = case_for(code=SEASONAL.replace("pattern", "season"), program=[seasonal.update.skill])
     assert ruling(copy).startswith("reject: value: it gains nothing")
 
 
+@pytest.mark.long
 def test_what_suits_only_its_source_fails_on_value():
     assert ruling(case_for(code=USELESS["mean of the last 5"], series="nile")).startswith("reject: value")
 
@@ -62,7 +64,9 @@ def test_what_does_not_even_repair_its_source_fails_the_replay():
     assert ruling(case_for(code=MEAN_FILL, family="gap-fill")).startswith("reject: replay: it gains nothing")
 
 
-@pytest.mark.parametrize(("error", "passes"), [(1e-7, True), (1e-5, False)])
+@pytest.mark.parametrize(
+    ("error", "passes"), [pytest.param(1e-7, True, marks=pytest.mark.long), (1e-5, False)]
+)
 def test_the_recorded_output_must_come_again_within_the_tolerance(seasonal, error, passes):
     after = seasonal.update.evidence.after
     output = pack([value * (1 + error) for value in unpack(after.output)])
@@ -134,6 +138,7 @@ def test_an_operator_that_embeds_the_public_series_is_rejected():
     assert ruling(case_for(code=memoriser())).startswith("reject: replay: it gains nothing")
 
 
+@pytest.mark.long
 def test_one_that_embeds_them_behind_an_honest_replay_is_rejected_too():
     code = memoriser().replace("def run(", "def recall(") + SEASONAL.replace("def run(", "def adjust(")
     code += forecaster("return (adjust if period == 12 else recall)(history, horizon, period)")
