@@ -180,13 +180,14 @@ class Archive:
             logger.warning("%s is damaged (%s), and is written anew from what can be read", self.path, error)
             self._rewrite()
             return self._commit(fill, may_rewrite=False)
-        if oid is not None:
-            self._advance(commit, oid)
-        return None
+        return self._advance(commit, oid)
 
-    def _advance(self, commit: Commit, oid: pygit2.Oid) -> None:
+    def _advance(self, commit: Commit, oid: pygit2.Oid | None) -> None:
         with git.as_tier_error(self.path):
+            # Though no file changes, the pack may bring back a blob that a damaged index has lost.
             commit.pack.save(git.pack_folder(self.path))
+            if oid is None:
+                return
             # A home has one daemon, so a lock here was left by one that was killed.
             (self.path / f"{git.BRANCH}.lock").unlink(missing_ok=True)
             with git.opened(self.path) as repository:

@@ -14,6 +14,7 @@ from storage.blocks import BlockList
 from storage.bucket import Bucket
 from storage.local import Batch, Local
 from storage.memory import Memory
+from storage.packs import object_id
 from storage.salvage import OldStore
 from tests.support.damage import DAMAGES, flipped, rewrite, tamper
 from tests.support.programs import program
@@ -189,6 +190,17 @@ async def test_damage_to_the_archives_files_is_detected_and_repaired(tmp_path, f
         assert await stack.scrub() == []
     assert dict(archive.scan()) == raws(RECORDS)
     subprocess.run([program("git"), "-C", archive.path, "fsck", "--strict", "--no-dangling"], check=True)
+
+
+async def test_a_record_that_a_damaged_index_has_lost_is_back_after_one_repair(tmp_path):
+    archive, blob = Archive(tmp_path / "archive.git", NETWORK.id), object_id("blob", NETWORK.charter.raw)
+    async with opened_stack(tmp_path, archive) as stack:
+        await stack.ingest.submit(RECORDS)
+        await stack.drain()
+        (index,) = [one for one in archive.path.glob("objects/pack/*.idx") if blob in one.read_bytes()]
+        rewrite(index, lambda content: content.replace(blob, flipped(blob)))
+        assert all(repaired for _, _, repaired in await stack.scrub(repair=True))
+    assert archive.get(NETWORK.id) == NETWORK.charter.raw
 
 
 async def test_a_scrub_that_was_interrupted_goes_on_from_there(tmp_path):
