@@ -40,6 +40,7 @@ def submit(node, body, signer):
     return node.post("/v1/records", record.raw, content_type="application/cbor")
 
 
+@pytest.mark.long
 def test_a_validator_is_added_and_another_removed_while_papers_and_updates_flow(daemons, embedded):
     *founders, heir = nodes = start_connected(daemons.testnet(4, 1))
     first, second, third, retired = founders
@@ -48,7 +49,7 @@ def test_a_validator_is_added_and_another_removed_while_papers_and_updates_flow(
     def keep_publishing():
         for number in itertools.count():
             papers.append(nodes[number % 3].publish(paper_text(number)))
-            if stop.wait(3):
+            if stop.wait(1):
                 return
 
     with ThreadPoolExecutor() as threads:

@@ -80,6 +80,7 @@ def propose(node, files):
     return reply.json["id"]
 
 
+@pytest.mark.long
 def test_rival_updates_with_a_validator_down_leave_one_program(daemons, embedded):
     *nodes, late = daemons.testnet(4)
     start_connected(nodes)
@@ -102,6 +103,9 @@ def test_rival_updates_with_a_validator_down_leave_one_program(daemons, embedded
     assert programs[0]["updates"] == [winner["id"]]
 
 
+@pytest.mark.parametrize(
+    "backend", ["embedded", pytest.param("docker", marks=pytest.mark.long)], indirect=True
+)
 def test_a_node_rejects_operators_that_misbehave_and_goes_on(daemons, backend):
     node = daemons.new(CLAWNODE_SANDBOX__BACKEND=backend).up()
     attempts = {
@@ -117,6 +121,7 @@ def test_a_node_rejects_operators_that_misbehave_and_goes_on(daemons, backend):
     assert node.status()["sandbox"]["backend"] == backend
 
 
+@pytest.mark.long
 def test_a_validator_without_a_sandbox_abstains_once_and_judges_when_it_has_one(daemons, embedded):
     node = daemons.new(CLAWNODE_SANDBOX__BACKEND="none").up()
     record = sign(case_for(family="gap-fill").update, node.key, network=node.status()["network"], time=1)

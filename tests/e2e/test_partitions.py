@@ -163,6 +163,7 @@ def test_a_minority_promotes_nothing_and_healing_loses_and_invents_nothing(lan, 
     print(f"{len(acknowledged)} papers, {len(held[0])} records; all sealed {took_s:.1f} s after healing")
 
 
+@pytest.mark.long
 def test_a_node_that_takes_no_callers_takes_full_part_though_its_inviter_vanishes(lan, nodes):
     *validators, inviter = nodes
     earlier = validators[0].publish(paper_text("before the guest"))

@@ -100,6 +100,7 @@ def test_an_open_listener_is_called_open(host, tmp_path, caplog):
     assert f"peers on {host}: other machines can connect" in caplog.text
 
 
+@pytest.mark.long
 def test_a_node_says_each_role_that_it_takes(daemons):
     founder, joiner = daemons.new("founder", **NO_SANDBOX).up(), daemons.new("joiner", **NO_SANDBOX)
     assert joiner.cli("join", founder.cli("invite").stdout.strip()).returncode == 0

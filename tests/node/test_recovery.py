@@ -157,6 +157,7 @@ def test_a_rebuilt_validator_sits_out_a_height_when_another_cannot_be_heard(daem
     rebuilt.await_status("papers", others[0].publish(paper_text(2)), "canonical")
 
 
+@pytest.mark.long
 def test_the_operator_can_override_the_hold(daemons):
     *others, rebuilt, absent = daemons.testnet(4, **NO_SANDBOX)
     shutil.rmtree(rebuilt.home.store)

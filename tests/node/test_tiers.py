@@ -3,6 +3,8 @@
 import shutil
 import socket
 
+import pytest
+
 from cli.demo.process import wait_until
 from storage.archive import Archive
 from storage.bucket import Bucket, Location
@@ -68,6 +70,7 @@ def test_refusing_tiers_are_named_and_catch_up_once_they_relent(daemons, bucket,
         assert other.answer("recover", "--from", url)[1]["restored"] == status["records"]
 
 
+@pytest.mark.long
 def test_a_remote_is_refilled_if_emptied_and_never_overwritten_by_less(daemons, tmp_path):
     remote = bare_repository(tmp_path / "remote.git")
     node = daemons.new(CLAWNODE_STORAGE__GIT__REMOTE=str(remote), **NO_SANDBOX).up()

@@ -65,7 +65,7 @@ class Saboteur:
         self._left = None
 
 
-@pytest.fixture(params=["before", "after"])
+@pytest.fixture(params=["before", pytest.param("after", marks=pytest.mark.long)])
 def saboteur(request, monkeypatch):
     # So that the few commits of a test include a merge of packs.
     monkeypatch.setattr(packs, "_MERGE_COUNT", 2)

@@ -31,6 +31,9 @@ def with_evidence(case, **changes):
     return replace(case, update=case.update.model_copy(update={"evidence": evidence}))
 
 
+@pytest.mark.parametrize(
+    "backend", ["embedded", pytest.param("docker", marks=pytest.mark.long)], indirect=True
+)
 def test_seasonal_adjustment_passes_and_the_seed_repeats_the_run(seasonal, backend):
     judgement = judge(seasonal, backend)
     assert (judgement.verdict, judgement.evidence["sandbox"]) == ("accept", backend)
@@ -45,6 +48,7 @@ def test_seasonal_adjustment_passes_and_the_seed_repeats_the_run(seasonal, backe
     assert again.evidence["tasks"] == judgement.evidence["tasks"]
 
 
+@pytest.mark.long
 def test_linear_gap_filling_passes():
     assert ruling(case_for(family="gap-fill")).startswith("accept")
 
@@ -104,9 +108,10 @@ def test_an_operator_that_rides_along_is_rejected(output, reason):
         (repeating('level = "1"'), "constraint finite"),
         (forecaster("return history"), "must return a dict"),
         ("def run(:", "SyntaxError"),
-        (
+        pytest.param(
             SEASONAL.replace("    if not period", "    assert period\n    if not period"),
             "fails on the task forecast-nile",
+            marks=pytest.mark.long,
         ),
     ],
 )
