@@ -5,6 +5,8 @@ count for it. A useless one is spared the replay, and every task may count for i
 """
 
 import argparse
+import contextlib
+import functools
 import hashlib
 import math
 import multiprocessing
@@ -16,6 +18,7 @@ from dataclasses import replace
 from pydantic_core import to_json
 
 from tests.support.operators import MEAN_FILL, USELESS, case_for
+from verify.sandbox import runner
 from verify.sandbox.choice import open_sandbox
 from verify.workflow import allowance, gate
 
@@ -46,10 +49,17 @@ class Remembering:
         return self.results[key]
 
 
-def value_alone(case, seed, baseline):
+class Unconfined:
+    """The sandbox's own interpreter of jobs, with no fork. Only for the Operators that this study brings."""
+
+    def run(self, job, budget):
+        return runner._execute(job)["outputs"]
+
+
+def value_alone(is_unconfined, case, seed, baseline):
     """Whether it passes, and the baseline's results for the next Operator on this seed."""
     evidence = {}
-    with open_sandbox("embedded") as session:
+    with contextlib.nullcontext(Unconfined()) if is_unconfined else open_sandbox("embedded") as session:
         try:
             gate.weigh(Remembering(session, baseline), session, replace(case, seed=f"{seed:x}"), evidence)
         except gate.Ruling as ruling:
@@ -69,6 +79,9 @@ def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("--seeds", type=int, default=100)
     parser.add_argument("--processes", type=int)
+    parser.add_argument(
+        "--unconfined", action="store_true", help="run the useless ones in-process: much faster"
+    )
     arguments = parser.parse_args()
     seeds = range(arguments.seeds)
     with ProcessPoolExecutor(arguments.processes, multiprocessing.get_context("spawn")) as pool:
@@ -76,10 +89,10 @@ def main():
             passed, seconds = zip(*pool.map(whole_gate, [options] * len(seeds), seeds), strict=True)
             timing = f"one run takes {statistics.median(seconds):.1f} s, and at most {max(seconds):.1f} s"
             print(f"{name}: passes {sum(passed)} of {len(seeds)}; {timing}", flush=True)
-        baselines = [{} for _ in seeds]
+        baselines, weigh = [{} for _ in seeds], functools.partial(value_alone, arguments.unconfined)
         for name, options in BAD.items():
             cases = [without_source(case_for(**options))] * len(seeds)
-            passed, baselines = zip(*pool.map(value_alone, cases, seeds, baselines), strict=True)
+            passed, baselines = zip(*pool.map(weigh, cases, seeds, baselines), strict=True)
             print(f"{name}: passes {sum(passed)} of {len(seeds)}", flush=True)
 
 
