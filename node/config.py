@@ -10,6 +10,7 @@ from node.allowances import Allowances
 from node.home import Home, HomeError
 from node.p2p.limits import Limits
 from protocol.errors import explain
+from protocol.fields import ANY_CASE
 from protocol.invite import Address
 from storage.bucket import Location
 from storage.remote import Remote
@@ -48,8 +49,8 @@ class P2P(Listener):
 
 
 class Log(_Section):
-    format: Literal["text", "json"] = "text"
-    level: Literal["debug", "info", "warning", "error"] = "info"
+    format: Annotated[Literal["text", "json"], ANY_CASE] = "text"
+    level: Annotated[Literal["debug", "info", "warning", "error"], ANY_CASE] = "info"
 
 
 class S3(_Section):
@@ -85,7 +86,7 @@ class Storage(_Section):
 
 
 class Sandbox(_Section):
-    backend: Choice = "auto"
+    backend: Annotated[Choice, ANY_CASE] = "auto"
 
 
 class Settings(BaseSettings):

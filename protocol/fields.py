@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, ClassVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from protocol.identity import public_key
 
@@ -28,6 +28,8 @@ Count = Annotated[int, Field(ge=0, lt=2**53)]
 Name = Annotated[str, Field(pattern=r"^[a-z0-9]+(-[a-z0-9]+)*$", max_length=64)]
 PortName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$", max_length=64)]
 DecimalText = Annotated[str, Field(pattern=r"^-?[0-9]{1,18}(\.[0-9]{1,18})?$")]
+# For a choice that a person types, and never in a payload.
+ANY_CASE = BeforeValidator(lambda typed: typed.lower() if isinstance(typed, str) else typed)
 
 
 class Value(BaseModel):

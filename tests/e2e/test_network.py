@@ -111,7 +111,7 @@ def test_a_node_rejects_operators_that_misbehave_and_goes_on(daemons, backend):
     attempts = {
         "CPU budget": "while True: pass",
         "process or a thread": "__import__('os').fork()",
-        "memory budget": "kept = [bytearray(2**26) for _ in range(99)]",
+        "memory budget": "kept = [bytes(2**26) for _ in range(99)]",
         "bytes of output": "while True: print('x' * 9999)",
     }
     for cause, line in attempts.items():

@@ -6,6 +6,7 @@ import psutil
 import pytest
 
 from cli.demo.process import wait_until
+from node.config import load_settings
 from tests.support.samples import paper_text
 
 
@@ -64,3 +65,11 @@ def test_a_setting_that_is_wrong_or_a_port_in_use_is_named(daemons):
         port = str(taken.getsockname()[1])
         assert f"port {port}" in daemons.new("http", CLAWNODE_HTTP__PORT=port).cli("run").stderr
         assert "in use" in daemons.new("p2p", CLAWNODE_P2P__PORT=port).up().status()["listen_trouble"]
+
+
+def test_a_choice_may_be_typed_in_any_case(daemons):
+    home = daemons.new().home
+    home.path.mkdir()
+    home.config.write_text("log = {format = 'JSON', level = 'Debug'}\nsandbox.backend = 'None'\n")
+    settings = load_settings(home)
+    assert (settings.log.format, settings.log.level, settings.sandbox.backend) == ("json", "debug", "none")

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from protocol.data import Data
 from protocol.errors import explain
-from protocol.fields import Name, PortName
+from protocol.fields import ANY_CASE, Name, PortName
 from protocol.task import RollingOrigin, Samples, Task
 from protocol.update import Edit, Match, Skill
 from protocol.workflow import Operator, Port
@@ -53,7 +53,7 @@ class _Source(_Table):
 
 
 class _Manifest(_Table):
-    family: Literal["forecast", "gap-fill"]
+    family: Annotated[Literal["forecast", "gap-fill"], ANY_CASE]
     needs: list[PortName] = []
     step: Name | None = None
     before: _Operator | None = None
