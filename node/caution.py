@@ -105,6 +105,6 @@ async def reason_to_hold(
         "" if rebuilt.through is None else f", or until height {rebuilt.through} is decided without it"
     )
     return (
-        f"this node's store was rebuilt, so it signs no ballot until it has synced with {', '.join(unheard)}"
-        f"{other_way}. {_OVERRIDE}"
+        f"this node's store is new or was rebuilt, so it signs no ballot until it has synced with "
+        f"{', '.join(unheard)}{other_way}. {_OVERRIDE}"
     )
