@@ -52,8 +52,6 @@ class Rounds:
         self._timers: set[tuple[Step, int]] = set()
         self._validity: dict[str, bool] = {}
         self._restore(held)
-        # A rebuilt store may hold the precommit without its proposal.
-        self.valid = self.locked if view.proposed.get(self.locked.value or NIL) else Polka()
 
     def _restore(self, held: Height) -> None:
         for number, round in enumerate(held.rounds):
@@ -98,7 +96,7 @@ class Rounds:
             round = held.rounds[self.round]
             if self.step == "propose":
                 yield from self._upon_proposal(view, held, round)
-            if self.step != "propose":
+            if self.step == "prevote":
                 yield from self._upon_prevotes(view, round)
             if len(voters(round.precommits)) >= self.council.quorum:  # line 47
                 yield from self._timer("precommit")
@@ -114,13 +112,25 @@ class Rounds:
     def _start(self, view: View, round: int) -> Iterator[Action]:
         """Line 11."""
         self.round, self.step = round, "propose"
-        if self._is_proposer(round) and self.valid.value is not None:
-            entry = ledger.proposed_entry(view, self.valid.value)
-            yield Proposal(height=self.height, round=round, entry=entry, valid_round=self.valid.round)
+        if self._is_proposer(round) and (valid := self._valid(view)).value is not None:
+            entry = ledger.proposed_entry(view, valid.value)
+            yield Proposal(height=self.height, round=round, entry=entry, valid_round=valid.round)
         elif self._is_proposer(round) and (fresh := ledger.next_entry(view)):
             yield Proposal(height=self.height, round=round, entry=fresh.model_dump())
         else:
             yield from self._timer("propose")
+
+    def _valid(self, view: View) -> Polka:
+        """Line 42's valid value, read from the log, so that it includes polkas that came after their round.
+
+        Otherwise validators whose timers run fast may never learn of the latest lock, and never wait long
+        enough for a proposer that knows it. Safety does not rest on this: a proposer may offer anything.
+        """
+        for number, round in reversed(list(enumerate(view.height(self.height).rounds[: self.round]))):
+            for offer in round.offers:
+                if self._is_lockable(view, round, offer.value):
+                    return Polka(offer.value, number)
+        return Polka()
 
     def _upon_proposal(self, view: View, held: Height, round: Round) -> Iterator[Action]:
         """Lines 22 and 28. With a valid round of -1 the second's test of the lock is the first's."""
@@ -132,11 +142,9 @@ class Rounds:
 
     def _upon_prevotes(self, view: View, round: Round) -> Iterator[Action]:
         for offer in round.offers:  # line 36
-            if self._has_polka(round, offer.value) and self._is_valid(view, offer.value):
-                self.valid = Polka(offer.value, self.round)
-                if self.step == "prevote":
-                    self.locked = self.valid
-                    yield self._precommit(offer.value)
+            if self.step == "prevote" and self._is_lockable(view, round, offer.value):
+                self.locked = Polka(offer.value, self.round)
+                yield self._precommit(offer.value)
         if self.step == "prevote" and self._has_polka(round, NIL):  # line 44
             yield self._precommit(None)
         if self.step == "prevote" and len(voters(round.prevotes)) >= self.council.quorum:  # line 34
@@ -179,6 +187,9 @@ class Rounds:
 
     def _has_polka(self, round: Round, value: str) -> bool:
         return len(round.prevotes.get(value, [])) >= self.council.quorum
+
+    def _is_lockable(self, view: View, round: Round, value: str) -> bool:
+        return self._has_polka(round, value) and self._is_valid(view, value)
 
     def _is_valid(self, view: View, value: str) -> bool:
         if value not in self._validity:

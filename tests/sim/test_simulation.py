@@ -37,6 +37,11 @@ def test_the_seeds_bring_about_every_trouble(size):
     assert {name for seed in seeds_of(size) for name in outcome(seed)[1]} >= TROUBLES
 
 
+def test_validators_whose_timers_run_fast_do_not_outrun_the_lock_for_ever():
+    world = World(7988).run()
+    assert {one.clock_rate for one in world.honest} == {1, 2.5} and world.referee.decided
+
+
 @pytest.mark.parametrize("size", [3, 5, 6, 10])
 def test_other_numbers_of_validators_agree_too(size):
     assert World(size, size).run().referee.decided
