@@ -176,8 +176,9 @@ def test_under_the_unit_the_sandbox_works_and_a_killed_node_comes_back(engine, c
         root.shell(f"kill -9 {daemon}")
         wait_until(lambda: unit("MainPID") not in ("0", daemon), "systemd to start it again", WAIT_S)
         node.await_status(paper, "canonical")
+        assert unit("NRestarts") == "1"
         root.shell("systemctl stop clawnode")
-        assert (unit("Result"), unit("NRestarts")) == ("success", "1")
+        assert unit("Result") == "success"
         assert "runs others' code in the embedded sandbox" in root.shell("journalctl --unit=clawnode")
     finally:
         print(root.shell("journalctl --lines=40", check=False))
