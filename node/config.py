@@ -85,6 +85,11 @@ class Storage(_Section):
     s3: S3 = S3()
 
 
+class Reviews(_Section):
+    # Of proven hosts' work, and as many again of unknown hosts'. Trusted hosts' is not paced.
+    untrusted_per_s: Annotated[float, Field(gt=0)] = 4
+
+
 class Sandbox(_Section):
     backend: Annotated[Choice, ANY_CASE] = "auto"
 
@@ -96,6 +101,7 @@ class Settings(BaseSettings):
     p2p: P2P = P2P()
     storage: Storage = Storage()
     allowances: Allowances = Allowances()
+    reviews: Reviews = Reviews()
     sandbox: Sandbox = Sandbox()
     log: Log = Log()
 

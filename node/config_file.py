@@ -79,7 +79,7 @@ def commented_config(http_port: int | None = None, p2p_port: int | None = None) 
 
 
 def testnet_config(http_port: int, p2p_port: int) -> str:
-    tables = {"p2p.limits": TESTNET} | {
+    tables = {"p2p.limits": TESTNET, "reviews": {"untrusted_per_s": _UNREACHABLE}} | {
         f"allowances.{name}": dict.fromkeys(Allowance.model_fields, _UNREACHABLE)
         for name in Allowances.model_fields
     }

@@ -1,4 +1,7 @@
-"""A validator's index of the papers that it holds, by their wording, for finding copies without a scan."""
+"""A validator's index of the papers that it holds, by their wording, for finding copies without a scan.
+
+Every review waits for the index. So in a burst, untrusted hosts' papers are put off until they are reviewed.
+"""
 
 import asyncio
 from collections.abc import Iterator
@@ -8,6 +11,7 @@ from pydantic import BaseModel
 from node.views import Summary, Views
 from node.workers import Worker
 from protocol.paper import Paper
+from protocol.review import Review
 from storage import log
 from storage.cascade import Cascade
 from storage.local import Batch, Reader
@@ -15,7 +19,10 @@ from storage.rows import Rows
 from storage.writer import Writer
 from verify.paper.sketch import Sketch, bands, overlap_percent, sketch
 
-_BATCH_LINES = 32
+_BATCH_LINES = 1024
+_BATCH_PAPERS = 32
+_BURST_LINES = 64
+_PUT_OFF = "copies/put-off/"
 
 
 class _Sketched(BaseModel):
@@ -42,6 +49,8 @@ class Copies:
         """Papers like this one, but for its own versions, each with the overlap in percent."""
         async with self._indexing:
             await self._index_through(self._writer.length)
+            if self._is_put_off(paper.id):
+                await self._index([paper.id], [], None)
         with self._writer.local.snapshot() as snapshot:
             return list(self._resembling(snapshot, paper))
 
@@ -64,17 +73,48 @@ class Copies:
                 if done >= position:
                     return
                 lines = log.lines(snapshot, done, _BATCH_LINES)
-            records = [await self._cascade.get(line.id) for line in lines if line.kind == Paper.kind]
-            contents = {record.id: record.body_as(Paper).content for record in records if record}
-            sketches = await self._worker.call(_sketch_all, contents) if contents else {}
-            await self._store(sketches, lines[-1].position)
+                views, is_burst = Views(snapshot, self._network), position - done > _BURST_LINES
+                can_wait = {line.id for line in lines if is_burst and _can_wait(views, line)}
+                heeds_reviews = next(snapshot.scan("state", _PUT_OFF), None) is not None
+            papers, put_off = dict[str, None](), []
+            for line in lines:
+                if line.id in can_wait:
+                    put_off.append(line.id)
+                elif line.kind == Paper.kind:
+                    papers[line.id] = None
+                elif line.kind == Review.kind and heeds_reviews:
+                    record = await self._cascade.get(line.id)
+                    if record and self._is_put_off(subject := record.body_as(Review).subject):
+                        papers[subject] = None
+                if len(papers) == _BATCH_PAPERS:
+                    break
+            await self._index(list(papers), put_off, line.position)
 
-    async def _store(self, sketches: dict[str, Sketch], position: int) -> None:
+    def _is_put_off(self, paper: str) -> bool:
+        with self._writer.local.snapshot() as snapshot:
+            return snapshot.get("state", _PUT_OFF + paper) is not None
+
+    async def _index(self, papers: list[str], put_off: list[str], position: int | None) -> None:
+        records = [await self._cascade.get(paper) for paper in papers]
+        contents = {record.id: record.body_as(Paper).content for record in records if record}
+        sketches = await self._worker.call(_sketch_all, contents) if contents else {}
+
         def store(batch: Batch) -> None:
+            for paper in put_off:
+                batch.put("state", _PUT_OFF + paper, b"")
             for paper, one in sketches.items():
+                batch.delete("state", _PUT_OFF + paper)
                 _sketches(batch)[paper] = _Sketched(sketch=one)
                 for band in bands(one):
                     batch.put("state", f"copies/band/{band}/{paper}", b"")
-            batch.put("state", "copies/position", b"%d" % position)
+            if position is not None:
+                batch.put("state", "copies/position", b"%d" % position)
 
         await self._writer.write(store)
+
+
+def _can_wait(views: Views, line: log.Line) -> bool:
+    summary = views.summaries.get(line.id) if line.kind == Paper.kind else None
+    return bool(
+        summary and views.footing_of(summary.host) != "trusted" and not views.dossier(line.id).opinions
+    )

@@ -80,7 +80,8 @@ class Parts:
         self.paper_examiner = PaperExaminer(ingest, cascade, self._worker("paper"))
         self.update_examiner = UpdateExaminer(ingest, cascade, gate_worker, settings.sandbox.backend)
         self.reviewers = {
-            one.kind: Reviewer(one, ingest, cascade) for one in (self.paper_examiner, self.update_examiner)
+            one.kind: Reviewer(one, ingest, cascade, 1 / settings.reviews.untrusted_per_s)
+            for one in (self.paper_examiner, self.update_examiner)
         }
         self.voter = Voter(ingest, self.sync.has_synced_with, self.sync.pin)
         self.publisher = Publisher(ingest)

@@ -34,12 +34,12 @@ class _Delay:
 class Reviewer:
     """One for each kind of subject, so that a long gate run holds up no paper."""
 
-    def __init__(self, examiner: Examiner, ingest: Ingest, cascade: Cascade) -> None:
+    def __init__(self, examiner: Examiner, ingest: Ingest, cascade: Cascade, gap_s: float = 0.0) -> None:
         self.kind = examiner.kind
         self._examiner = examiner
         self._ingest = ingest
         self._cascade = cascade
-        self._turns = Turns(ingest.network, self.kind)
+        self._turns = Turns(ingest.network, self.kind, gap_s)
         self._current: str | None = None
         self._delays: dict[str, _Delay] = {}
 
@@ -58,7 +58,7 @@ class Reviewer:
                 # A review that is put off may never have given way to the rest of the node.
                 await asyncio.sleep(0)
                 continue
-            wake = min((delay.until for delay in self._delays.values()), default=None)
+            wake = min([*self._turns.wakes, *(delay.until for delay in self._delays.values())], default=None)
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(None if wake is None else wake - time.monotonic()):
                     await self._ingest.writer.grown_past(seen)

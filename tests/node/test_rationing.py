@@ -2,12 +2,14 @@
 
 import contextlib
 import random
+from types import SimpleNamespace
 
 import pytest
 
 from node import ingest as ingest_module
 from node import rankings
 from node.allowances import Allowances
+from node.copies import Copies
 from node.founding import open_store
 from node.home import Home
 from node.ingest import Ingest
@@ -19,6 +21,7 @@ from protocol.encoding import id_of
 from protocol.motion import Vouch
 from protocol.paper import Paper
 from protocol.withdrawal import Withdrawal
+from storage.cascade import Cascade
 from storage.memory import Memory
 from tests.support.history import decided
 from tests.support.samples import Network, key, unproven_update
@@ -144,6 +147,41 @@ async def test_hosts_take_turns_in_the_review_queue_whatever_came_first(tmp_path
     assert len(order) == 101 and quiet[0].id in order[:3]
     for lane in ([one.id for one in flood], [one.id for one in busy]):
         assert [one for one in order if one in lane] == lane and lane[0] in order[:3]
+
+
+async def test_only_untrusted_hosts_rest_between_reviews(tmp_path):
+    async with opened(tmp_path) as ingest:
+        flood, busy = papers(5), papers(5, NETWORK.keys[1])
+        await ingest.submit([*flood, *busy])
+        turns, order = Turns(NETWORK.id, Paper.kind, gap_s=3600), []
+        with ingest.writer.local.snapshot() as snapshot:
+            while subject := turns.next(snapshot, lambda one: one not in order):
+                order.append(subject)
+    assert set(order) == {one.id for one in (flood[0], *busy)} and len(turns.wakes) == 1
+
+
+async def test_a_flood_is_sketched_only_as_it_is_reviewed(tmp_path):
+    sketched = []
+
+    async def call(function, contents):
+        sketched.extend(contents)
+        return function(contents)
+
+    async def alike(paper):
+        with ingest.views() as views:
+            summary = views.summaries.get(paper.id)
+        return {other.id for other, _ in await copies.resembling(summary)}
+
+    async with opened(tmp_path) as ingest:
+        cascade = Cascade(ingest.writer.local, Memory(0), ingest.backfill)
+        copies = Copies(ingest.writer, cascade, SimpleNamespace(call=call), NETWORK.id)
+        # They all have one text.
+        flood, (honest,) = papers(200), papers(1, NETWORK.keys[1])
+        await ingest.submit([*flood, NETWORK.review(2, flood[0]), honest])
+        assert await alike(honest) == {flood[0].id}
+        await ingest.submit([NETWORK.review(2, flood[1])])
+        assert await alike(flood[2]) == {flood[0].id, flood[1].id, honest.id}
+    assert len(sketched) == 4
 
 
 def ranked(ingest):
