@@ -8,7 +8,8 @@ import socket
 from node.founding import read_network
 from protocol import wire
 from protocol.identity import peer_id
-from tests.support.meeting import await_peers, join, listed, peer_of_node, start_all, strangers
+from tests.support.daemons import start_all
+from tests.support.meeting import await_peers, join, listed, peer_of_node, strangers
 from tests.support.namespaces import PORT
 from tests.support.peer import Peer, until
 from tests.support.samples import key, paper_text

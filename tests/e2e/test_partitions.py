@@ -16,7 +16,7 @@ from node.founding import read_network
 from protocol.record import parse
 from storage import log
 from storage.local import Local
-from tests.support.daemons import await_rest
+from tests.support.daemons import await_rest, start_all
 from tests.support.meeting import (
     await_peers,
     invite_of,
@@ -24,7 +24,6 @@ from tests.support.meeting import (
     listed,
     peer_of_node,
     reached,
-    start_all,
     strangers,
 )
 from tests.support.namespaces import PORT

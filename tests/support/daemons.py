@@ -130,11 +130,16 @@ class Daemons:
         return [self.at(home, **environment) for home in homes]
 
 
-def start_connected(nodes):
+def start_all(nodes):
     for node in nodes:
         node.start()
     for node in nodes:
         node.wait_until_ready()
+    return nodes
+
+
+def start_connected(nodes):
+    start_all(nodes)
     wait_until(
         lambda: all(node.status()["peers"] >= len(nodes) - 1 for node in nodes), "the nodes to connect"
     )

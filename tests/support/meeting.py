@@ -48,11 +48,3 @@ def reached(node):
 def await_peers(node, others):
     wanted = set(map(peer_of_node, others)) - {peer_of_node(node)}
     wait_until(lambda: wanted <= connected(node), f"{node.name} to connect to {len(wanted)} peers")
-
-
-def start_all(nodes):
-    for node in nodes:
-        node.start()
-    for node in nodes:
-        node.wait_until_ready()
-    return nodes
