@@ -4,7 +4,7 @@ import contextlib
 import http.client
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
@@ -41,6 +41,10 @@ def url_of(home: Home, wait_s: float) -> str:
         time.sleep(0.05)
 
 
+def _encoded(body: object) -> bytes:
+    return json.dumps(body, ensure_ascii=False).encode(errors="replace")
+
+
 class Client:
     def __init__(self, home: Home, *, url: str | None = None, token: str | None = None) -> None:
         """Without a token it acts as the operator."""
@@ -60,10 +64,29 @@ class Client:
             yield from page["items"]
 
     def post(self, *path: str, body: object, **query: object) -> tuple[int, Any]:
-        encoded = json.dumps(body, ensure_ascii=False).encode(errors="replace")
         headers = self._authorization() | {"Content-Type": "application/json"}
-        with self._send("POST", path, query, encoded, headers) as response:
+        with self._send("POST", path, query, _encoded(body), headers) as response:
             return response.status, json.loads(response.read())
+
+    def ask(self, *path: str, **query: object) -> Any:
+        """A read that spends a quota, and so needs the token."""
+        with self._send("GET", path, query, None, self._authorization()) as response:
+            return json.loads(response.read())
+
+    def follow(self, *path: str, body: object, progress: Callable[[str], None]) -> Any:
+        """Posts, and passes on what the node is doing until it has the result."""
+        headers = self._authorization() | {
+            "Content-Type": "application/json",
+            "Accept": "application/x-ndjson",
+        }
+        with self._send("POST", path, {}, _encoded(body), headers) as response:
+            for line in map(json.loads, response):
+                if "problem" in line:
+                    raise Refused(line["problem"]["status"], line["problem"])
+                if "result" in line:
+                    return line["result"]
+                progress(line["progress"])
+        raise Failure(f"the node at {self.url} stopped before it had the result")
 
     def download(self, *path: str) -> Iterator[bytes]:
         with self._send("GET", path, {}, None, self._authorization()) as response:
@@ -84,7 +107,9 @@ class Client:
         headers: dict[str, str],
     ) -> Iterator[http.client.HTTPResponse]:
         target = "/v1/" + "/".join(quote(part, safe="", errors="replace") for part in path)
-        target += "?" + urlencode({name: value for name, value in query.items() if value is not None})
+        target += "?" + urlencode(
+            {name: value for name, value in query.items() if value is not None}, errors="replace"
+        )
         connection = http.client.HTTPConnection(urlsplit(self.url).netloc, timeout=_TIMEOUT_S)
         try:
             connection.request(method, target, body, headers)

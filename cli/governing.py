@@ -10,6 +10,7 @@ PolicyChanges = Annotated[
         "--policy", metavar="NAME=NUMBER", help="Set one rule of the policy, such as min_words=400."
     ),
 ]
+_SWITCHES = {"true": "1", "yes": "1", "on": "1", "false": "0", "no": "0", "off": "0"}
 
 
 def read_dids(given: list[str] | None) -> list[str]:
@@ -37,7 +38,7 @@ def read_policy(given: list[str] | None) -> dict[str, int]:
         if (name := name.strip().lower().replace("-", "_")) not in Policy.model_fields:
             raise typer.BadParameter(f"the policy has no {name!r}, only {', '.join(Policy.model_fields)}")
         try:
-            changes[name] = int(number)
+            changes[name] = int(_SWITCHES.get(number.strip().lower(), number))
             Policy.model_validate(changes)
         except ValidationError as error:
             raise typer.BadParameter(explain(error)) from None

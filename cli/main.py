@@ -11,6 +11,7 @@ import typer
 from cli.commands import (
     agent,
     block,
+    check,
     demo,
     doctor,
     export,
@@ -21,6 +22,7 @@ from cli.commands import (
     key,
     leaderboard,
     listing,
+    lookup,
     motion,
     network,
     peers,
@@ -70,11 +72,13 @@ def clawnode(
 app.command()(run.run)
 app.command()(demo.demo)
 app.command()(testnet.testnet)
+app.command()(check.check)
 app.command()(publish.publish)
 app.command()(revise.revise)
 app.command()(withdraw.withdraw)
 app.command()(show.show)
 app.command("list")(listing.listing)
+app.command()(lookup.lookup)
 app.command()(leaderboard.leaderboard)
 app.command()(status.status)
 app.command()(peers.peers)

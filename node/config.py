@@ -15,6 +15,7 @@ from protocol.invite import Address
 from storage.bucket import Location
 from storage.remote import Remote
 from verify.sandbox.choice import Choice
+from verify.sources.settings import SourcesSettings
 
 USUAL_HTTP_PORT = 7340
 USUAL_P2P_PORT = 7341
@@ -103,6 +104,7 @@ class Settings(BaseSettings):
     allowances: Allowances = Allowances()
     reviews: Reviews = Reviews()
     sandbox: Sandbox = Sandbox()
+    sources: SourcesSettings = SourcesSettings()
     log: Log = Log()
 
     @classmethod

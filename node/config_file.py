@@ -7,7 +7,9 @@ from node.p2p.limits import TESTNET, Limits
 _UNREACHABLE = 10**9
 
 
-def commented_config(http_port: int | None = None, p2p_port: int | None = None) -> str:
+def commented_config(
+    http_port: int | None = None, p2p_port: int | None = None, *, offline: bool = False
+) -> str:
     def port(number: int | None, usual: int) -> str:
         return f"port = {number}" if number else f"# port = {usual}  # unset: this one, or any free one"
 
@@ -71,6 +73,16 @@ def commented_config(http_port: int | None = None, p2p_port: int | None = None) 
 # Where others' code runs: "auto", "embedded", "docker" or "none". Without one, a validator abstains.
 # backend = "auto"
 
+[sources]
+# The scientific databases. A validator sends them the references of each paper that it reviews.
+{"enabled = false" if offline else "# enabled = true"}
+# An e-mail address, for the services that are quicker with one. It goes to them alone.
+# contact = "you@example.org"
+# cache_mb = 64
+# Each has `enabled`, `url`, `rate_per_s` and `api_key`. docs/sources.md lists them.
+# semantic_scholar.api_key = ""
+# openalex.api_key = ""
+
 [log]
 # "text" or "json".
 # format = "text"
@@ -84,7 +96,8 @@ def testnet_config(http_port: int, p2p_port: int) -> str:
         for name in Allowances.model_fields
     }
     text = (
-        commented_config(http_port, p2p_port) + "\n# A testnet's limits are out of any benchmark's reach.\n"
+        commented_config(http_port, p2p_port, offline=True)
+        + "\n# A testnet's limits are out of any benchmark's reach.\n"
     )
     for name, table in tables.items():
         text += f"[{name}]\n" + "".join(f"{key} = {value}\n" for key, value in table.items())

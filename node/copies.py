@@ -52,19 +52,25 @@ class Copies:
             if self._is_put_off(paper.id):
                 await self._index([paper.id], [], None)
         with self._writer.local.snapshot() as snapshot:
-            return list(self._resembling(snapshot, paper))
+            own = _sketches(snapshot).get(paper.id)
+            return list(self._resembling(snapshot, own.sketch, paper)) if own else []
 
-    def _resembling(self, reader: Reader, paper: Summary) -> Iterator[tuple[Summary, int]]:
-        if (own := _sketches(reader).get(paper.id)) is None:
-            return
+    async def like(self, unpublished: Sketch, version: Summary | None) -> list[tuple[Summary, int]]:
+        """The same, for a text that is not held. It may be a version of a paper that is."""
+        async with self._indexing:
+            await self._index_through(self._writer.length)
+        with self._writer.local.snapshot() as snapshot:
+            return list(self._resembling(snapshot, unpublished, version))
+
+    def _resembling(
+        self, reader: Reader, own: Sketch, paper: Summary | None
+    ) -> Iterator[tuple[Summary, int]]:
         views = Views(reader, self._network)
-        versions = {version.id for version in views.versions(paper)}
-        for other in {
-            key for band in bands(own.sketch) for key, _ in reader.scan("state", f"copies/band/{band}/")
-        }:
+        versions = {version.id for version in views.versions(paper)} if paper else set()
+        for other in {key for band in bands(own) for key, _ in reader.scan("state", f"copies/band/{band}/")}:
             summary, theirs = views.summaries.get(other), _sketches(reader).get(other)
             if summary and theirs and other not in versions:
-                yield summary, overlap_percent(own.sketch, theirs.sketch)
+                yield summary, overlap_percent(own, theirs.sketch)
 
     async def _index_through(self, position: int) -> None:
         while True:

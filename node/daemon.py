@@ -87,6 +87,7 @@ async def answering(home: Home, settings: Settings, http: Listener) -> AsyncIter
         parts = Parts(home, settings, key, await settle(home, settings, writer, key), writer)
         for worker in parts.workers:
             stack.callback(worker.stop)
+        stack.push_async_callback(parts.sources.close)
         runner = web.AppRunner(make_app(parts), access_log=None, shutdown_timeout=_SHUTDOWN_TIMEOUT_S)
         await runner.setup()
         stack.push_async_callback(runner.cleanup)

@@ -1,31 +1,25 @@
 """Gathers what the checks need from the store, and runs them in a worker process."""
 
 import secrets
-import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Protocol
 
-from consensus.view import required
-from node.copies import Copies
 from node.ingest import Ingest
+from node.views import Footing
 from node.workers import Worker
-from protocol.charter import Charter, Policy
+from protocol.charter import Charter
 from protocol.data import Data
-from protocol.paper import Paper
 from protocol.record import B, Record
 from protocol.review import Basis, Judgement
 from protocol.task import Task
 from protocol.update import Evidence, Skill, Update
 from storage.cascade import Cascade
-from verify.paper import checks
 from verify.sandbox.choice import Choice, backend_name
 from verify.sandbox.session import SandboxTrouble
 from verify.workflow import gate
 
-# How long a paper waits for the verdict on an earlier one that it may copy. Without a bound, validators
-# that received the two in different orders would wait for each other.
-_MAX_COPY_WAIT_S = 10.0
-_PROMOTED = ("promoted", "canonical")
+# Takes what an examiner is doing, in words for whoever waits.
+Report = Callable[[str], None]
 
 
 class Lacking(Exception):
@@ -43,7 +37,11 @@ class Examiner(Protocol):
     @property
     def rules(self) -> str: ...
 
-    async def examine(self, subject: Record, basis: Basis) -> Judgement: ...
+    @property
+    def at_once(self) -> Mapping[Footing, int] | None:
+        """How many subjects of each footing it examines together. None is one in all."""
+
+    async def examine(self, subject: Record, basis: Basis, report: Report) -> Judgement: ...
 
 
 async def body_of(cascade: Cascade, record_id: str, kind: type[B]) -> B:
@@ -53,48 +51,10 @@ async def body_of(cascade: Cascade, record_id: str, kind: type[B]) -> B:
     return record.body_as(kind)
 
 
-class PaperExaminer:
-    kind = Paper.kind
-    rules = checks.RULES
-
-    def __init__(self, ingest: Ingest, cascade: Cascade, worker: Worker) -> None:
-        self._ingest = ingest
-        self._cascade = cascade
-        self._worker = worker
-        self._copies = Copies(ingest.writer, cascade, worker, ingest.network)
-        self._waiting_since: dict[str, float] = {}
-
-    async def warm_up(self) -> None:
-        await self._worker.call(checks.judge, "", Policy(), None)
-
-    async def examine(self, subject: Record, basis: Basis) -> Judgement:
-        policy = (await body_of(self._cascade, basis.charter, Charter)).policy
-        with self._ingest.views() as views:
-            summary = required(views.summaries, subject.id)
-        # A validator that is catching up must not take a promoted paper for a copy of its own copy.
-        others = [] if summary.status in _PROMOTED else await self._copies.resembling(summary)
-        alike = [pair for pair in others if pair[1] >= policy.copy_percent]
-        alike.sort(key=lambda pair: (-pair[1], pair[0].position))
-        promoted = [
-            checks.Original(other.id, overlap) for other, overlap in alike if other.status in _PROMOTED
-        ]
-        undecided = [
-            other.id
-            for other, _ in alike
-            if other.status in ("mempool", "verified") and other.position < summary.position
-        ]
-        if undecided and not promoted:
-            since = self._waiting_since.setdefault(subject.id, time.monotonic())
-            if time.monotonic() - since < _MAX_COPY_WAIT_S:
-                raise NotYet(f"it awaits the verdict on {undecided[0]}, which this paper may copy")
-        self._waiting_since.pop(subject.id, None)
-        content = subject.body_as(Paper).content
-        return await self._worker.call(checks.judge, content, policy, promoted[0] if promoted else None)
-
-
 class UpdateExaminer:
     kind = Update.kind
     rules = gate.RULES
+    at_once = None
 
     def __init__(self, ingest: Ingest, cascade: Cascade, worker: Worker, sandbox: Choice) -> None:
         self._ingest = ingest
@@ -111,7 +71,7 @@ class UpdateExaminer:
         except SandboxTrouble as trouble:
             self.backend, self.trouble = None, str(trouble)
 
-    async def examine(self, subject: Record, basis: Basis) -> Judgement:
+    async def examine(self, subject: Record, basis: Basis, report: Report) -> Judgement:
         return await self.gate(subject.body_as(Update), basis, {})
 
     async def gate(self, update: Update, basis: Basis, unpublished: Mapping[str, bytes]) -> Judgement:

@@ -27,7 +27,7 @@ class _Node(Collector):
         self._parts = parts
 
     def collect(self) -> Iterator[Metric]:
-        for group in (_ledger, _reviews, _storage, _peers, _duties):
+        for group in (_ledger, _reviews, _storage, _peers, _sources, _duties):
             yield from group(self._parts)
 
 
@@ -96,6 +96,18 @@ def _peers(parts: Parts) -> Iterator[Metric]:
     yield _counter("p2p_sent_bytes", "Bytes sent to peers.", link.bytes_out)
     yield _counter("p2p_dropped", "Messages from peers that were dropped at a limit.", link.dropped)
     yield _counter("p2p_restarts", "Times that libp2p was started again.", link.restarts)
+
+
+def _sources(parts: Parts) -> Iterator[Metric]:
+    channels = {name: channel for name, channel in parts.sources.channels.items() if not channel.off}
+    requests = CounterMetricFamily(
+        "clawnode_source_requests", "Requests sent to a source.", labels=["source"]
+    )
+    for name, channel in channels.items():
+        requests.add_metric([name], channel.requests)
+    yield requests
+    failing = {name: bool(channel.breaker.last_failure) for name, channel in channels.items()}
+    yield _gauges("source_failing", "1 if a source's last request failed.", "source", failing)
 
 
 def _duties(parts: Parts) -> Iterator[Metric]:

@@ -6,11 +6,13 @@ from functools import partial
 from node import blocking
 from node.agents import Tokens
 from node.config import Settings
-from node.examiners import PaperExaminer, UpdateExaminer
+from node.dry_runs import DryRuns
+from node.examiners import UpdateExaminer
 from node.governor import Governor
 from node.home import Home
 from node.ingest import Ingest
 from node.p2p.peering import Peering
+from node.paper_examiner import PaperExaminer
 from node.pinning import keep_pinned
 from node.proposer import Proposer
 from node.publisher import Publisher
@@ -31,6 +33,7 @@ from storage.room import Room
 from storage.scrub import Scrubber
 from storage.tier import Tier
 from storage.writer import Writer
+from verify.sources.sources import Sources
 
 # Copies to the slower tiers give way to publishing and reviewing.
 _TIER_NICENESS = 10
@@ -77,7 +80,10 @@ class Parts:
         cascade.add("peers", self.sync.fetch)
 
         gate_worker = self._worker("gate")
-        self.paper_examiner = PaperExaminer(ingest, cascade, self._worker("paper"))
+        self.sources = Sources(settings.sources, home.lookups)
+        self.paper_examiner = PaperExaminer(ingest, cascade, self._worker("paper"), self.sources)
+        # A worker of its own, so that agents' dry runs hold up no review.
+        self.dry_runs = DryRuns(ingest, self.paper_examiner, self._worker("check"), self.sources)
         self.update_examiner = UpdateExaminer(ingest, cascade, gate_worker, settings.sandbox.backend)
         self.reviewers = {
             one.kind: Reviewer(one, ingest, cascade, 1 / settings.reviews.untrusted_per_s)

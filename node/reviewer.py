@@ -1,15 +1,17 @@
 """Works through the subjects on which this validator owes a verdict, and signs what it finds."""
 
 import asyncio
-import contextlib
 import logging
 import time
+from collections import Counter
 from dataclasses import dataclass
+from typing import get_args
 
+from consensus.view import required
 from node.examiners import Examiner, Lacking, NotYet
 from node.ingest import Ingest
 from node.turns import Turns
-from node.views import Views
+from node.views import Footing, Views
 from protocol.limits import MAX_REASON_CHARS
 from protocol.review import Basis, Judgement, Review
 from storage.cascade import Cascade
@@ -29,6 +31,16 @@ class _Delay:
     cause: str
     length_s: float
     until: float
+    footing: Footing
+
+
+@dataclass
+class _UnderWay:
+    footing: Footing
+    doing: str = "checking it now"
+
+    def report(self, doing: str) -> None:
+        self.doing = doing
 
 
 class Reviewer:
@@ -40,59 +52,98 @@ class Reviewer:
         self._ingest = ingest
         self._cascade = cascade
         self._turns = Turns(ingest.network, self.kind, gap_s)
-        self._current: str | None = None
+        self._under_way: dict[str, _UnderWay] = {}
         self._delays: dict[str, _Delay] = {}
+        self._chosen_at = 0.0
 
     def progress_on(self, subject: str) -> str:
-        if subject == self._current:
-            return "this node is checking it now"
+        if under_way := self._under_way.get(subject):
+            return f"this node is {under_way.doing}"
         if subject in self._delays:
             return f"this node will try again: {self._delays[subject].cause}"
         return "it is in this node's queue"
 
     async def run(self) -> None:
-        while True:
-            seen = self._ingest.writer.length
-            if self._choose() is not None:
-                await self._review_current()
-                # A review that is put off may never have given way to the rest of the node.
-                await asyncio.sleep(0)
-                continue
-            wake = min([*self._turns.wakes, *(delay.until for delay in self._delays.values())], default=None)
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(None if wake is None else wake - time.monotonic()):
-                    await self._ingest.writer.grown_past(seen)
+        reviews: dict[asyncio.Future[None], str] = {}
+        try:
+            while True:
+                seen = self._ingest.writer.length
+                while subject := self._choose():
+                    reviews[asyncio.create_task(self._review(subject))] = subject
+                for review in await self._until_news(seen, set(reviews)):
+                    del self._under_way[reviews.pop(review)]
+                    review.result()
+        finally:
+            for review in reviews:
+                review.cancel()
+            await asyncio.gather(*reviews, return_exceptions=True)
+            self._under_way.clear()
+
+    async def _until_news(self, seen: int, reviews: set[asyncio.Future[None]]) -> set[asyncio.Future[None]]:
+        """Until a review ends, the log grows or a delay runs out. Returns the reviews that have ended."""
+        now = time.monotonic()
+        # One that is due already is waiting for a review to end.
+        wakes = [
+            one
+            for one in (*self._turns.wakes, *(one.until for one in self._delays.values()))
+            if one > self._chosen_at
+        ]
+        growth = asyncio.ensure_future(self._ingest.writer.grown_past(seen))
+        try:
+            done, _ = await asyncio.wait(
+                [*reviews, growth],
+                timeout=min(wakes) - now if wakes else None,
+                return_when=asyncio.FIRST_COMPLETED,
+            )
+        finally:
+            growth.cancel()
+        return reviews & done
+
+    def _full(self) -> set[str]:
+        taken = Counter(one.footing for one in self._under_way.values())
+        if (at_once := self._examiner.at_once) is None:
+            return set(get_args(Footing)) if taken else set()
+        return {footing for footing, most in at_once.items() if taken[footing] >= most}
 
     def _choose(self) -> str | None:
         """New work comes first, and then whatever is due to be tried again."""
-        now = time.monotonic()
+        now = self._chosen_at = time.monotonic()
+        full = self._full()
 
         def is_new(subject: str) -> bool:
             delay = self._delays.get(subject)
             # One that only waited for another's verdict keeps its place.
-            return delay is None or (delay.length_s == _SOON_S and delay.until <= now)
+            is_due = delay is None or (delay.length_s == _SOON_S and delay.until <= now)
+            return is_due and subject not in self._under_way
 
         with self._ingest.writer.local.snapshot() as snapshot:
-            self._current = self._turns.next(snapshot, is_new)
-            if self._current is None:
-                views = Views(snapshot, self._ingest.network)
-                self._delays = {one: delay for one, delay in self._delays.items() if views.is_owed(one)}
-                self._current = next((one for one, delay in self._delays.items() if delay.until <= now), None)
-        return self._current
+            views = Views(snapshot, self._ingest.network)
+            if (chosen := self._turns.next(snapshot, is_new, full)) is None:
+                due = [
+                    one
+                    for one, delay in self._delays.items()
+                    if delay.until <= now and one not in self._under_way
+                ]
+                for subject in due:
+                    if not views.is_owed(subject):
+                        del self._delays[subject]
+                    elif self._delays[subject].footing not in full:
+                        chosen = subject
+                        break
+            if chosen:
+                self._under_way[chosen] = _UnderWay(required(views.summaries, chosen).footing)
+        return chosen
 
-    async def _review_current(self) -> None:
-        subject = self._current
-        assert subject is not None
+    async def _review(self, subject: str) -> None:
         record = await self._cascade.get(subject)
         if record is None:
             return self._back_off(subject, "its stored copy is damaged, and no other can be found")
         with self._ingest.views() as views:
             basis = views.standing(subject).basis
         try:
-            judgement = await self._examiner.examine(record, basis)
+            judgement = await self._examiner.examine(record, basis, self._under_way[subject].report)
         except NotYet as cause:
-            self._delays[subject] = _Delay(str(cause), _SOON_S, time.monotonic() + _SOON_S)
-            return None
+            return self._delay(subject, str(cause), _SOON_S)
         except StoreError:
             raise
         except Exception as error:
@@ -114,7 +165,12 @@ class Reviewer:
     def _back_off(self, subject: str, cause: str) -> None:
         last = self._delays.get(subject)
         length_s = min(max(_FIRST_RETRY_S, 2 * last.length_s if last else 0), _LAST_RETRY_S)
-        self._delays[subject] = _Delay(cause, length_s, time.monotonic() + length_s)
+        self._delay(subject, cause, length_s)
+
+    def _delay(self, subject: str, cause: str, length_s: float) -> None:
+        self._delays[subject] = _Delay(
+            cause, length_s, time.monotonic() + length_s, self._under_way[subject].footing
+        )
 
     async def _has_abstained(self, subject: str, basis: Basis, reasons: list[str]) -> bool:
         with self._ingest.views() as views:

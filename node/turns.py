@@ -1,13 +1,13 @@
 """The order in which a validator reviews, so that no flood can keep a known host waiting.
 
 Trusted, proven and unknown hosts take turns. Within the first two, each host with work gets one review a
-round, and reputation orders the round. All unknown hosts stand in one lane. The last two are paced:
-every review is gossiped, and a burst of them would queue ahead of a trusted host's paper on every connection.
+round, and reputation orders the round. All unknown hosts stand in one lane. Proven and unknown hosts are
+paced: every review is gossiped, and a burst would queue ahead of a trusted host's paper on every connection.
 """
 
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from typing import get_args
 
 from consensus.view import required
@@ -29,13 +29,17 @@ class Turns:
         """When those that rested at the last turn may go on, by `time.monotonic`."""
         return list(self._rests.values())
 
-    def next(self, snapshot: Snapshot, is_ready: Callable[[str], bool]) -> str | None:
+    def next(
+        self, snapshot: Snapshot, is_ready: Callable[[str], bool], full: Container[str] = ()
+    ) -> str | None:
+        """`full` has the footings whose subjects cannot be taken on now."""
         now = time.monotonic()
         self._rests = {footing: until for footing, until in self._rests.items() if until > now}
         for _ in range(len(self._rounds)):
             footing, round = self._rounds[0]
             self._rounds.rotate(-1)
-            if footing not in self._rests and (subject := self._next_in(snapshot, footing, round, is_ready)):
+            is_due = footing not in self._rests and footing not in full
+            if is_due and (subject := self._next_in(snapshot, footing, round, is_ready)):
                 if footing != "trusted":
                     self._rests[footing] = now + self._gap_s
                 return subject

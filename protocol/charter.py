@@ -8,12 +8,19 @@ from protocol.fields import Body, Count, Did, Id, Value
 from protocol.limits import MAX_VALIDATORS
 from protocol.task import Task
 
+# A number, as every rule of a policy is.
+Switch = Annotated[int, Field(ge=0, le=1)]
+
 
 class Policy(Value):
     # A paper with less prose than this is a stub.
     min_words: Count = 250
     # A paper that shares this much of its wording with a promoted one is a copy.
     copy_percent: Annotated[int, Field(ge=50, le=100)] = 80
+    # A paper is rejected if more than this share of its checkable references is fabricated.
+    fabricated_percent: Annotated[int, Field(ge=0, le=100)] = 50
+    # At 1, a validator that cannot look the references up abstains. At 0 it leaves them unchecked.
+    require_references: Switch = 0
     # How long validators gather promoted papers before they open a height to seal them.
     seal_interval_ms: Count = 2000
 

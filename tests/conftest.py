@@ -4,6 +4,7 @@ import pytest
 from hypothesis import settings
 
 from tests.support.daemons import Daemons
+from tests.support.databases import Databases
 
 pytest_plugins = ["tests.support.programs", "tests.support.namespaces"]
 
@@ -16,6 +17,7 @@ for name in [name for name in os.environ if name.upper().startswith(("CLAWNODE_"
 # Hundreds of daemons start, and each would compile the source again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 os.environ.update(
+    CLAWNODE_SOURCES__ENABLED="false",
     AWS_EC2_METADATA_DISABLED="true",
     AWS_ACCESS_KEY_ID="clawnode-test",
     AWS_SECRET_ACCESS_KEY="clawnode-test-secret",
@@ -36,3 +38,9 @@ def daemons(tmp_path):
 def shared_daemons(tmp_path_factory):
     with Daemons(tmp_path_factory.mktemp("daemons")) as started:
         yield started
+
+
+@pytest.fixture
+def databases():
+    with Databases() as serving:
+        yield serving

@@ -6,6 +6,7 @@ import typer
 from cli.client import Client, Refused
 from cli.commands.motion import say_motion
 from cli.output import AnId, AsJson, date, inline, say, say_gate, say_json, say_table
+from cli.references import say_results
 
 
 def show(
@@ -59,6 +60,8 @@ def say_report(report: dict[str, Any]) -> None:
         for reason in review["reasons"]:
             say(f"  {inline(reason)}")
         say_gate(review["evidence"], "  ")
+        for name in ("references", "identifiers"):
+            say_results(review["evidence"].get(name), faults_only=True, indent="  ")
     if report["waiting_for"]:
         say("\nwaiting for")
         say_table([[awaited["validator"], awaited["reason"]] for awaited in report["waiting_for"]], "  ")

@@ -4,6 +4,7 @@ from aiohttp import web
 
 from node.api import (
     charter,
+    checks,
     exports,
     metrics,
     motions,
@@ -11,6 +12,7 @@ from node.api import (
     peers,
     rankings,
     records,
+    sources,
     status,
     updates,
     upkeep,
@@ -35,6 +37,8 @@ def make_app(parts: Parts) -> web.Application:
         motions,
         charter,
         rankings,
+        checks,
+        sources,
     ):
         app.add_routes(module.routes)
     return app

@@ -42,12 +42,17 @@ async def revise(request: web.Request) -> web.Response:
 
 
 async def _publish(request: web.Request, author: Author, earlier: Record | None) -> web.Response:
-    parts, waiting, sent = request.app[PARTS], query_of(request, Waiting), await _submission(request)
-    before = earlier.body_as(Paper) if earlier else None
+    parts, waiting = request.app[PARTS], query_of(request, Waiting)
+    paper_id, created = await parts.publisher.publish(author, await paper_in(request, author, earlier))
+    return reply(await subjects.acknowledge(parts, paper_id, waiting), 201 if created else 200)
+
+
+async def paper_in(request: web.Request, author: Author, earlier: Record | None, untitled: str = "") -> Paper:
+    sent, before = await _submission(request), earlier.body_as(Paper) if earlier else None
     title = (sent.title or request.query.get("title") or "").strip() or title_of(sent.content)
-    if not (title := title or (before.title if before else None)):
+    if not (title := title or (before.title if before else untitled)):
         raise Problem(400, "the paper has no title. Begin it with `# Title`, or give `title`")
-    paper = Paper(
+    return Paper(
         title=title,
         content=with_lf(sent.content),
         abstract=sent.abstract,
@@ -56,8 +61,6 @@ async def _publish(request: web.Request, author: Author, earlier: Record | None)
         revises=earlier.id if earlier else None,
         provenance=sent.provenance,
     )
-    paper_id, created = await parts.publisher.publish(author, paper)
-    return reply(await subjects.acknowledge(parts, paper_id, waiting), 201 if created else 200)
 
 
 async def _submission(request: web.Request) -> _Submission:

@@ -20,6 +20,7 @@ from protocol.errors import Invalid, TooLarge, explain
 from storage.errors import StoreDamaged, StoreError
 from storage.room import Full
 from verify.sandbox.session import SandboxTrouble
+from verify.sources.errors import BadQuestion
 from verify.suite.folder import BadFolder
 from verify.workflow.graph import Miswired
 
@@ -28,7 +29,7 @@ logger = logging.getLogger(__name__)
 # The first class that fits gives the status. The error's own message is the detail.
 _STATUSES: list[tuple[type[Exception] | tuple[type[Exception], ...], int]] = [
     (TooLarge, 413),
-    ((Invalid, BadFolder, Miswired, NotAdmitted), 400),
+    ((Invalid, BadFolder, Miswired, NotAdmitted, BadQuestion), 400),
     ((NotTheAuthor, NotSeated), 403),
     ((Superseded, TooLate), 409),
     (Busy, 429),
@@ -43,13 +44,21 @@ class Problem(Exception):
         self.status = status
         self.members = members
 
-    def response(self) -> web.Response:
+    @property
+    def document(self) -> dict[str, object]:
         title = HTTPStatus(self.status).phrase
-        document = {"type": "about:blank", "title": title, "status": self.status, "detail": str(self)}
+        # "status" is the problem's own member, so one about a subject cannot take its place.
+        return self.members | {
+            "type": "about:blank",
+            "title": title,
+            "status": self.status,
+            "detail": str(self),
+        }
+
+    def response(self) -> web.Response:
         return web.Response(
             status=self.status,
-            # "status" is the problem's own member, so one about a subject cannot take its place.
-            body=json.dumps(self.members | document).encode(),
+            body=json.dumps(self.document).encode(),
             content_type="application/problem+json",
             headers={"WWW-Authenticate": "Bearer"} if self.status == 401 else None,
         )
@@ -62,13 +71,13 @@ async def as_problems(
     try:
         return await handler(request)
     except Exception as error:
-        response = _problem(request, error).response()
+        response = problem_for(request, error).response()
         if isinstance(error, web.HTTPMethodNotAllowed):
             response.headers["Allow"] = error.headers["Allow"]
         return response
 
 
-def _problem(request: web.Request, error: Exception) -> Problem:
+def problem_for(request: web.Request, error: Exception) -> Problem:
     if isinstance(error, Problem):
         return error
     if isinstance(error, ValidationError):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from node.doctor import files, ports, running, tiers
+from node.doctor import files, ports, running, sources, tiers
 from node.doctor.finding import CannotCheck, Finding, unchecked
 from node.doctor.patient import Patient
 from node.home import Home
@@ -24,6 +24,7 @@ CHECKS: dict[str, Callable[[Patient], Finding | None]] = {
     "s3": tiers.s3,
     "remote": tiers.remote,
     "sandbox": running.sandbox,
+    "sources": sources.sources,
     "peers": running.peers,
     "charter": running.charter,
     "quorum": running.quorum,

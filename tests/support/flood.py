@@ -48,7 +48,7 @@ def validators_with_default_limits(daemons, count):
     nodes = daemons.testnet(count, CLAWNODE_P2P__RELAY="true")
     for node in nodes:
         settings = load_settings(node.home)
-        node.home.config.write_text(commented_config(settings.http.port, settings.p2p.port))
+        node.home.config.write_text(commented_config(settings.http.port, settings.p2p.port, offline=True))
     return start_connected(nodes)
 
 

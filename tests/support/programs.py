@@ -153,6 +153,12 @@ def backend(request, monkeypatch):
     return request.getfixturevalue("embedded")
 
 
+def real_data(name):
+    """A folder of outside data that is kept beside the real papers."""
+    folder = Path(os.environ.get("REAL_PAPERS", ROOT.parent / "shared" / "data" / "papers")).parent / name
+    return folder if folder.is_dir() else pytest.skip(f"no {name} beside the folder that REAL_PAPERS names")
+
+
 def real_papers():
     folder = Path(os.environ.get("REAL_PAPERS", ROOT.parent / "shared" / "data" / "papers"))
     return sorted(folder.glob("*.md"))

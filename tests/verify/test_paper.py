@@ -5,12 +5,18 @@ import pytest
 from protocol.charter import Policy
 from tests.support.samples import Network, paper_text
 from verify.paper import checks
-from verify.paper.checks import Original, judge
-from verify.paper.document import SECTIONS, read
+from verify.paper.checks import Original, survey
+from verify.paper.citing import LookedUp
+from verify.paper.document import read
+from verify.paper.headings import SECTIONS
 from verify.paper.sketch import bands, overlap_percent, sketch
 from verify.paper.title import title_of
 
 TEXT = paper_text(1)
+
+
+def judge(content, policy, original):
+    return checks.judge(survey(content, policy, original), LookedUp(), policy)
 
 
 def verdict(content, original=None):
@@ -34,7 +40,7 @@ def test_a_paper_is_accepted_with_its_sections_and_references_as_evidence():
             "# Title\n\n" + "The agent is running and all systems are nominal. " * 500, id="repetition"
         ),
         pytest.param(f"# Title\n\n````\n{TEXT}\n````", id="only code"),
-        pytest.param(f"# Title\n\n## References\n\n{TEXT.replace('#', '')}", id="only references"),
+        pytest.param(f"# Title\n\n## References\n\n{TEXT.replace('## ', 'On ')[2:]}", id="only references"),
     ],
 )
 def test_a_stub_is_rejected(content):
@@ -55,7 +61,8 @@ def test_quoted_prose_is_prose(mark):
 
 def test_a_quotation_keeps_its_structure():
     document = read("> **Abstract**\n>\n> one\ntwo\n> ```\n> code\n\n> three\n---\nfour")
-    assert (document.paragraphs, document.code_blocks) == (["one\ntwo", "three", "four"], ["code\n"])
+    assert [one.text for one in document.paragraphs] == ["one\ntwo", "three", "four"]
+    assert [one.text for one in document.code_blocks] == ["code\n"]
     assert list(document.sections) == ["abstract"]
 
 

@@ -1,18 +1,26 @@
-"""The review of a paper: a list of checks, each of which gives one finding."""
+"""The review of a paper. `survey` reads the text alone; `judge` adds what was looked up, and decides."""
 
 import functools
 import re
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
-from typing import Literal
+from dataclasses import asdict, dataclass, field
+from typing import Any
 
 from protocol.charter import Policy
-from protocol.review import Judgement
+from protocol.limits import MAX_REASON_CHARS
+from protocol.review import Judgement, Verdict
+from verify.paper import citing
 from verify.paper.budget import OverBudget, cpu_budget
-from verify.paper.document import SECTIONS, Document, read, words_of
+from verify.paper.citing import LookedUp
+from verify.paper.document import Document, read, words_of
+from verify.paper.evidence import as_evidence
+from verify.paper.finding import Finding
+from verify.paper.headings import SECTIONS
+from verify.references.citation import MAX_REFERENCES, Citation, parse
+from verify.references.mentions import MAX_MENTIONS, Mention, mentions_in
 
 RULES = "paper/1"
-# A megabyte of real papers takes under a second.
+# A megabyte of real papers takes about a second.
 MAX_CPU_S = 20
 
 _PHRASE_WORDS = 3
@@ -35,7 +43,7 @@ class Subject:
 
     @functools.cached_property
     def prose(self) -> str:
-        return "\n".join(self.document.paragraphs)
+        return "\n".join(paragraph.text for paragraph in self.document.paragraphs)
 
     @functools.cached_property
     def fresh_words(self) -> int:
@@ -45,11 +53,18 @@ class Subject:
 
 
 @dataclass(frozen=True)
-class Finding:
-    rule: str
-    # Only "fail" rejects. "unchecked" is for an optional check that could not run, and costs nothing.
-    outcome: Literal["pass", "note", "fail", "unchecked"]
-    detail: str
+class Survey:
+    findings: list[Finding]
+    score: int | None = None
+    sections: dict[str, int] = field(default_factory=dict)
+    # What is to be looked up, each with its line.
+    citations: list[tuple[int, Citation]] = field(default_factory=list)
+    mentions: list[Mention] = field(default_factory=list)
+    lean_lines: list[int] = field(default_factory=list)
+
+    @property
+    def has_failed(self) -> bool:
+        return any(finding.outcome == "fail" for finding in self.findings)
 
 
 def stub(subject: Subject) -> Finding:
@@ -76,8 +91,14 @@ def sections(subject: Subject) -> Finding:
 
 def references(subject: Subject) -> Finding:
     count = len(subject.document.references)
-    outcome: Literal["pass", "note"] = "pass" if count >= _MIN_REFERENCES else "note"
-    return Finding("references", outcome, f"{count} references are listed; they were counted, not looked up")
+    if count > MAX_REFERENCES:
+        line = subject.document.references[MAX_REFERENCES].line
+        return Finding(
+            "references", "note", f"of {count:,} references, the first {MAX_REFERENCES:,} are looked up", line
+        )
+    return Finding(
+        "references", "pass" if count >= _MIN_REFERENCES else "note", f"{count} references are listed"
+    )
 
 
 CHECKS: list[Callable[[Subject], Finding]] = [stub, copy, sections, references]
@@ -92,7 +113,7 @@ _AUTHOR = re.compile(r"\w\w, [A-Z]\.|\b[A-Z]\. [A-Z]\w|\bet al\b")
 
 def depth(subject: Subject) -> float:
     """From 0 to 10, by the marks of substance that the text shows, whether or not they are right."""
-    document, cited = subject.document, "\n".join(subject.document.references)
+    document, cited = subject.document, "\n".join(one.text for one in subject.document.references)
     points = 2 * len(document.sections) / len(SECTIONS)
     points += 1.5 * bool(document.code_blocks)
     points += 1.5 * sum(bool(mark.search(subject.prose)) for mark in (_EQUATION, _PROOF, _STATISTICS))
@@ -101,30 +122,48 @@ def depth(subject: Subject) -> float:
     return min(10.0, points)
 
 
-def judge(content: str, policy: Policy, original: Original | None) -> Judgement:
+def survey(content: str, policy: Policy, original: Original | None) -> Survey:
     try:
         with cpu_budget(MAX_CPU_S):
-            return _judge(Subject(read(content), policy, original))
+            return _survey(Subject(read(content), policy, original))
     except OverBudget:
-        finding = Finding("time", "fail", f"checking it takes more than {MAX_CPU_S} s of CPU")
-        return Judgement(
-            verdict="reject",
-            rules=RULES,
-            reasons=[f"{finding.rule}: {finding.detail}"],
-            evidence={"findings": [asdict(finding)]},
+        return Survey([Finding("time", "fail", f"checking it takes more than {MAX_CPU_S} s of CPU")])
+
+
+def _survey(subject: Subject) -> Survey:
+    document = subject.document
+    texts = [(one.line, one.text) for one in document.paragraphs]
+    texts += [(one.line, one.text) for one in document.references]
+    return Survey(
+        [check(subject) for check in CHECKS],
+        round(100 * depth(subject)),
+        document.sections,
+        [(one.line, parse(one.text)) for one in document.references[:MAX_REFERENCES]],
+        mentions_in(texts)[:MAX_MENTIONS],
+        [code.line for code in document.code_blocks if code.language in ("lean", "lean4")],
+    )
+
+
+def judge(surveyed: Survey, looked_up: LookedUp, policy: Policy) -> Judgement:
+    findings = [*surveyed.findings, *citing.findings(looked_up, policy)]
+    verdict: Verdict = "accept"
+    reasons = [one.detail for one in findings]
+    if failed := [finding for finding in findings if finding.outcome == "fail"]:
+        verdict, reasons = "reject", [f"{one.rule}: {one.detail}" for one in failed]
+    elif policy.require_references and citing.count(looked_up.references).is_open(policy):
+        # The same words each time, as an abstention is signed once for each reason.
+        verdict, reasons = (
+            "abstain",
+            ["the charter requires the reference check, and too few references could be looked up"],
         )
-
-
-def _judge(subject: Subject) -> Judgement:
-    findings = [check(subject) for check in CHECKS]
-    failed = [finding for finding in findings if finding.outcome == "fail"]
+    evidence: dict[str, Any] = {"findings": [asdict(one) for one in findings], "sections": surveyed.sections}
+    for name, results in (("references", looked_up.references), ("identifiers", looked_up.identifiers)):
+        evidence[name], left_out = as_evidence(results)
+        evidence |= {f"{name}_left_out": left_out} if left_out else {}
     return Judgement(
-        verdict="reject" if failed else "accept",
+        verdict=verdict,
         rules=RULES,
-        reasons=[f"{one.rule}: {one.detail}" for one in failed] or [one.detail for one in findings],
-        score=round(100 * depth(subject)),
-        evidence={
-            "findings": [asdict(finding) for finding in findings],
-            "sections": subject.document.sections,
-        },
+        reasons=[reason[:MAX_REASON_CHARS] for reason in reasons],
+        score=surveyed.score,
+        evidence=evidence,
     )

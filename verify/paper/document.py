@@ -7,34 +7,22 @@ from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock, blockquote
 from markdown_it.token import Token
 
-# Canonical names, and the words that announce each in a heading.
-SECTIONS = {
-    "abstract": ["abstract"],
-    "introduction": ["introduction", "background", "overview", "motivation"],
-    "methodology": [
-        "methodology",
-        "methods?",
-        "approach",
-        "materials",
-        "experimental setup",
-        "implementation",
-    ],
-    "results": ["results?", "findings", "experiments", "evaluation"],
-    "discussion": ["discussion", "analysis", "interpretation"],
-    "conclusion": ["conclusions?", "summary", "concluding remarks"],
-    "references": ["references", "bibliography", "works cited"],
-}
-_ALIASES = {name: re.compile(rf"\b({'|'.join(words)})\b", re.IGNORECASE) for name, words in SECTIONS.items()}
-# A longer heading is a title or a claim, which may contain such a word by chance.
-_MAX_HEADING_WORDS = 6
+from verify.paper.bibliography import Reference, headless_in, listed_in
+from verify.paper.headings import is_afterword, named_by
+from verify.paper.mending import Line, mended_lines
 
 # Chinese, Japanese and Thai are written without spaces, so each of their characters counts as a word.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 # Indic and other scripts have vowel signs, which are not letters to `\w`.
 _MARKS = "\u0300-\u036f\u0590-\u0dff"
 _WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[{_MARKS}])+")
-_BOLD_LINE = re.compile(r"\*\*([^*\n]{1,80})\*\*:?")
-_NUMBERED = re.compile(r"^[^\S\n]*(?:\[\d+\]|\d+[.)])\s", re.MULTILINE)
+# A heading with no `#`: a line by itself, or words in bold with which a paragraph begins.
+_BOLD_LINE = re.compile(r"(?:\*\*|__)([^*_\n]{1,80})(?:\*\*|__)[:.]?[ \t]*(\n|$)?")
+_FIRST_LINE = re.compile(r"(?:[^\n:]{2,40}(?=\n|$)|[^\n:]{2,40}:(?=\s|$))\s*")
+# Below all that have one.
+_UNMARKED_LEVEL = 7
+# A block in one of these, under the heading of the references, is a list of them.
+_NOT_CODE = ("", "bib", "bibtex", "text", "txt", "plain", "plaintext", "latex", "tex", "markdown")
 
 
 def _marked_quote(state: StateBlock, start: int, end: int, silent: bool) -> bool:
@@ -64,52 +52,132 @@ def words_of(text: str) -> list[str]:
     return _WORD.findall(text.casefold())
 
 
+@dataclass(frozen=True)
+class Paragraph:
+    line: int
+    text: str
+    # The canonical sections that it is in.
+    sections: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Code:
+    line: int
+    language: str
+    text: str
+
+
 @dataclass
 class Document:
     # The canonical sections that have some text, and the line of each one's heading.
     sections: dict[str, int] = field(default_factory=dict)
     # Outside code and the list of references.
-    paragraphs: list[str] = field(default_factory=list)
-    code_blocks: list[str] = field(default_factory=list)
-    references: list[str] = field(default_factory=list)
+    paragraphs: list[Paragraph] = field(default_factory=list)
+    code_blocks: list[Code] = field(default_factory=list)
+    references: list[Reference] = field(default_factory=list)
 
 
 def read(content: str) -> Document:
-    document = Document()
-    # The headings above this point: level, line and canonical names.
-    above: list[tuple[int, int, list[str]]] = []
-    tokens = _PARSER.parse(content)
-    for previous, token in zip([None, *tokens], tokens, strict=False):
-        if token.type in ("fence", "code_block"):
-            document.code_blocks.append(token.content)
-        elif token.type != "inline" or previous is None:
-            continue
-        elif level := _heading_level(previous, token):
-            line = token.map[0] + 1 if token.map else 0
-            above = [
-                *(heading for heading in above if heading[0] < level),
-                (level, line, _names(token.content)),
-            ]
+    return _Reader(mended_lines(content)).read()
+
+
+class _Reader:
+    def __init__(self, lines: list[Line]) -> None:
+        self._lines = lines
+        self._document = Document()
+        # The headings above this point: level, line and canonical names.
+        self._above: list[tuple[int, int, list[str]]] = []
+        # The lines under a heading of references, and those of other prose and of BibTeX.
+        self._listed: list[Line] = []
+        self._prose: list[Line] = []
+        self._bibtex: list[Line] = []
+
+    def read(self) -> Document:
+        document = self._document
+        tokens = _PARSER.parse("\n".join(text for _, text in self._lines))
+        for previous, token in zip([None, *tokens], tokens, strict=False):
+            if token.type in ("fence", "code_block"):
+                self._code(token)
+            elif token.type == "inline" and previous and previous.type == "heading_open":
+                self._heading(int(previous.tag[1]), token)
+            elif token.type == "inline":
+                self._paragraph(token)
+        document.references = listed_in(self._listed)
+        if not document.references:
+            document.references, lines = headless_in(self._prose, self._bibtex)
+            document.paragraphs = [one for one in document.paragraphs if one.line not in lines]
+            if document.references:
+                document.sections["references"] = document.references[0].line
+        return document
+
+    def _source(self, token: Token) -> list[Line]:
+        start, end = token.map or (0, 1)
+        return self._lines[start:end]
+
+    def _open(self, level: int, line: int, heading: str, names: list[str]) -> None:
+        ends_list = bool(names) or is_afterword(heading)
+        kept = [one for one in self._above if one[0] < level and not (ends_list and "references" in one[2])]
+        self._above = [*kept, (level, line, names)]
+
+    def _heading(self, level: int, token: Token) -> None:
+        # A list that a rule follows at once is, to Markdown, an underlined heading.
+        if len(lines := self._source(token)) > 1 or (self._is_in_references() and len(token.content) > 100):
+            return self._paragraph(token)
+        return self._open(level, lines[0][0], token.content, named_by(token.content))
+
+    def _paragraph(self, token: Token) -> None:
+        text, lines = token.content, self._source(token)
+        if bold := _BOLD_LINE.match(text):
+            lead, names = bold, named_by(bold[1], and_nothing_else=bold[2] is None)
+        elif first := _FIRST_LINE.match(text):
+            lead, names = first, named_by(first[0], and_nothing_else=True)
         else:
-            for _, line, names in above:
-                document.sections |= {name: line for name in names if name not in document.sections}
-            if any("references" in names for _, _, names in above):
-                document.references += [
-                    entry.strip() for entry in _NUMBERED.split(token.content) if entry.strip()
-                ]
-            else:
-                document.paragraphs.append(token.content)
-    return document
+            names = []
+        is_bullet = re.match(r"\s*[-*+] ", lines[0][1])
+        if names and not is_bullet and (names != ["references"] or _lists(lead[0], text[lead.end() :])):
+            self._open(_UNMARKED_LEVEL, lines[0][0], lead[0], names)
+            text = text[lead.end() :]
+            lines = list(
+                zip((number for number, _ in lines[lead[0].count("\n") :]), text.split("\n"), strict=False)
+            )
+        if not text:
+            return
+        self._note_sections()
+        if self._is_in_references():
+            _extend(self._listed, lines)
+        else:
+            _extend(self._prose, lines)
+            sections = tuple(name for _, _, names in self._above for name in names)
+            self._document.paragraphs.append(Paragraph(lines[0][0], text, sections))
+
+    def _code(self, token: Token) -> None:
+        language, lines = re.split(r"[^\w+#-]", token.info.strip(" {.").lower())[0], self._source(token)
+        inside = [line for line in lines if not (token.markup and line[1].lstrip().startswith(token.markup))]
+        if self._is_in_references() and language in _NOT_CODE:
+            self._note_sections()
+            _extend(self._listed, inside)
+            return
+        self._document.code_blocks.append(Code(lines[0][0], language, token.content))
+        if language in _NOT_CODE:
+            _extend(self._bibtex, inside)
+
+    def _note_sections(self) -> None:
+        for _, line, names in self._above:
+            for name in names:
+                self._document.sections.setdefault(name, line)
+
+    def _is_in_references(self) -> bool:
+        return any("references" in names for _, _, names in self._above)
 
 
-def _heading_level(opening: Token, text: Token) -> int | None:
-    if opening.type == "heading_open":
-        return int(opening.tag[1])
-    # A bold line that names a section stands for a heading below all others.
-    return 7 if _BOLD_LINE.fullmatch(text.content) and _names(text.content) else None
+def _lists(lead: str, rest: str) -> bool:
+    """`Reference: Cole 2019` under a table, or `Sources: …`, is a remark, and the paper goes on after it."""
+    is_plural = not re.search(r"reference\b|sources|citations", lead, re.IGNORECASE)
+    return is_plural and (not rest or "\n" in lead or rest.startswith(("[1]", "1. ")))
 
 
-def _names(heading: str) -> list[str]:
-    if sum(not word.isdigit() for word in words_of(heading)) > _MAX_HEADING_WORDS:
-        return []
-    return [name for name, alias in _ALIASES.items() if alias.search(heading)]
+def _extend(lines: list[Line], block: list[Line]) -> None:
+    """A blank line stands for whatever lay between two blocks."""
+    if lines and block and block[0][0] != lines[-1][0] + 1:
+        lines.append((block[0][0], ""))
+    lines += block

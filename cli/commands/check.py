@@ -1,0 +1,53 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from cli.client import Client, Refused
+from cli.output import AgentToken, AsJson, Failure, Progress, inline, say, say_json, say_table
+from cli.papers import papers_in
+from cli.references import say_results
+
+_OUTCOMES = {"pass": "ok", "note": "note", "fail": "FAILED", "unchecked": "not checked"}
+_VERDICTS = {"accept": "would accept it", "reject": "would reject it", "abstain": "would abstain"}
+
+
+def check(
+    context: typer.Context,
+    file: Annotated[
+        Path, typer.Argument(metavar="PATH", help="One paper, in any form that `publish` reads.")
+    ],
+    revises: Annotated[
+        str | None, typer.Option(metavar="ID", help="Check it as a new version of this paper.")
+    ] = None,
+    token: AgentToken = None,
+    as_json: AsJson = False,
+) -> None:
+    """Give a paper the review that a validator would, and publish nothing. Exit 1 unless it is accepted."""
+    paper, *others = papers_in(file)
+    if others:
+        raise Failure(f"{file}: it holds several papers. Check one at a time")
+    route = ("papers", revises.strip(), "check") if revises else ("check",)
+    try:
+        checked = Client(context.obj, token=token).follow(*route, body=paper, progress=Progress().say)
+    except Refused as refusal:
+        raise Failure(f"{file}: {refusal}") from None
+    if as_json:
+        say_json(checked)
+    else:
+        _say_checked(checked)
+    if checked["verdict"] != "accept":
+        raise typer.Exit(1)
+
+
+def _say_checked(checked: dict[str, Any]) -> None:
+    for name in ("references", "identifiers"):
+        if checked[name]:
+            say(f"line  verdict     {name}")
+            say_results(checked[name])
+            say()
+    say_table([_OUTCOMES[one["outcome"]], one["rule"], one["detail"]] for one in checked["findings"])
+    score = "" if checked["score"] is None else f" Its score is {checked['score']:.1f} of 10."
+    say(f"\nA validator with this node's settings {_VERDICTS[checked['verdict']]}.{score}")
+    for reason in checked["reasons"] if checked["verdict"] != "accept" else []:
+        say(f"  {inline(reason)}")

@@ -1,0 +1,131 @@
+"""`/v1/check` and `/v1/references/check`: a review, or a part of one, that stores nothing."""
+
+import asyncio
+import json
+from collections.abc import Callable, Coroutine
+from typing import Annotated, Any, Literal
+
+from aiohttp import web
+from pydantic import BaseModel, Field
+
+from node.api import subjects
+from node.api.papers import paper_in
+from node.api.problems import problem_for
+from node.api.requests import PARTS, body_of, caller, reply
+from node.examiners import Report
+from node.paper_examiner import Examination
+from protocol.errors import TooLarge
+from protocol.limits import MAX_RECORD_BYTES
+from protocol.paper import Paper
+from protocol.record import Record
+from protocol.review import Verdict
+from verify.paper.finding import Finding
+from verify.references.citation import MAX_REFERENCES
+from verify.references.result import Result
+
+routes = web.RouteTableDef()
+
+_LINES = "application/x-ndjson"
+_PROGRESS_S = 0.25
+
+
+class _References(BaseModel):
+    references: Annotated[list[str], Field(max_length=MAX_REFERENCES)]
+
+
+class _Results(BaseModel):
+    results: list[Result]
+
+
+class _Proof(BaseModel):
+    line: int
+    verdict: Literal["unchecked"] = "unchecked"
+    reason: str = "this version compiles no Lean"
+
+
+class _Checked(BaseModel):
+    verdict: Verdict
+    reasons: list[str]
+    rules: str
+    score: float | None
+    sections: list[str]
+    findings: list[Finding]
+    # The rules that found something to mend.
+    flags: list[str]
+    references: list[Result]
+    identifiers: list[Result]
+    proofs: list[_Proof]
+
+
+@routes.post("/v1/references/check")
+async def references(request: web.Request) -> web.Response:
+    caller(request)
+    body = await body_of(request, "application/json", max_bytes=2 * MAX_RECORD_BYTES)
+    texts = _References.model_validate_json(body).references
+    return reply(_Results(results=await request.app[PARTS].dry_runs.references(texts)))
+
+
+@routes.post("/v1/check")
+async def new_paper(request: web.Request) -> web.StreamResponse:
+    return await _check(request, None)
+
+
+@routes.post("/v1/papers/{id}/check")
+async def revision(request: web.Request) -> web.StreamResponse:
+    caller(request)
+    return await _check(request, await subjects.find(request, Paper.kind))
+
+
+async def _check(request: web.Request, earlier: Record | None) -> web.StreamResponse:
+    author = caller(request)
+    paper = await paper_in(request, author, earlier, untitled="Untitled")
+    if (size := len(paper.content.encode())) > MAX_RECORD_BYTES:
+        raise TooLarge(f"oversized: the paper has {size:,} bytes, and the limit is {MAX_RECORD_BYTES:,}")
+
+    async def run(report: Report) -> _Checked:
+        return _shown(await request.app[PARTS].dry_runs.paper(author, paper, report))
+
+    if _LINES in request.headers.get("Accept", ""):
+        return await _with_progress(request, run)
+    return reply(await run(lambda _: None))
+
+
+async def _with_progress(
+    request: web.Request, run: Callable[[Report], Coroutine[Any, Any, BaseModel]]
+) -> web.StreamResponse:
+    """Lines of `{progress}`, and then one of `{result}` or `{problem}`. It stops if the caller leaves."""
+    doing = [""]
+    response = web.StreamResponse(headers={"Content-Type": _LINES})
+    await response.prepare(request)
+    work = asyncio.create_task(run(lambda words: doing.__setitem__(0, words)))
+    try:
+        while not (await asyncio.wait([work], timeout=_PROGRESS_S))[0]:
+            await response.write(json.dumps({"progress": doing[0]}).encode() + b"\n")
+        if isinstance(error := work.exception(), Exception):
+            await response.write(
+                json.dumps({"problem": problem_for(request, error).document}).encode() + b"\n"
+            )
+        else:
+            await response.write(b'{"result": %b}\n' % work.result().model_dump_json().encode())
+    except ConnectionError:
+        pass
+    finally:
+        work.cancel()
+    return response
+
+
+def _shown(examined: Examination) -> _Checked:
+    judgement = examined.judgement
+    findings = [Finding(**one) for one in judgement.evidence["findings"]]
+    return _Checked(
+        verdict=judgement.verdict,
+        reasons=judgement.reasons,
+        rules=judgement.rules,
+        score=None if judgement.score is None else judgement.score / 100,
+        sections=list(examined.surveyed.sections),
+        findings=findings,
+        flags=[one.rule for one in findings if one.outcome in ("note", "fail")],
+        references=examined.looked_up.references,
+        identifiers=examined.looked_up.identifiers,
+        proofs=[_Proof(line=line) for line in examined.surveyed.lean_lines],
+    )

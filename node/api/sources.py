@@ -1,0 +1,112 @@
+"""`/v1/sources`: one door to the scientific databases. A caller names a source, and never an address."""
+
+import math
+from typing import Annotated, Literal
+
+from aiohttp import web
+from pydantic import BaseModel, Field
+
+from node.api.problems import Problem
+from node.api.requests import PARTS, caller, query_of, reply
+from verify.sources.entries import Entry, Retired
+from verify.sources.errors import Unavailable
+from verify.sources.source import MAX_RESULTS, Source
+
+routes = web.RouteTableDef()
+
+
+class _Question(BaseModel):
+    q: str | None = None
+    id: str | None = None
+    limit: Annotated[int, Field(ge=1, le=MAX_RESULTS)] = 10
+    cursor: Annotated[int, Field(ge=0, lt=MAX_RESULTS)] = 0
+
+
+class _Answer(BaseModel):
+    source: str
+    outcome: Literal["found", "absent"]
+    items: list[Entry]
+    next: str | None = None
+    note: str | None = None
+
+
+class _Described(BaseModel):
+    name: str
+    title: str
+    ids: str
+    queries: str | None
+    enabled: bool
+    # "ready" does not say that it has been heard from.
+    state: Literal["off", "ready", "resting"]
+    trouble: str | None
+    rate_per_s: float
+    # Since the node started, and now.
+    requests: int
+    waiting: int
+
+
+class _Listed(BaseModel):
+    items: list[_Described]
+    next: None = None
+
+
+@routes.get("/v1/sources")
+async def listing(request: web.Request) -> web.Response:
+    return reply(_Listed(items=list(map(_described, request.app[PARTS].sources.all.values()))))
+
+
+def _described(source: Source) -> _Described:
+    adapter, channel, breaker = source.adapter, source.channel, source.channel.breaker
+    return _Described(
+        name=adapter.name,
+        title=adapter.title,
+        ids=adapter.ids,
+        queries=adapter.queries,
+        enabled=not channel.off,
+        state="off" if channel.off else "resting" if breaker.rest_left_s else "ready",
+        trouble=channel.off or (str(breaker.last_failure) if breaker.last_failure else None),
+        rate_per_s=round(min(channel.rates_per_s.values()), 3),
+        requests=channel.requests,
+        waiting=channel.waiting,
+    )
+
+
+@routes.get("/v1/sources/{name}")
+async def lookup(request: web.Request) -> web.Response:
+    caller(request)
+    known, asked = request.app[PARTS].sources.all, query_of(request, _Question)
+    letters = "".join(filter(str.isalpha, request.match_info["name"].lower()))
+    source = next((one for name, one in known.items() if name.replace("_", "") == letters), None)
+    if source is None:
+        raise Problem(404, f"there is no such source, only {', '.join(known)}")
+    if (asked.q is None) == (asked.id is None):
+        raise Problem(400, "give either `q`, to search, or `id`")
+    try:
+        return reply(await (_search(source, asked) if asked.id is None else _get(source, asked.id)))
+    except Unavailable as trouble:
+        detail = f"{source.adapter.title} could not be asked: {trouble}"
+        problem = Problem(503, detail, source=source.adapter.name, outcome="could_not_ask").response()
+        if trouble.retry_in_s:
+            problem.headers["Retry-After"] = str(math.ceil(trouble.retry_in_s))
+        return problem
+
+
+async def _get(source: Source, one: str) -> _Answer:
+    entry, name = await source.get(one), source.adapter.name
+    if entry is None or isinstance(entry, Retired):
+        return _Answer(
+            source=name, outcome="absent", items=[], note=f"it has been {entry.reason}" if entry else None
+        )
+    return _Answer(source=name, outcome="found", items=[entry])
+
+
+async def _search(source: Source, asked: _Question) -> _Answer:
+    """The services page in five ways. A later page is the end of a longer first one."""
+    end = min(asked.cursor + asked.limit, MAX_RESULTS)
+    entries = await source.search(asked.q or "", end)
+    return _Answer(
+        source=source.adapter.name,
+        outcome="found" if entries else "absent",
+        items=entries[asked.cursor :],
+        next=str(end) if len(entries) == end < MAX_RESULTS else None,
+    )

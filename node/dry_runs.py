@@ -1,0 +1,61 @@
+"""Checks that an agent asks for. Nothing is signed or published."""
+
+import contextlib
+from collections.abc import Iterator
+
+from node.agents import Author
+from node.examiners import Lacking, Report
+from node.ingest import Ingest
+from node.paper_examiner import Examination, PaperExaminer, closest_promoted
+from node.proposer import Busy
+from node.views import text_key
+from node.workers import Worker
+from protocol.paper import Paper
+from verify.paper import checks
+from verify.paper.sketch import sketch
+from verify.references import checker
+from verify.references.citation import parse_all
+from verify.references.result import Result
+from verify.sources.sources import Sources
+
+MAX_DRY_RUNS = 128
+
+
+class DryRuns:
+    def __init__(self, ingest: Ingest, examiner: PaperExaminer, worker: Worker, sources: Sources) -> None:
+        self._ingest = ingest
+        self._examiner = examiner
+        self._worker = worker
+        self._sources = sources
+        self._running = 0
+
+    async def paper(self, author: Author, paper: Paper, report: Report) -> Examination:
+        """As if this author published it now, and this node were a validator."""
+        with self._counted():
+            with self._ingest.views() as views:
+                if not views.founded:
+                    raise Lacking("the charter has not arrived, so there is no policy to check it by")
+                charter = views.ledger.charter
+                own = views.paper_with(text_key(author.key.did, paper)) or paper.revises
+                version = views.summaries.get(own) if own else None
+            policy = await self._examiner.policy_of(charter)
+            report("reading it")
+            others = await self._examiner.copies.like(await self._worker.call(sketch, paper.content), version)
+            surveyed = await self._worker.call(
+                checks.survey, paper.content, policy, closest_promoted(others, policy)
+            )
+            return await self._examiner.conclude(surveyed, policy, report)
+
+    async def references(self, texts: list[str]) -> list[Result]:
+        with self._counted():
+            return await checker.check(self._sources, await self._worker.call(parse_all, texts))
+
+    @contextlib.contextmanager
+    def _counted(self) -> Iterator[None]:
+        if self._running >= MAX_DRY_RUNS:
+            raise Busy(f"{MAX_DRY_RUNS} checks are under way. Try again when some are done")
+        self._running += 1
+        try:
+            yield
+        finally:
+            self._running -= 1

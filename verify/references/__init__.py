@@ -1,0 +1,1 @@
+"""Checks that a reference is to a real work, and describes it rightly."""

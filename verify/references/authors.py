@@ -1,0 +1,126 @@
+"""Compares the authors that a reference names with a record's."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from rapidfuzz import fuzz
+
+from verify.references.citation import Citation
+from verify.references.names import Person, is_body, is_cut_short, person, persons
+from verify.references.text import folded_words
+from verify.sources.entries import MAX_AUTHORS, Work
+
+# `Mueller` is `Muller`. Shorter names must be equal: `Zhang` is not `Wang`.
+_MIN_FUZZY_CHARS = 6
+_FUZZY_LIKENESS = 83
+_MAX_COMPARED = 30
+
+
+@dataclass(frozen=True)
+class Agreement:
+    # "unknown" where either side names no person.
+    verdict: Literal["same", "faulty", "others", "unknown"]
+    fault: str | None = None
+
+    @property
+    def holds(self) -> bool:
+        return self.verdict in ("same", "faulty")
+
+
+def compare(cited: Citation, before_title: str, work: Work) -> Agreement:
+    given_first = (" ".join(reversed(name.split(","))) for name in work.authors)
+    theirs = [one for one in map(person, given_first) if one.words and not is_body(one)]
+    # Where the title was read as one more name, the record shows it.
+    named_first = persons(before_title) if 0 < len(before_title) < cited.authors_end else cited.authors
+    ours = _rejoined(list(named_first[:_MAX_COMPARED]), theirs)
+    if not ours or not any(one.initials or len(one.words) > 1 for one in theirs):
+        named = set(folded_words(before_title or cited.plain))
+        is_named = any(len(word := one.words[-1]) > 2 and word in named for one in theirs[:3])
+        return Agreement("same" if is_named else "unknown")
+    free, strangers, namesakes = list(theirs), 0, 0
+    for one in ours:
+        kin = [other for other in free if _shared(one, other)]
+        if found := next((other for other in kin if _is_same(one, other)), None):
+            free.remove(found)
+        elif namesake := next((other for other in kin if other.words[-1] in _shared(one, other)), None):
+            free.remove(namesake)
+            namesakes += 1
+        else:
+            strangers += 1
+    same = len(ours) - strangers - namesakes
+    leads = theirs[0] not in free and _shared(ours[0], theirs[0])
+    if not (same > len(ours) / 3 or (leads and (_is_same(ours[0], theirs[0]) or strangers < len(ours) / 2))):
+        return Agreement("same" if _is_misread(cited, ours, theirs[0], work) else "others")
+    if len(work.authors) >= MAX_AUTHORS:
+        return Agreement("same")
+    if strangers:
+        return Agreement("faulty", "it names authors whom the work does not have")
+    if namesakes > same:
+        return Agreement("faulty", "its authors' given names differ")
+    named = set(folded_words(before_title.replace("'", "").replace("’", "")))
+    if not (cited.is_cut_short or is_cut_short(before_title)) and any(
+        one.words[-1] not in named for one in free
+    ):
+        return Agreement("faulty", "it leaves out authors, with no “et al.”")
+    return Agreement("same")
+
+
+def _is_misread(cited: Citation, ours: list[Person], first: Person, work: Work) -> bool:
+    """The reference does name the first author, but not where it was read to have its family names."""
+    family = first.words[-1]
+    is_named = family in folded_words(cited.plain) and family not in folded_words(work.title)
+    is_given_name = len(ours) > 1 and any(family in one.words for one in ours)
+    return is_named and not is_given_name and not (ours[0].words[-1] == family and len(ours) == 1)
+
+
+def _rejoined(ours: list[Person], theirs: list[Person]) -> list[Person]:
+    """`Cole, Ann` is one person and `Li, Wu` are two. Only the record can tell."""
+    joined: list[Person] = []
+    for one in ours:
+        last = joined[-1] if joined else None
+        if last and not last.initials and (len(last.words) == 1 or len(joined) == 1):
+            both = Person(one.words + last.words, one.initials)
+            is_own = any(_shared(one, other) and other.words[-1] in _shared(one, other) for other in theirs)
+            if not is_own and any(_shared(last, other) and _is_same(both, other) for other in theirs):
+                joined[-1] = both
+                continue
+        joined.append(one)
+    return joined
+
+
+def _shared(one: Person, other: Person) -> set[str]:
+    """The words of the other's name that are this one's family name, whichever order that has."""
+    family = one.words if one.is_family_only else one.words[-1:]
+    if not one.is_family_only and len(one.words) > 2 - bool(one.initials):
+        # `M. Garcia Lopez` may be on record as `M. Garcia`.
+        family += tuple(word for word in one.words[-2:-1] if word == other.words[-1])
+    found = {word for word in other.words if any(_is_alike(word, own) for own in family)}
+    if not found and len(joined := "".join(family)) > 3 and "".join(other.words).endswith(joined):
+        # `Vanderberg` and `Van Der Berg`
+        return {other.words[-1]} if len(joined) > len(other.words[-1]) else set()
+    return found
+
+
+def _is_alike(word: str, other: str) -> bool:
+    if word == other:
+        return True
+    longer = max(len(word), len(other))
+    return longer >= _MIN_FUZZY_CHARS and fuzz.ratio(word, other) >= _FUZZY_LIKENESS
+
+
+def _is_same(one: Person, other: Person) -> bool:
+    """Given that they share a family name: nothing in their given names tells them apart."""
+    if not (family := _shared(one, other)):
+        return False
+    ours = [word for word in one.words if not any(_is_alike(word, name) for name in family)]
+    theirs = [word for word in other.words if word not in family]
+    if ours and theirs and not (one.initials or other.initials or one.is_family_only):
+        # Both are written out: `Jun Li` is not `Jing Li`, but `Chris` is `Christopher`.
+        return any(a[:3] == b[:3] or _is_alike(a, b) for a in ours for b in theirs) or ours[0] == "".join(
+            theirs
+        )
+    our_letters = {*one.initials, *(word[0] for word in ours)}
+    their_letters = {*other.initials, *(word[0] for word in theirs)}
+    if not our_letters or not their_letters:
+        return other.words[-1] in family or any(len(word) >= _MIN_FUZZY_CHARS for word in family)
+    return bool(our_letters & their_letters)

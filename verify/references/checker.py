@@ -1,0 +1,95 @@
+"""Checks a whole list of references and identifiers, a few at a time and within a time limit."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Sequence
+
+from verify.references.citation import Citation
+from verify.references.inquiry import Get, Inquiry, first_questions
+from verify.references.mentions import Mention
+from verify.references.result import Result
+from verify.sources.entries import Entry, Retired
+from verify.sources.errors import BadQuestion, Unavailable
+from verify.sources.sources import Sources
+
+# Sources serve in order of arrival, so this is what a long list can put ahead of a short one.
+_AT_ONCE = 8
+
+# How many are done, and of how many.
+Progress = Callable[[int, int], None]
+
+
+async def check(
+    sources: Sources, items: Sequence[Citation | Mention], progress: Progress | None = None
+) -> list[Result]:
+    """One result for each, in order."""
+    results: dict[int, Result] = {}
+    queue = iter(enumerate(items))
+    early: dict[tuple[str, str], asyncio.Task[Entry | None]] = {}
+
+    async def get(source: str, one: str) -> Entry | None:
+        task = early.get((source, one))
+        return await (asyncio.shield(task) if task else sources[source].get(one))
+
+    async def work() -> None:
+        for place, item in queue:
+            results[place] = await (
+                _check_mention(item, get) if isinstance(item, Mention) else Inquiry(item, sources, get).run()
+            )
+            if progress:
+                progress(len(results), len(items))
+            await asyncio.sleep(0)
+
+    if progress and items:
+        progress(0, len(items))
+    for item in items:
+        for source, one in [(item.source, item.id)] if isinstance(item, Mention) else first_questions(item):
+            if (
+                (source, one) not in early
+                and sources.is_on(source)
+                and sources[source].adapter.can_batch(one)
+            ):
+                early[source, one] = asyncio.create_task(sources[source].get(one))
+    try:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(sources.patience_s), asyncio.TaskGroup() as group:
+                for _ in range(min(_AT_ONCE, len(items))):
+                    group.create_task(work())
+    finally:
+        for task in early.values():
+            task.cancel()
+        await asyncio.gather(*early.values(), return_exceptions=True)
+    reason = (
+        f"its turn did not come within {sources.patience_s:g} s. What was looked up is kept, so try again"
+    )
+    return [
+        results.get(place)
+        or Result(text=item.text, verdict="unchecked", cause="could_not_ask", reason=reason)
+        for place, item in enumerate(items)
+    ]
+
+
+async def _check_mention(mention: Mention, get: Get) -> Result:
+    """Only that it exists. Whether it is what the paper takes it for, a reader can see from the record."""
+    text = mention.text
+    try:
+        entry = await get(mention.source, mention.id)
+    except Unavailable as trouble:
+        return Result(
+            text=text,
+            verdict="unchecked",
+            cause="could_not_ask",
+            reason=f"it could not be looked up: {trouble}",
+        )
+    except BadQuestion as fault:
+        return Result(text=text, verdict="unchecked", cause="not_listed", reason=str(fault))
+    if entry is None:
+        return Result(text=text, verdict="fabricated", cause="wrong_identifier", reason="it does not exist")
+    if isinstance(entry, Retired):
+        return Result(
+            text=text, verdict="miscited", reason=f"it existed, and has been {entry.reason}", match=entry
+        )
+    name = getattr(entry, "name", None)
+    return Result(
+        text=text, verdict="verified", reason=f"it exists{f': {name}' if name else ''}", match=entry
+    )

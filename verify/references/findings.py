@@ -1,0 +1,155 @@
+"""What the sources have said of one reference, and the verdict that follows. Nothing here asks them."""
+
+import re
+from dataclasses import dataclass, field
+
+from verify.references.citation import Citation
+from verify.references.comparison import Comparison
+from verify.references.result import Cause, Result, Verdict, described
+from verify.sources.entries import Work
+
+# The ACM's library gives these out as DOIs, and has never registered them.
+_ACM_NUMBER = re.compile(r"10\.5555/\d{4,7}(?:\.\d{4,7})?")
+
+_Outcome = tuple[Verdict, Cause | None, str, Work | None]
+
+
+@dataclass
+class Claim:
+    """An identifier that the reference gives."""
+
+    label: str
+    id: str
+    record: Comparison | None = None
+    # None until a source that would know has said.
+    exists: bool | None = None
+    # By the title of the source.
+    troubles: dict[str, str] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        return f"{self.label} {self.id}"
+
+
+@dataclass
+class Findings:
+    cited: Citation
+    claims: list[Claim] = field(default_factory=list)
+    comparisons: list[Comparison] = field(default_factory=list)
+    # The sources that were searched, and why each of the others that must be could not.
+    searched: set[str] = field(default_factory=set)
+    troubles: dict[str, str] = field(default_factory=dict)
+    # Said by a record of the work other than the best.
+    is_retracted: bool = False
+    is_retraction_unknown: bool = False
+
+    @property
+    def best(self) -> Comparison | None:
+        def rank(one: Comparison) -> tuple[object, ...]:
+            # A record with no venue must not hide the one that shows the venue to be wrong.
+            is_open = one.is_venue_open and not self.troubles
+            return not one.has_title, is_open, len(one.faults), not one.is_identified, len(one.notes)
+
+        return min((one for one in self.comparisons if one.fit == "work"), key=rank, default=None)
+
+    @property
+    def open_claims(self) -> list[Claim]:
+        """Those that the record of the work does not itself bear out."""
+        best = self.best
+        return [one for one in self.claims if not (best and _belongs_to(one, best.work, self.cited))]
+
+    @property
+    def unresolved(self) -> dict[str, str]:
+        return {
+            name: why for one in self.open_claims if one.exists is None for name, why in one.troubles.items()
+        }
+
+    @property
+    def is_settled(self) -> bool:
+        """No search could change the verdict."""
+        return any(one.settles or (one.is_identified and one.fit == "unknown") for one in self.comparisons)
+
+
+def verdict_on(findings: Findings) -> Result:
+    verdict, cause, reason, work = by_identifiers(findings) or (
+        _by_record(findings, findings.best) if findings.best else _without_record(findings)
+    )
+    retracted = bool(work and verdict != "fabricated" and (work.retracted or findings.is_retracted))
+    return Result(
+        text=findings.cited.text,
+        verdict=verdict,
+        cause=cause,
+        reason=f"it has been retracted; {reason}" if retracted else reason,
+        match=work.model_copy(update={"abstract": None}) if work else None,
+        retracted=retracted,
+    )
+
+
+def by_identifiers(findings: Findings) -> _Outcome | None:
+    """Whoever holds an identifier has the last word on it, so no search need have answered."""
+    work = best.work if (best := findings.best) else None
+    right = f". The work is {described(work)}" if work else ""
+    for claim in findings.open_claims:
+        record = claim.record
+        if claim.exists is False and not _ACM_NUMBER.fullmatch(claim.id):
+            return "fabricated", "wrong_identifier", f"its {claim} does not exist{right}", work
+        if record and record.fit == "title" and not work:
+            reason = f"the work with its {claim.label} has other authors: {described(record.work)}"
+            return "fabricated", "wrong_authors", reason, record.work
+        if record and record.fit in ("other", "title"):
+            reason = f"its {claim} is that of another work: {described(record.work)}{right}"
+            return "fabricated", "wrong_identifier", reason, work or record.work
+    return None
+
+
+def _by_record(findings: Findings, best: Comparison) -> _Outcome:
+    # A source that could not be asked may have the very version that is cited.
+    unasked = findings.unresolved | (findings.troubles if best.faults and not best.is_identified else {})
+    if unasked:
+        reason = f"the work exists, but not all its details could be checked: {_listed(unasked)}"
+        return "unchecked", "could_not_ask", reason, best.work
+    if best.faults:
+        return "miscited", None, f"{'; '.join(best.faults)}. The record has {described(best.work)}", best.work
+    doubts = ["CrossRef could not be asked if it is retracted"] if findings.is_retraction_unknown else []
+    return "verified", None, "; ".join(["it matches the record", *best.notes, *doubts]), best.work
+
+
+def _without_record(findings: Findings) -> _Outcome:
+    for claim in findings.claims:
+        if (record := claim.record) and record.fit == "unknown":
+            reason = (
+                f"its {claim.label} exists, and it gives little else to compare: {described(record.work)}"
+            )
+            return "verified", None, reason, record.work
+    if unasked := findings.unresolved | findings.troubles:
+        return "unchecked", "could_not_ask", f"it could not be looked up: {_listed(unasked)}", None
+    for claim in findings.claims:
+        if claim.exists:
+            reason = f"its {claim.label} is registered, but no source has a record of the work to compare"
+            return "unchecked", "not_listed", reason, None
+    if excuse := findings.cited.excuse:
+        searched = "no source lists it, and none need" if findings.searched else "it cannot be looked up"
+        return "unchecked", "not_listed", f"{searched}: {excuse}", None
+    if namesake := next((one.work for one in findings.comparisons if one.fit == "title"), None):
+        reason = f"the work of this title has other authors: {described(namesake)}"
+        return "fabricated", "wrong_authors", reason, namesake
+    return "fabricated", "invented", f"no such work is in {', '.join(sorted(findings.searched))}", None
+
+
+def _belongs_to(claim: Claim, work: Work, cited: Citation) -> bool:
+    """Also where a line break cut the DOI in two, or an address went on after it."""
+    if claim.id in (work.doi, work.arxiv_id, work.pmid):
+        return True
+    if claim.label != "DOI" or not work.doi or claim.exists:
+        return False
+    written = re.escape(work.doi) + r"(?![a-uw-z0-9]|[.-]\d)"
+    is_broken = work.doi.startswith(claim.id) and work.doi in "".join(cited.text.lower().split())
+    return is_broken or re.match(written, claim.id) is not None
+
+
+def _listed(troubles: dict[str, str]) -> str:
+    by_cause: dict[str, list[str]] = {}
+    for source, cause in sorted(troubles.items()):
+        by_cause.setdefault("it is turned off" if cause.startswith("it is turned off") else cause, []).append(
+            source
+        )
+    return "; ".join(f"{', '.join(sources)} ({cause})" for cause, sources in by_cause.items())

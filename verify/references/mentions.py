@@ -1,0 +1,84 @@
+"""Identifiers of compounds, proteins, sequences and materials in a paper's text."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from verify.sources.adapters.uniprot import ACCESSION
+
+MAX_MENTIONS = 200
+
+# `CIDs 702, 887 and 2244`, up to a number that is an amount.
+_MORE_CIDS = r"(?:(?:, | and |, and )[0-9]{1,10}\b(?![.,]?[0-9]| ?[%a-zµ°](?!nd )))*"
+
+
+@dataclass(frozen=True)
+class _Kind:
+    source: str
+    label: str
+    # The database's name must be near, because the same letters mean other things elsewhere.
+    name: re.Pattern[str]
+    ids: re.Pattern[str]
+    # Otherwise it must be in the same paragraph or table.
+    is_named_anywhere: bool = True
+
+
+_KINDS = [
+    _Kind(
+        "pubchem",
+        "PubChem CID",
+        re.compile(r"pubchem", re.IGNORECASE),
+        re.compile(
+            rf"(?:\bCIDs(?= )[ ]([0-9]{{1,10}}\b{_MORE_CIDS})|(?:\bCID|(?i:pubchem (?:compound )?id)|"
+            r"nih\.gov/compound/)"
+            r"[\s:=#*`]{0,4}([0-9]{1,10})\b(?![.,][0-9]))"
+        ),
+    ),
+    _Kind(
+        "uniprot",
+        "UniProt",
+        re.compile(r"uniprot|swiss-?prot", re.IGNORECASE),
+        re.compile(rf"\b({ACCESSION})\b"),
+        is_named_anywhere=False,
+    ),
+    _Kind(
+        "oeis",
+        "OEIS",
+        re.compile(r"\boeis\b|encyclopedia of integer sequences", re.IGNORECASE),
+        re.compile(r"\b(A[0-9]{6})\b"),
+    ),
+    _Kind(
+        "materials_project",
+        "Materials Project",
+        re.compile(r"materials ?project", re.IGNORECASE),
+        # An id in letters could be a word, as in `mp-based`, so it must be announced.
+        re.compile(
+            r"\b(mp-[0-9]{1,9})\b|(?:(?i:project|\bid)[\s:(`*]{1,4}|/materials/)(mp-[a-z]{1,9})\b(?!-)"
+        ),
+    ),
+]
+
+
+@dataclass(frozen=True)
+class Mention:
+    source: str
+    id: str
+    text: str
+    line: int
+
+
+def mentions_in(paragraphs: Sequence[tuple[int, str]]) -> list[Mention]:
+    """Each identifier once, at its first line. A paragraph comes with the line on which it begins."""
+    found: dict[tuple[str, str], Mention] = {}
+    whole = "\n".join(text for _, text in paragraphs)
+    for kind in (kind for kind in _KINDS if kind.name.search(whole)):
+        for first_line, paragraph in paragraphs:
+            if kind.is_named_anywhere or kind.name.search(paragraph):
+                line, counted = first_line, 0
+                for match in kind.ids.finditer(paragraph):
+                    line, counted = line + paragraph.count("\n", counted, match.start()), match.start()
+                    for one in re.findall(r"(?!and\b)\b[\w-]+", match[match.lastindex or 0]):
+                        found.setdefault(
+                            (kind.source, one), Mention(kind.source, one, f"{kind.label} {one}", line)
+                        )
+    return sorted(found.values(), key=lambda mention: mention.line)

@@ -1,0 +1,92 @@
+"""What each source's module provides."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, Protocol, TypeVar
+from urllib.parse import quote
+
+from verify.sources.entries import Entry
+from verify.sources.errors import BadQuestion
+from verify.sources.messages import Credentials, Reply, Request
+
+T = TypeVar("T")
+
+MATCH_CANDIDATES = 5
+
+
+class Ask(Protocol):
+    async def __call__(self, request: Request, read: Callable[[Reply], T]) -> T:
+        """Any error in `read` means that the reply is not the service's own, and so no answer."""
+
+
+class Adapter:
+    """A reply says "absent" only in the service's own words. A bare 404 could be anyone's."""
+
+    name: ClassVar[str]
+    title: ClassVar[str]
+    url: ClassVar[str]
+    # What `get` and `search` take, in words for a caller. None if it cannot search.
+    ids: ClassVar[str]
+    queries: ClassVar[str | None] = "words"
+    # An id that it holds, to see whether it answers.
+    example: ClassVar[str]
+    # By pool.
+    rates_per_s: ClassVar[Mapping[str, float]] = {"": 1}
+    connections: ClassVar[int] = 4
+    max_batch_ids: ClassVar[int] = 1
+    needs_key: ClassVar[bool] = False
+
+    def __init__(self, ask: Ask, key: str | None, contact: str | None) -> None:
+        self.ask = ask
+        self.key = key
+        self.contact = contact
+
+    def credentials(self) -> Credentials:
+        return Credentials()
+
+    def rate_per_s(self, pool: str) -> float:
+        return self.rates_per_s[pool]
+
+    def spelling(self, typed: str) -> str | None:
+        """The one spelling of an id, however it was typed, or None if it is none."""
+        raise NotImplementedError
+
+    def can_batch(self, one: str) -> bool:
+        return self.max_batch_ids > 1
+
+    async def get(self, one: str) -> Entry | None:
+        return (await self.get_batch([one])).get(one)
+
+    async def get_batch(self, ids: list[str]) -> Mapping[str, Entry]:
+        """Leaves out those that are absent."""
+        raise NotImplementedError
+
+    async def search(self, query: str, limit: int) -> list[Entry]:
+        raise BadQuestion(f"{self.title} cannot be searched. Give an id: {self.ids}")
+
+    async def match(self, reference: str, title: str) -> list[Entry]:
+        """Works that a reference may be to."""
+        return await self.search(title, MATCH_CANDIDATES)
+
+
+def segment(text: str) -> str:
+    """As one part of a path, which can lead nowhere else."""
+    return quote(text, safe="")
+
+
+def words(text: str) -> str:
+    """Without anything that a query language would take for syntax."""
+    return " ".join(re.findall(r"[^\W_]+", text.lower()))
+
+
+def dig(value: Any, *path: str | int) -> Any:
+    """An optional part of a reply, or None."""
+    for step in path:
+        if not value:
+            return None
+        value = value[step] if isinstance(step, int) else value.get(step)
+    return value
+
+
+def present(**fields: str | None) -> dict[str, str]:
+    return {name: value for name, value in fields.items() if value}

@@ -1,0 +1,139 @@
+"""Carries requests to one service: in pace, with a few retries, and behind a circuit breaker."""
+
+import logging
+import math
+from collections.abc import Callable
+from typing import TypeVar
+
+from yarl import URL
+
+from verify.sources.adapter import Adapter
+from verify.sources.breaker import Breaker
+from verify.sources.errors import Refused, Unavailable
+from verify.sources.http import Http, Unreachable
+from verify.sources.messages import Reply, Request
+from verify.sources.pace import Pace
+from verify.sources.settings import SourceSettings, SourcesSettings
+from verify.sources.throttling import throttling
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+# A redirect counts as one.
+_MAX_ATTEMPTS = 3
+_FIRST_BACK_OFF_S = 0.25
+# Callers wait out a shorter pause, and are turned away during a longer one.
+_MAX_AWAITED_PAUSE_S = 5.0
+_REDIRECTS = (301, 302, 303, 307, 308)
+# What reading a reply of the wrong shape raises. XML's errors are SyntaxErrors.
+_MISREAD = (ValueError, LookupError, TypeError, AttributeError, SyntaxError, RecursionError, ArithmeticError)
+
+
+class Channel:
+    def __init__(self, kind: type[Adapter], settings: SourcesSettings, http: Http) -> None:
+        own: SourceSettings = getattr(settings, kind.name)
+        key, contact = (
+            secret.get_secret_value() if secret else None for secret in (own.api_key, settings.contact)
+        )
+        self.adapter = kind(self.ask, key, contact)
+        self.url = (own.url or kind.url).rstrip("/")
+        self.breaker = Breaker()
+        self.rates_per_s = {
+            pool: own.rate_per_s or self.adapter.rate_per_s(pool) for pool in kind.rates_per_s
+        }
+        # A rate that the operator sets is for all its requests together.
+        shared = own.rate_per_s and Pace(own.rate_per_s, kind.connections, self.breaker)
+        self._paces = {
+            pool: shared or Pace(rate, kind.connections, self.breaker)
+            for pool, rate in self.rates_per_s.items()
+        }
+        self._http = http
+        self.requests = 0
+        # Why it is never asked, if so.
+        self.off: str | None = None
+        if not (settings.enabled if own.enabled is None else own.enabled):
+            self.off = f"it is turned off: set sources.{kind.name}.enabled"
+        elif kind.needs_key and not key:
+            self.off = f"it needs a key: set sources.{kind.name}.api_key"
+
+    @property
+    def waiting(self) -> int:
+        return sum(pace.waiting for pace in set(self._paces.values()))
+
+    async def ask(self, request: Request, read: Callable[[Reply], T]) -> T:
+        pace = self._paces[request.pool]
+        url = URL(f"{URL(self.url)}{request.path}", encoded=True).with_query(request.query)
+        for _ in range(_MAX_ATTEMPTS):
+            async with pace.turn():
+                try:
+                    reply = await self._send(url, request, pace)
+                    if reply.status in _REDIRECTS:
+                        url, failure = _redirected(url, reply), Unavailable("it keeps redirecting")
+                        continue
+                    answer = read_reply(reply, read)
+                except Refused:
+                    raise
+                except Unavailable as error:
+                    failure = error
+                    self._failed(error, pace)
+                    continue
+                if self.breaker.is_on_trial:
+                    logger.info("%s answers again", self.adapter.title)
+                self.breaker.succeeded()
+                return answer
+        self.breaker.require_closed()
+        raise failure
+
+    async def _send(self, url: URL, request: Request, pace: Pace) -> Reply:
+        self.requests += 1
+        reply = await self._http.send(url, request.body, self.adapter.credentials())
+        said = throttling(reply.headers)
+        pace.heed(said)
+        if said.pause_s and said.pause_s > _MAX_AWAITED_PAUSE_S:
+            cause = Unavailable(f"it has asked to be left alone for {math.ceil(said.pause_s):,} s")
+            self.breaker.open_for(said.pause_s, cause)
+        elif said.pause_s:
+            self._pause(said.pause_s)
+        return reply
+
+    def _failed(self, failure: Unavailable, pace: Pace) -> None:
+        was_on_trial = self.breaker.is_on_trial
+        self.breaker.failed(failure)
+        if isinstance(failure, Unreachable):
+            pace.not_sent()
+        if not self.breaker.is_on_trial:
+            self._pause(_FIRST_BACK_OFF_S * 2 ** min(self.breaker.failures - 1, 3))
+        elif not was_on_trial:
+            logger.warning("%s is given a rest: %s", self.adapter.title, failure)
+
+    def _pause(self, seconds: float) -> None:
+        for pace in self._paces.values():
+            pace.pause(seconds)
+
+
+def _redirected(url: URL, reply: Reply) -> URL:
+    """Only within the service, as the key goes along."""
+    try:
+        target = url.join(URL(reply.headers["location"]))
+        if target.origin() == url.origin():
+            return target
+    except (KeyError, ValueError):
+        pass
+    raise Unavailable("it redirects to another site")
+
+
+def read_reply(reply: Reply, read: Callable[[Reply], T]) -> T:
+    if reply.status == 429:
+        raise Unavailable("it says that it is asked too often (HTTP 429)")
+    if reply.status in (401, 403):
+        raise Unavailable(f"it refuses this node or its key (HTTP {reply.status})")
+    if reply.status >= 500:
+        raise Unavailable(f"it answers HTTP {reply.status}")
+    try:
+        return read(reply)
+    except _MISREAD:
+        # One caller's odd question must not open the breaker for all.
+        if reply.status in (400, 413, 414, 422):
+            raise Refused(f"it does not take this question (HTTP {reply.status})") from None
+        raise Unavailable(f"its reply is not in its own format (HTTP {reply.status})") from None

@@ -1,0 +1,19 @@
+"""Why a source gave no answer. "Absent" is an answer, and is never one of these."""
+
+
+class Unavailable(Exception):
+    """The source could not be asked. The message holds nothing of the request or the reply."""
+
+    def __init__(self, cause: str, *, retry_in_s: float | None = None, is_silent: bool = False) -> None:
+        super().__init__(cause)
+        self.retry_in_s = retry_in_s
+        # It could not be reached, or never replied. Then the next source may well be silent too.
+        self.is_silent = is_silent
+
+
+class Refused(Unavailable):
+    """The source is up, and will not take this question."""
+
+
+class BadQuestion(Exception):
+    """Not something that this source can be asked. The message says what is."""

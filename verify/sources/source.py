@@ -1,0 +1,104 @@
+"""One source as its callers see it. Answers are cached, equal questions joined, and ids batched."""
+
+import asyncio
+import contextlib
+import hashlib
+import json
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+
+from pydantic import ValidationError
+
+from verify.sources.adapter import Adapter
+from verify.sources.cache import Cache
+from verify.sources.channel import Channel
+from verify.sources.entries import ENTRIES, Entry
+from verify.sources.errors import BadQuestion, Refused, Unavailable
+from verify.sources.joining import Joined
+
+MAX_RESULTS = 100
+MAX_QUERY_CHARS = 1000
+# A record seldom changes, but may be retracted. What is absent today may be there tomorrow.
+_RECORD_LIFETIME_S = 7 * 86_400
+_OTHER_LIFETIME_S = 86_400
+# Raise it when an adapter comes to read a reply differently.
+_CACHE_VERSION = 1
+
+
+@dataclass(eq=False)
+class _Batch:
+    ids: list[str] = field(default_factory=list)
+    is_open: bool = True
+
+
+class Source:
+    """Each call gives what was found, gives nothing for "absent", or raises Unavailable."""
+
+    def __init__(self, adapter: Adapter, channel: Channel, cache: Cache) -> None:
+        self.adapter = adapter
+        self.channel = channel
+        self._cache = cache
+        self._questions = Joined[list[Entry]]()
+        self._batches = Joined[Mapping[str, Entry]]()
+        self._batch = _Batch()
+        self._sending = asyncio.Lock()
+
+    async def get(self, typed: str) -> Entry | None:
+        if len(typed) > MAX_QUERY_CHARS or (one := self.adapter.spelling(typed.strip())) is None:
+            raise BadQuestion(f"that is not an id of {self.adapter.title}, which takes {self.adapter.ids}")
+        return next(iter(await self._answer(["get", one], partial(self._get, one))), None)
+
+    async def search(self, query: str, limit: int) -> list[Entry]:
+        query = " ".join(query.split())
+        if len(query) > MAX_QUERY_CHARS or not any(char.isalnum() for char in query):
+            raise BadQuestion(
+                f"a query needs a letter or a digit, and may have {MAX_QUERY_CHARS:,} characters"
+            )
+        return (await self._answer(["search", query, limit], partial(self.adapter.search, query, limit)))[
+            :limit
+        ]
+
+    async def match(self, reference: str, title: str) -> list[Entry]:
+        """Works that a reference may be to. A search finds something for anything, so compare them."""
+        return await self._answer(["match", reference, title], partial(self.adapter.match, reference, title))
+
+    async def _answer(self, question: list[object], ask: Callable[[], Awaitable[list[Entry]]]) -> list[Entry]:
+        if self.channel.off:
+            raise Unavailable(self.channel.off)
+        described = json.dumps([_CACHE_VERSION, self.adapter.name, self.channel.url, *question])
+        key = hashlib.sha256(described.encode()).digest()
+        if kept := self._cache.get(key):
+            with contextlib.suppress(ValidationError):
+                return ENTRIES.validate_json(kept)
+
+        async def ask_and_keep() -> list[Entry]:
+            entries = await ask()
+            lifetime_s = _RECORD_LIFETIME_S if entries and question[0] == "get" else _OTHER_LIFETIME_S
+            self._cache.put(key, ENTRIES.dump_json(entries), lifetime_s)
+            return entries
+
+        return await self._questions.run(key, ask_and_keep)
+
+    async def _get(self, one: str) -> list[Entry]:
+        if self.adapter.can_batch(one):
+            if not self._batch.is_open or len(self._batch.ids) >= self.adapter.max_batch_ids:
+                self._batch = _Batch()
+            batch = self._batch
+            batch.ids.append(one)
+            try:
+                found = (await self._batches.run(batch, partial(self._send, batch))).get(one)
+                return [found] if found else []
+            except Refused:
+                # Another's id may have spoilt the batch.
+                if len(batch.ids) == 1:
+                    raise
+        return [found] if (found := await self.adapter.get(one)) else []
+
+    async def _send(self, batch: _Batch) -> Mapping[str, Entry]:
+        """Ids gather while the batch before is under way."""
+        async with self._sending:
+            batch.is_open = False
+            if len(batch.ids) > 1:
+                return await self.adapter.get_batch(batch.ids)
+            return {batch.ids[0]: found} if (found := await self.adapter.get(batch.ids[0])) else {}
