@@ -22,7 +22,7 @@ def caller(request: web.Request) -> Author:
     if author is None:
         raise Problem(
             401,
-            "a write needs the header `Authorization: Bearer TOKEN` with a token of this node's. "
+            "this needs the header `Authorization: Bearer TOKEN` with a token of this node's. "
             "Its operator makes one with `clawnode agent add NAME`",
         )
     return author

@@ -57,6 +57,7 @@ _STOP = re.compile(
     r" ?\[[A-Z/]{1,5}\]| \[[A-Z][a-z]| \((?:[Vv]ersion|\d+[a-z]{2} ed|Vol|Tech|Report|Doctoral|Master|No\.)|"
     r",? \(?(?:19|20)\d\d\)?(?=[.,]|$)|, (?:in:? [A-Z]|arXiv)"
 )
+_SUBTITLE = re.compile(r"(?!In\b|Proc|Journal|arXiv)[^.\d]* [a-z]{5,} [^.\d]*\. [A-Z]")
 # Phys. Rev. Lett. 116, 061102
 _JOURNAL_ONLY = re.compile(
     r"(?:(?:[A-Z][A-Za-z]{0,7}\. ?|[A-Z][A-Za-z&]*,? |(?:of|and|the|in|der|für|&) )"
@@ -219,6 +220,9 @@ def _title(plain: str, shaped: str, start: int, italics: list[str]) -> tuple[int
         ):
             return start, start + len(italic.rstrip(" ,.")), True
     stop = _STOP.search(shaped, start + 1)
+    # A question may have its answer, in a sentence that is no venue's name.
+    if stop and shaped[stop.start() - 1] in "?!" and _SUBTITLE.match(shaped, stop.end()):
+        stop = _STOP.search(shaped, stop.end())
     end = stop.start() if stop else len(plain)
     # Where commas part the fields, the title ends at one that a name in capitals follows.
     if shaped[:start].rstrip().endswith(",") or not stop or re.match(r",? \(?\d", stop[0]):

@@ -77,7 +77,7 @@ _BODIES = frozenset(
     "commission committee community consortium contributors corporation council deepmind department "
     "developers facebook forum foundation google group inc initiative institute institutes international "
     "investigators lab laboratory labs ltd microsoft ministry national nations network office organisation "
-    "organization project research society team union university anonymous the".split()
+    "organization project research society team union university anonymous".split()
 )
 
 
@@ -184,4 +184,8 @@ def person(name: str) -> Person:
 
 
 def is_body(one: Person) -> bool:
-    return not one.initials and len(one.words) > 1 and not _BODIES.isdisjoint(one.words)
+    return (
+        not one.initials
+        and len(one.words) > 1
+        and (one.words[0] == "the" or not _BODIES.isdisjoint(one.words))
+    )

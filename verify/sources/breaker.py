@@ -46,7 +46,9 @@ class Breaker:
         self.last_failure = failure
         is_gone = failure.is_silent and time.monotonic() - self._heard > _LATELY_S
         if is_gone or self.is_on_trial or self.failures >= _FAILURES_TO_OPEN:
-            self._rest_s = min(max(_FIRST_REST_S, 2 * self._rest_s), _LAST_REST_S)
+            # Trying a silent one again costs a whole time-out.
+            least_s = _FIRST_REST_S * (5 if is_gone else 1)
+            self._rest_s = min(max(least_s, 2 * self._rest_s), _LAST_REST_S)
             self.open_for(self._rest_s, failure)
 
     def open_for(self, rest_s: float, cause: Unavailable) -> None:
