@@ -108,6 +108,13 @@ def test_a_doi_is_found_without_what_surrounds_it(written, doi):
     assert doi_in(written) == doi
 
 
+def test_an_error_inside_pubmeds_list_is_no_answer():
+    with pytest.raises(Unavailable):
+        read_reply(
+            Reply(200, {}, b"<PubmedArticleSet><ERROR>failed</ERROR></PubmedArticleSet>"), pubmed.read_works
+        )
+
+
 def test_an_old_arxiv_id_loses_its_version_and_class():
     assert arxiv_id("arXiv:math.GT/0309136v2") == "math/0309136"
 

@@ -52,6 +52,8 @@ LISTS = {
             "{entry}",
         ]
     },
+    "a number skipped": listed("{n}. {entry}").replace("3. Moss", "5. Moss"),
+    "a signature": listed("[{n}] {entry}") + "\n\nAnn Cole, Bo Li. Written for the network, March 2026.",
     "paragraphs": listed("{entry}", "\n\n"),
     "one line": listed("[{n}] {entry}", " "),
     "one line with stops": listed("{n}. {entry}", " "),
@@ -59,7 +61,7 @@ LISTS = {
     "a table": "| # | Work |\n|---|---|\n" + listed("| {n} | {entry} |"),
     "a rule at once": listed("[{n}] {entry}") + "\n---\n\nWe thank the reader.",
     "remarks": f"We used these.\n\n{listed('[{n}] {entry}')}\n\nCode: https://example.org, 2026.",
-    "groups": listed("### Group {n}\n\n- {entry}", "\n\n") + "\n\n### Appendix\n\n1. A step.",
+    "groups": listed("### Methods {n}\n\n- {entry}", "\n\n") + "\n\n### Appendix\n\n1. A step.",
     **{f"wrapped at {width}": wrapped(listed("{n}. {entry}"), width) for width in (30, 44, 67, 72, 79, 99)},
     "wrapped and indented": wrapped(listed("- {entry}"), 50, "  "),
     "wrapped and bare": wrapped(listed("{entry}"), 60),
@@ -97,6 +99,16 @@ def test_the_list_is_found_under_any_heading_or_none(heading, form):
     assert not any("Sparse" in paragraph.text for paragraph in document.paragraphs)
 
 
+def test_bare_entries_may_wrap_anywhere_and_repeat_an_author_as_a_dash():
+    entries = [
+        "Cole, A. (2019). Sparse codes for maps.\nJ. Chem. Phys. 12, 45-67.",
+        "Voss, I. (2020).\nSorting, Searching, and Stability in Practice.\nSorting Today 3, 1-9.",
+        "———. 2021. “Stop sorting now!” Sorting Today 4: 1-9.",
+    ]
+    found = read(BODY + "## References\n\n" + "\n".join(entries)).references
+    assert [one.text for one in found] == [entry.replace("\n", " ") for entry in entries]
+
+
 def test_bibtex_is_read_with_or_without_a_heading_but_not_as_the_papers_own_entry():
     one = "@article{{k{n},\n  author = {{Cole, Ann}},\n\n  title = {{Work {{No}} {n}}},\n  year = 2019\n}}"
     for text in (f"## References\n\n{listed(one)}", f"```bibtex\n{listed(one)}\n```"):
@@ -114,6 +126,7 @@ def test_bibtex_is_read_with_or_without_a_heading_but_not_as_the_papers_own_entr
         "stable.",
         "- Cole et al. (2019): Sparse maps are studied.\n- Voss and Reyes (2020): Sorting is studied.",
         "1. Collect the data of 2019.\n2. Fit the model.\n3. Compare with 2020.",
+        "**Dataset A**: Hourly prices collected in 2019.\n\n**Dataset B**: Daily prices collected in 2020.",
         "## Weak references in Java\n\nThey came in 1998, and are of use.",
         "Reference: the table of 2019.\n\nAnd so the paper goes on.",
     ],

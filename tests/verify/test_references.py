@@ -189,6 +189,43 @@ CASES = {
         "miscited",
         "translation",
     ),
+    "an id and no title": ("Stone et al. (2016), NeurIPS. arXiv:1605.08386", "verified", "lattices"),
+    "an id and a remark": ("Stone et al. (2016) — Mixing times. arXiv:1605.08386", "miscited", "lattices"),
+    "a date of access": ("Voss, I. (2021). doi:10.1234/sort.2 (accessed 3 May 2026)", "verified", "sort.2"),
+    "a collaboration": (
+        "C. Stone et al. (ACME, Beta), Phys. Rev. Lett. 116, 06 (2016), arXiv:1605.08386 [gr-qc].",
+        "verified",
+        "lattices",
+    ),
+    "a team as a name": ("Team, G., et al. (2023). Learning to fold paper cranes.", "verified", "cranes"),
+    "a name in two words": ("Vo Ss, I. (2021). Stop sorting now! Sorting Today.", "verified", "sort.2"),
+    "no stop after the title": ("Reyes T 2017 Bar *Software Notes* **5** 43–44", "verified", "/bar"),
+    "only the proceedings": (
+        "Q. Pell et al., in Advances in Tidal Markets, Vol. 30 (2017).",
+        "unchecked not_listed",
+        "no title",
+    ),
+    "a footnote's imprint": (
+        "Hale, Pat, Map trouble (Leeds: Acme, 1990), 33.",
+        "unchecked not_listed",
+        "book",
+    ),
+    "a case": ("Hale v. United States, 138 S. Ct. 2206 (2018).", "unchecked not_listed", "law"),
+    "a news item": (
+        "Hale, P. (2018). Map scandal explained. The Guardian, 6 May.",
+        "unchecked not_listed",
+        "news",
+    ),
+    "Spanish": (
+        "Hale, P. (2010). Historia de la medicina en Leeds. Historia, 12, 1-20.",
+        "unchecked not_listed",
+        "English",
+    ),
+    "a company in BibTeX": (
+        "@misc{b, author={{Acme Works}}, title={Map making kit}, year={2023}}",
+        "unchecked not_listed",
+        "software",
+    ),
     "no reference at all": ("See above.", "unchecked not_listed", "cannot be looked up"),
     "too long": ("Cole " * MAX_REFERENCE_CHARS, "unchecked not_listed", "characters"),
 }
@@ -302,6 +339,19 @@ async def test_datacite_stands_in_for_arxiv_but_cannot_accuse_for_it(databases, 
     databases.faults["arxiv"] = "429"
     found, unknown = await checked(CASES["arXiv's DOI"][0], CRANES.format(2023, "arXiv:2301.00001"))
     assert (found.verdict, found.match.source, unknown.verdict) == ("verified", "datacite", "unchecked")
+
+
+@pytest.mark.parametrize(
+    ("down", "text"),
+    [
+        ("crossref", "https://doi.org/10.1234/maps.17"),
+        ("crossref", CASES["a DOI that a line end broke"][0].replace("Sparse codes for maps", "Its title")),
+        ("datacite", "C. Stone and T. Wind, arXiv:1605.00001 (2016)."),
+    ],
+)
+async def test_an_identifier_whose_holder_is_down_stays_among_the_checkable(databases, checked, down, text):
+    databases.faults[down] = "500"
+    assert (await checked(text))[0].cause == "could_not_ask"
 
 
 async def test_a_revised_preprint_may_have_had_another_title(databases, checked):

@@ -29,8 +29,15 @@ _YEAR = re.compile(r"(?<!\d)(?:1[5-9]|20)\d\d(?!\d)|\bn\. ?d\.")
 _LINKED = re.compile(r"https?://|\b10\.\d{4,9}/|arxiv|\bISBN", re.IGNORECASE)
 _BROKEN_LINK = re.compile(r"(?:https?:|\b10\.\d{4,9}/)\S*(?<=[/_-])$")
 _TABLE_RULE = re.compile(r"[|:\s-]+")
+# `J. Chem. Phys. 12, 45` is nobody's name.
+_JOURNAL = re.compile(r"(?:[A-Z][A-Za-z]*\.? |of |and ){1,7}\d{1,3} ?[,:(]")
 _MAX_BARE_CHARS = 1000
 _MIN_HEADLESS_ENTRIES = 2
+_MAX_SKIPPED = 3
+# As a reference sets off its year, and a sentence does not.
+_DATED = re.compile(r"[,.;(] ?(?:1[5-9]|20)\d\d(?!\d)|[A-Z]{2}\w* (?:19|20)\d\d\b")
+# The same authors as in the entry above.
+_DITTO = re.compile(r"(?:[—–]{2,}|[-_]{3,})[.,] ")
 
 
 @dataclass(frozen=True)
@@ -146,7 +153,9 @@ def _marker(text: str, count: int, is_apart: bool) -> tuple[str | None, bool, in
         label = "".join(str("⁰¹²³⁴⁵⁶⁷⁸⁹".index(digit)) for digit in marker["raised"])
     # A wrapped line may begin with a page number, or with `[Online]`.
     is_astray = (
-        marker["number"] and not (is_apart or marker["bullet"]) and int(label) not in (count, count + 1)
+        marker["number"]
+        and not (is_apart or marker["bullet"])
+        and not 0 <= int(label) - count <= _MAX_SKIPPED
     )
     if not label or is_astray or _NO_KEY.fullmatch(label):
         return None, bool(marker["bullet"]), len(marker["bullet"] or "")
@@ -176,7 +185,15 @@ def _unrun(lines: Sequence[Line]) -> Iterator[Line]:
 def _follows(entry: _Entry, text: str) -> bool:
     """With no markers and no blank lines, an entry begins where the last is complete and names follow."""
     is_complete = entry.has_year and re.search(r"[.)\d/*\]>]$|https?://\S*$", entry.parts[-1][-200:])
-    return bool(is_complete) and not entry.is_marked and _begins_entry(text)
+    if not is_complete or entry.is_marked or _JOURNAL.match(text):
+        return False
+    # Authors and a date are not yet an entry.
+    is_bare_head = (
+        len(entry.parts) == 1
+        and re.search(r"\(\d{4}[a-z]?\)\.?$", entry.text)
+        and byline(shape(entry.text[:MAX_REFERENCE_CHARS])).rest == len(entry.text)
+    )
+    return not is_bare_head and (_begins_entry(text) or _DITTO.match(text) is not None)
 
 
 def _begins_entry(text: str) -> bool:
@@ -205,8 +222,12 @@ def _is_bare_entry(entry: _Entry, *, is_strict: bool) -> bool:
     )
     if not is_strict:
         return (
-            is_cited or bool(_LINKED.search(text)) or len(re.findall(r"[.,] ", text)) > len(text.split()) / 6
+            is_cited
+            or bool(_DITTO.match(text) or _LINKED.search(text))
+            or len(re.findall(r"[.,] ", text)) > len(text.split()) / 6
         )
+    if not (_DATED.search(text) or _LINKED.search(text)):
+        return False
     people = persons(text[: head.end])
     is_named = any(one.initials for one in people) or len(people) > 1 or "et al" in text[: head.end]
     # `Cole et al. (2019): a study of` is how a survey of related work begins its items.

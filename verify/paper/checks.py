@@ -158,7 +158,7 @@ def judge(surveyed: Survey, looked_up: LookedUp, policy: Policy) -> Judgement:
         )
     evidence: dict[str, Any] = {"findings": [asdict(one) for one in findings], "sections": surveyed.sections}
     for name, results in (("references", looked_up.references), ("identifiers", looked_up.identifiers)):
-        evidence[name], left_out = as_evidence(results)
+        evidence[name], left_out = as_evidence(results, 24 * 1024 if name == "references" else 6 * 1024)
         evidence |= {f"{name}_left_out": left_out} if left_out else {}
     return Judgement(
         verdict=verdict,

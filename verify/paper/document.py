@@ -71,6 +71,7 @@ class Code:
 class Document:
     # The canonical sections that have some text, and the line of each one's heading.
     sections: dict[str, int] = field(default_factory=dict)
+    headings: int = 0
     # Outside code and the list of references.
     paragraphs: list[Paragraph] = field(default_factory=list)
     code_blocks: list[Code] = field(default_factory=list)
@@ -115,15 +116,23 @@ class _Reader:
         return self._lines[start:end]
 
     def _open(self, level: int, line: int, heading: str, names: list[str]) -> None:
-        ends_list = bool(names) or is_afterword(heading)
+        ends_list = is_afterword(heading) or level == _UNMARKED_LEVEL
+        if not ends_list and any(one[0] < level and "references" in one[2] for one in self._above):
+            # It heads a group of references, whatever its words.
+            names = []
         kept = [one for one in self._above if one[0] < level and not (ends_list and "references" in one[2])]
         self._above = [*kept, (level, line, names)]
+        self._document.headings += 1
 
     def _heading(self, level: int, token: Token) -> None:
         # A list that a rule follows at once is, to Markdown, an underlined heading.
         if len(lines := self._source(token)) > 1 or (self._is_in_references() and len(token.content) > 100):
             return self._paragraph(token)
-        return self._open(level, lines[0][0], token.content, named_by(token.content))
+        # A title is no section, though it may have the word `analysis` in it.
+        is_title = level == 1 and not self._document.headings
+        return self._open(
+            level, lines[0][0], token.content, named_by(token.content, and_nothing_else=is_title)
+        )
 
     def _paragraph(self, token: Token) -> None:
         text, lines = token.content, self._source(token)
@@ -147,7 +156,8 @@ class _Reader:
             _extend(self._listed, lines)
         else:
             _extend(self._prose, lines)
-            sections = tuple(name for _, _, names in self._above for name in names)
+            # The outermost says what it is part of: `Overview` under `Methods` is no introduction.
+            sections = next((tuple(names) for _, _, names in self._above if names), ())
             self._document.paragraphs.append(Paragraph(lines[0][0], text, sections))
 
     def _code(self, token: Token) -> None:

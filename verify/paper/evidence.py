@@ -5,15 +5,13 @@ from typing import Any
 
 from verify.references.result import Result
 
-# Every node stores every validator's review.
-_MAX_BYTES = 64 * 1024
 _MAX_TEXT_CHARS = 300
 _MAX_REASON_CHARS = 600
 _MAX_LISTED = 10
 _GRAVITY = ["fabricated", "miscited", "verified", "unchecked"]
 
 
-def as_evidence(results: list[Result]) -> tuple[list[dict[str, Any]], int]:
+def as_evidence(results: list[Result], max_bytes: int) -> tuple[list[dict[str, Any]], int]:
     """In the paper's order, and how many were left out. The faults are the last to go."""
     kept, size = {}, 0
     for place, result in sorted(
@@ -24,7 +22,7 @@ def as_evidence(results: list[Result]) -> tuple[list[dict[str, Any]], int]:
         if result.match:
             record = result.match.model_dump(exclude_none=True, exclude={"abstract"})
             entry["match"] = {name: _small(value) for name, value in record.items()}
-        if (size := size + len(json.dumps(entry))) > _MAX_BYTES:
+        if (size := size + len(json.dumps(entry))) > max_bytes:
             break
         kept[place] = entry
     return [kept[place] for place in sorted(kept)], len(results) - len(kept)

@@ -14,3 +14,11 @@ class Finding:
     detail: str
     # Where in the paper, from 1. None is the paper as a whole.
     line: int | None = None
+
+
+@dataclass(frozen=True)
+class Sign:
+    """What sets a rule off, and where."""
+
+    detail: str
+    line: int | None = None

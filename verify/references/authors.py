@@ -97,7 +97,7 @@ def _shared(one: Person, other: Person) -> set[str]:
     found = {word for word in other.words if any(_is_alike(word, own) for own in family)}
     if not found and len(joined := "".join(family)) > 3 and "".join(other.words).endswith(joined):
         # `Vanderberg` and `Van Der Berg`
-        return {other.words[-1]} if len(joined) > len(other.words[-1]) else set()
+        return {other.words[-1]} if len(joined) >= len(other.words[-1]) else set()
     return found
 
 
@@ -112,7 +112,8 @@ def _is_same(one: Person, other: Person) -> bool:
     """Given that they share a family name: nothing in their given names tells them apart."""
     if not (family := _shared(one, other)):
         return False
-    ours = [word for word in one.words if not any(_is_alike(word, name) for name in family)]
+    given = () if one.is_family_only else one.words
+    ours = [word for word in given if not any(_is_alike(word, name) for name in family)]
     theirs = [word for word in other.words if word not in family]
     if ours and theirs and not (one.initials or other.initials or one.is_family_only):
         # Both are written out: `Jun Li` is not `Jing Li`, but `Chris` is `Christopher`.

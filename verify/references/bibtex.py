@@ -39,7 +39,11 @@ def as_reference(text: str) -> str | None:
     names = re.split(r" and ", fields.get("author") or fields.get("editor", ""), flags=re.IGNORECASE)
     authors = ", ".join(" ".join(reversed(name.split(","))).strip() for name in names)
     venue = next((fields[name] for name in _VENUES if name in fields), "")
-    genre = _GENRES.get(head[1].lower())
+    # Braces around a whole name mark it as an organisation's.
+    is_loose = (
+        not venue and "eprint" not in fields and re.search(r"author\s*=\s*[{\"]\{", text, re.IGNORECASE)
+    )
+    genre = "online" if is_loose else _GENRES.get(head[1].lower())
     parts = [
         re.sub(r"\bothers$", "et al.", authors)
         + f" ({fields.get('year') or fields.get('date', 'n.d.')[:4]})",

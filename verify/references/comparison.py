@@ -101,6 +101,11 @@ def _fit_without_title(
         return "other" if agreement.verdict == "others" else "unknown", None
     if agreement.holds and (work.is_revised or is_foreign(work.title) != is_foreign(cited.title)):
         return "work", "its title is another, perhaps that of an earlier version or a translation"
+    # No title, but a venue or a word on what it is about: `Cole et al. (2019), NeurIPS`.
+    words = len(folded_words(cited.title))
+    is_remark = words < 4 and not venues.is_named(cited.plain[cited.title_end :])
+    if is_remark and agreement.holds and _is_of_year(cited, work):
+        return "work", "its title is another" if words > 1 else None
     if cited.authors:
         return "other", None
     # `The Acme corpus, doi:…` describes a work, and need not be its title.

@@ -25,6 +25,12 @@ class Claim:
     exists: bool | None = None
     # By the title of the source.
     troubles: dict[str, str] = field(default_factory=dict)
+    # One of those is turned on, and might have had its record.
+    has_outage: bool = False
+
+    @property
+    def is_unresolved(self) -> bool:
+        return self.exists is None or (self.has_outage and not self.record)
 
     def __str__(self) -> str:
         return f"{self.label} {self.id}"
@@ -60,7 +66,7 @@ class Findings:
     @property
     def unresolved(self) -> dict[str, str]:
         return {
-            name: why for one in self.open_claims if one.exists is None for name, why in one.troubles.items()
+            name: why for one in self.open_claims if one.is_unresolved for name, why in one.troubles.items()
         }
 
     @property
@@ -90,7 +96,7 @@ def by_identifiers(findings: Findings) -> _Outcome | None:
     right = f". The work is {described(work)}" if work else ""
     for claim in findings.open_claims:
         record = claim.record
-        if claim.exists is False and not _ACM_NUMBER.fullmatch(claim.id):
+        if claim.exists is False and not claim.has_outage and not _ACM_NUMBER.fullmatch(claim.id):
             return "fabricated", "wrong_identifier", f"its {claim} does not exist{right}", work
         if record and record.fit == "title" and not work:
             reason = f"the work with its {claim.label} has other authors: {described(record.work)}"

@@ -7,14 +7,18 @@ from verify.references.text import folded_words
 # Before this, too little is indexed for absence to mean anything.
 FIRST_INDEXED_YEAR = 1960
 
-_PUBLISHERS = (
-    "addison.wesley|athena scientific|birkh.user|blackwell|brooks.cole|cengage|chapman|crc|de gruyter|dover|"
-    "elsevier|farrar|freeman|guilford|harcourt|harper\\w*|houghton|kluwer|knopf|macmillan|manning|mcgraw|"
-    "morgan (?:kaufmann|& claypool|and claypool)|north.holland|norton|o.reilly|packt|pantheon|pearson|"
-    "penguin|"
-    "pergamon|prentice|random house|routledge|sage|simon (?:and|&) schuster|springer|taylor (?:and|&) "
-    "francis|"
-    "viking|vintage|wiley|world scientific|siam|cambridge|oxford|princeton"
+_PUBLISHERS = "|".join(
+    r"""
+    addison.wesley allen.lane allyn anchor apress artech ashgate athena.scientific bantam beacon belknap
+    benjamins birkh.user blackwell bloomsbury brill brooks.cole butterworth cambridge cengage chapman
+    churchill continuum crc crown de.gruyter doubleday dover dutton elgar elsevier erlbaum faber farrar
+    freeman gallimard garland guilford hachette hackett harcourt harper\w* holt houghton jossey kluwer
+    knopf lippincott little,.brown longman macmillan manning mcgraw methuen
+    morgan.(?:kaufmann|\S+.claypool) mosby north.holland norton o.reilly oxford packt palgrave pantheon
+    pearson penguin pergamon picador plenum polity prentice princeton random.house reidel riverhead
+    routledge rowman sage saunders scribner siam simon.\S+.schuster sinauer springer suhrkamp
+    taylor.\S+.francis thieme unwin verso viking vintage wadsworth westview wiley world.scientific
+    """.split()
 )
 _PERIODICAL = re.compile(
     r"\b(?:journal|j|transactions|trans|proceedings|proc|conference|conf|symposium|letters|lett|reviews?|"
@@ -23,62 +27,86 @@ _PERIODICAL = re.compile(
     re.IGNORECASE,
 )
 # The first that fits decides. The first group outranks the marks of a periodical, and the second does not.
+# A stop stands for any one character, and most often for a space.
 _SURELY = {
-    "an unpublished work": r"unpublished|in press|in preparation|forthcoming|submitted|under review|"
-    r"to appear|"
-    r"personal communication|manuscript|letter to",
-    "a thesis": r"thesis|dissertation|habilitation",
-    "a standard or a patent": r"rfc ?\d+|internet.draft|iso(?:/iec)? ?\d+|ieee std|fips|nist|w3c|ietf|patent|"
-    r"[be]ip.?\d+|specification",
-    "a report": r"tech(?:nical|\.)? ?(?:rep|note|memo)\w*|white ?paper|yellow ?paper|working paper|memo|"
-    r"eprint|"
-    r"(?<!scientific )report|lecture notes(?! in)|course notes",
-    "a workshop paper or a talk": r"workshops?|poster|keynote|talk|slides|presented at|tutorial",
-    "a book": r"isbn|book",
-    "a web page or software": r"blog|github|gitlab|wiki\w*|repository|documentation|software\]|r package|"
-    r"computer software|dataset\]|data set\]|website|web page|youtube|podcast|newsletter",
+    "an unpublished work": r"""
+        unpublished in.press in.preparation forthcoming submitted under.review to.appear
+        personal.communication manuscript letter.to
+        """,
+    "a thesis": "thesis dissertation habilitation",
+    "a standard or a patent": r"""
+        rfc.?\d+ internet.draft iso(?:/iec)?.?\d+ ieee.std fips nist w3c ietf patent [be]ip.?\d+
+        specification
+        """,
+    "a report": r"""
+        tech(?:nical|\.)?.?(?:rep|note|memo)\w* white.?paper yellow.?paper working.paper memo eprint
+        (?<!scientific.)report lecture.notes(?!.in) course.notes
+        """,
+    "a workshop paper or a talk": "workshops? poster keynote talk slides presented.at tutorial",
+    "a book": "isbn book",
+    "a web page or software": r"""
+        blog github gitlab wiki\w* repository documentation software\] r.package computer.software
+        data.?set\] website web.page youtube podcast newsletter
+        """,
+    "in a language other than English": "revista revue rivista zeitschrift cuadernos cahiers",
 }
 _PROBABLY = {
-    "a book": r"press|publish\w*|publications?|books|verlag|sons|media|inc|ltd|edition|edn?|eds|editors?|"
-    r"chapter|"
-    rf"university|handbook|encyclopa?edia|{_PUBLISHERS}",
-    "a report": r"society|association|institute|foundation|laboratory|labs|zenodo|mailing list|contribution|"
-    r"(?:microsoft|google|ibm|meta|facebook) (?:ai|research)|openai|deepmind|anthropic",
-    "a web page or software": r"online|retrieved|accessed|available|version|v\d+\.\d+|software|manual|news|"
-    r"times|post|magazine|\w+\.(?:com|org|net|io|dev|gov|edu|ai)",
+    "a book": rf"""
+        press publish\w* publications? books verlag sons media inc ltd edition edn? eds editors? chapter
+        university handbook encyclopa?edia {_PUBLISHERS}
+        """,
+    "a report": """
+        society association institute foundation laboratory labs college department zenodo mailing.list
+        contribution (?:microsoft|google|ibm|meta|facebook).(?:ai|research) openai deepmind anthropic
+        """,
+    "a web page or software": r"""
+        online retrieved accessed available version v\d+\.\d+ software manual
+        \w+\.(?:com|org|net|io|dev|gov|edu|ai)
+        """,
+    "a news item": "news times post magazine guardian economist bbc reuters bloomberg forbes wired "
+    "atlantic yorker",
 }
+_LAW = re.compile(
+    r"^[A-Z][^,(]{1,60} v\.? [A-Z]|U\.S\.C|C\.F\.R|§|Official Journal|\bPub\. ?L\.|"
+    r"^(?:Regulation|Directive) \(?(?:EU|EC|\d)"
+)
 _GENRES = [
-    (genre, re.compile(rf"\b(?:{marks})(?!\w)", re.IGNORECASE), is_sure)
+    (genre, re.compile(rf"\b(?:{'|'.join(marks.split())})(?!\w)", re.IGNORECASE), is_sure)
     for group, is_sure in ((_SURELY, True), (_PROBABLY, False))
     for genre, marks in group.items()
 ]
-REPRINTED = {*_SURELY, *_PROBABLY} - {"a workshop paper or a talk"}
+REPRINTED = {*_SURELY, *_PROBABLY} - {"a workshop paper or a talk", "in a language other than English"}
 # New York: Acme, 2004
 _IMPRINT = re.compile(
-    r"^\W*[A-Z][A-Za-z ]{2,20}(?:, [A-Z][A-Za-z]{1,12})?: [A-Z][A-Za-z &-]{2,40}[.,;]? ?(?:\d{4}\.?)?$"
+    r"(?<!\bIn)(?<=[a-zA-Z]): [A-Z][A-Za-z &.-]{2,40}[,;] ?\d{4}|[a-z]: [A-Z][A-Za-z &-]{2,40}\.?$"
 )
+# A title in italics that no volume or page follows stands alone.
+_PART_OF_MORE = re.compile(r"(?<!\d)\d{1,3}(?!\d)|\b[Ii]n\b|[A-Z]{3}")
 _FOREIGN = frozenset(
     "der das und zur zum uber eine einer einige des les une sur dans pour du della delle sulla degli "
     "los las sobre una uma het een".split()
 )
+# English titles have one of these now and then, as in `de novo`.
+_OFTEN_FOREIGN = frozenset("de del la el le en et di da em e y un il al die von im".split())
 
 
-def unlisted_genre(after_title: str, has_link: bool) -> str | None:
+def unlisted(whole: str, after_title: str, *, has_link: bool, is_italic: bool) -> str | None:
     """What it seems to be, unless that is a paper in a journal, at a conference or on a preprint server."""
     is_periodical = _PERIODICAL.search(after_title) is not None
+    if _LAW.search(whole):
+        return "a law or a case"
     for genre, marks, is_sure in _GENRES:
         if (is_sure or not is_periodical) and marks.search(after_title):
             return genre
     if is_periodical:
         return None
-    if _IMPRINT.match(after_title) and not after_title.lstrip(" .,").startswith("In"):
+    if _IMPRINT.search(after_title) or (is_italic and not _PART_OF_MORE.search(after_title)):
         return "a book"
     return "a web page or software" if has_link else None
 
 
 def is_foreign(title: str) -> bool:
     """Not in English, where the databases' coverage is thin and titles are often translated."""
-    letters = [char for char in title if char.isalpha()]
-    return sum(not char.isascii() for char in letters) > len(letters) / 10 or not _FOREIGN.isdisjoint(
-        folded_words(title)
-    )
+    letters, words = [char for char in title if char.isalpha()], set(folded_words(title))
+    is_other_script = sum(not char.isascii() for char in letters) > len(letters) / 10
+    return is_other_script or bool(words & _FOREIGN) or len(words & _OFTEN_FOREIGN) > 1

@@ -93,9 +93,7 @@ class Inquiry:
             entry = await self._get(source, one)
         except (Unavailable, BadQuestion) as trouble:
             claim.troubles[self._title(source)] = self._noted(trouble)
-            # Then it is the record that is missing, and not the work.
-            if claim.exists and self._sources.is_on(source):
-                self._findings.troubles[self._title(source)] = str(trouble)
+            claim.has_outage |= self._sources.is_on(source)
             return
         if isinstance(entry, Work) and not claim.record:
             claim.record = compare(self._cited, entry, is_identified=True)
@@ -139,9 +137,6 @@ class Inquiry:
         sources = self._sources
         if source == "semantic_scholar":
             return sources.is_on(source) or not sources.is_on("openalex")
-        if source == "openalex" and not sources[source].adapter.key:
-            # Its budget for those without a key is spent early in the day.
-            return sources.is_on(source) and not sources.is_on("semantic_scholar")
         is_named = source == "arxiv" and "arxiv" in self._cited.plain.lower()
         return source == "crossref" or is_named or sources.is_on(source)
 

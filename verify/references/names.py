@@ -42,7 +42,8 @@ _BARE = rf"{_PARTICLE}{{0,3}}{_WORD}"
 _AND = r"(?:[,;]? (?:and|und|&) )"
 _COMMA = r"(?:[,;] ?(?:(?:\.\.\.|\. \. \.),? ?(?:& |and )?)?)"
 _OTHERS = r"[,;]? (?:(?:& |and )?et\.? ?al+\b\.?|and others|and colleagues)"
-_ROLE = r"(?:,? \(?(?:[Ee]ds?\.|[Ee]ditors?)\)?)?"
+# Editors, or the collaboration for which they write.
+_ROLE = r"(?:,? \(?(?:[Ee]ds?\.|[Ee]ditors?)\)?| [(\[][A-Z][A-Za-z ,&-]{2,60}[)\]])?"
 _YEAR = r"(?:1[5-9]|20)\d\d[a-z]?"
 _END = rf"(?:(?<=\.)(?= |$)|(?=[.,:;](?: |$)| ?\(| {_YEAR}\b| [\"“‘'–—-]|$))"
 
@@ -64,20 +65,20 @@ def _styles() -> list[re.Pattern[str]]:
 
 _ONE_INITIAL = re.compile(rf"{_WORD} [A-Z](?=\. (?:(?!,| and | & | et ).)*$)")
 _DATE = re.compile(
-    rf"[.,:;]? ?(?:\((?:({_YEAR})|n\. ?d\.|in press)[^()]{{0,25}}\)|({_YEAR})(?=[.,:;]| [A-Z\"“‘']|$))"
+    rf"[.,:;]? ?(?:\((?:({_YEAR})|n\. ?d\.|in press)[^()]{{0,25}}\)|({_YEAR})(?=[.,:;]| [A-Z(\"“‘']|$))"
 )
 _DATED = re.compile(rf"\({_YEAR}[^()]{{0,25}}\)|(?<=[.,] ){_YEAR}\.")
 _SENTENCE = re.compile(r"[A-Za-z]{2}[a-z]\. |[\d\"“:?]")
 _GAP = re.compile(r"[\s.,:;–—-]*")
 _CUT_SHORT = re.compile(r"\bet\.? ?al+\b|\band (?:others|colleagues)\b|\.\.\.|…|\. \. \.")
 _SEPARATOR = re.compile(r"[,;&]|\b(?:and|und)\b")
-_NO_NAME = re.compile(r"\([^()]*\)|\d+|\b(?:Jr|Sr|II|III|IV|[Ee]ds?\.|[Ee]ditors?)(?![A-Za-z])")
+_NO_NAME = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|\d+|\b(?:Jr|Sr|II|III|IV|[Ee]ds?\.|[Ee]ditors?)(?![A-Za-z])")
 _BODIES = frozenset(
     "academy administration agency alliance association authors board bureau center centre collaboration "
     "commission committee community consortium contributors corporation council deepmind department "
     "developers facebook forum foundation google group inc initiative institute institutes international "
     "investigators lab laboratory labs ltd microsoft ministry national nations network office organisation "
-    "organization project research society team union university anonymous".split()
+    "organization parliament project research society team union university anonymous".split()
 )
 
 
@@ -157,9 +158,10 @@ def persons(authors: str) -> list[Person]:
         elif len(letters := "".join(one.initials)) > 1:
             # A short family name in capitals.
             found.append(Person((letters,), ()))
-    # `Acme AI` is a company, and not A. I. Acme.
+    # `Acme AI` is a company, and not A. I. Acme. What follows a team is most often its home.
     is_company = len(found) == 1 and authors.rstrip(" .").endswith(" AI")
-    return [one for one in found if not is_body(one) and not is_company]
+    is_team = bool(found) and is_body(found[0]) and len(found) <= 2
+    return [] if is_company or is_team else [one for one in found if not is_body(one)]
 
 
 def person(name: str) -> Person:
@@ -184,8 +186,7 @@ def person(name: str) -> Person:
 
 
 def is_body(one: Person) -> bool:
-    return (
-        not one.initials
-        and len(one.words) > 1
-        and (one.words[0] == "the" or not _BODIES.isdisjoint(one.words))
-    )
+    if one.initials or len(one.words) < 2:
+        # As a reference manager writes `Gemini Team`: `Team, G.`
+        return not {"team", "collaboration", "consortium"}.isdisjoint(one.words)
+    return one.words[0] == "the" or not _BODIES.isdisjoint(one.words)

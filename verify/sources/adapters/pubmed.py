@@ -53,6 +53,8 @@ def read_ids(reply: Reply) -> list[str]:
 
 def read_works(reply: Reply) -> list[Entry]:
     articles = reply.xml("PubmedArticleSet")
+    if articles.find(".//ERROR") is not None:
+        raise ValueError("an error")
     return [_work(one) for one in articles if one.tag in ("PubmedArticle", "PubmedBookArticle")]
 
 

@@ -1,0 +1,68 @@
+"""Takes the markup, the links and the identifiers out of a reference."""
+
+import html
+import re
+import unicodedata
+from dataclasses import dataclass
+
+from verify.sources.spelling import ARXIV_DOI, ARXIV_ID, DOI, arxiv_id, doi_in
+
+_LINK = re.compile(r"\[([^\[\]]*+)\]\( ?<?((?:[^\s()]|\([^\s()]*+\))*+)(?: \"[^\"]*\")? ?\)")
+_HTML = re.compile(r"</?(?:a|b|i|em|strong|span|sup|sub|br|p|li|u|cite|div)\b[^<>]*>", re.IGNORECASE)
+_URL = re.compile(r"<?(?:https?://|www\.|(?:dx\.)?doi\.org/)\S*")
+_ARXIV = re.compile(
+    rf"(?:arxiv(?:\.org)?(?: ?(?:preprint|e-?prints?|id|paper|no))*[\s:.,/(\[]{{0,4}}|\b(?:abs|pdf)"
+    rf"/(?=\d{{4}}\.|[a-z-]+/\d{{7}})"
+    rf"|\b(?=(?:[a-z]+-[a-z]{{2,3}}|math|physics|cs|nlin)/\d{{7}})){ARXIV_ID}(?: ?\[[\w.-]+\])?",
+    re.IGNORECASE,
+)
+_PMID = re.compile(
+    r"(?:\bPMID:? ?|pubmed\.ncbi\.nlm\.nih\.gov/|nih\.gov/pubmed/)([1-9][0-9]{0,8})\b", re.IGNORECASE
+)
+_LEFT_OVER = re.compile(
+    r"\b(?:doi|url)\b:?|\bPMCID:? ?PMC\d+|\[(?:link|pdf|crossref|pubmed)\]|\(\s*\)", re.IGNORECASE
+)
+_EMPHASIS = re.compile(r"\*+|`|(?<![^\W_])_+|_++(?![^\W_])")
+_ITALIC = re.compile(r"(?<![*\w])([*_])([^*_]{2,300})\1(?![*\w])")
+
+
+@dataclass(frozen=True)
+class Stripped:
+    plain: str
+    italics: list[str]
+    doi: str | None
+    arxiv_id: str | None
+    pmid: str | None
+    # To a page that is not an identifier's.
+    has_link: bool
+
+
+def strip(written: str) -> Stripped:
+    marked = _unlinked(written)
+    doi, pmid = doi_in(marked), _PMID.search(marked)
+    preprint = arxiv_id(doi) if doi and doi.startswith(ARXIV_DOI) else None
+    if preprint:
+        doi = None
+    elif found := _ARXIV.search(DOI.sub(" ", marked)):
+        preprint = arxiv_id(found[1])
+    rest = DOI.sub(" ", _URL.sub(" ", marked))
+    rest = _LEFT_OVER.sub(" ", _PMID.sub(" ", _ARXIV.sub(" arXiv ", rest)))
+    return Stripped(
+        " ".join(_EMPHASIS.sub("", rest).split()),
+        [" ".join(found[2].split()) for found in _ITALIC.finditer(rest)],
+        doi,
+        preprint,
+        pmid[1] if pmid else None,
+        any(not re.search(r"doi\.org|arxiv\.org|pubmed|/10\.\d", url) for url in _URL.findall(marked)),
+    )
+
+
+def _unlinked(text: str) -> str:
+    """The addresses of links go to the end, so that a linked title stays whole."""
+    text = re.sub(r"\\([^\w\s]|_)", r"\1", " ".join(text.split()))
+    # Only whole entities: `&copy=1` in an address is none.
+    text = re.sub(r"&#?\w{1,8};", lambda entity: html.unescape(entity[0]), text)
+    targets = [found[2] for found in _LINK.finditer(text)] + re.findall(r'href="([^"]*)"', text)
+    text = _HTML.sub("", _LINK.sub(r"\1", text))
+    text = unicodedata.normalize("NFKC", text).replace("\u2010", "-").replace("``", "“").replace("''", "”")
+    return " ".join([text, *(target for target in targets if not target.startswith("#"))])
