@@ -6,17 +6,19 @@ import struct
 from collections.abc import Iterator
 from typing import Any
 
-from verify.sandbox import image
+from verify.sandbox import image, runtime, warden
 from verify.sandbox.session import (
     ANSWER_TIMEOUT_S,
     MAX_SANDBOX_MEMORY_MB,
     MAX_SANDBOX_PROCESSES,
     Backend,
     Channel,
+    Room,
     SandboxTrouble,
 )
 
 _NOBODY = "65534:65534"
+_FOLDER = "/clawnode-folder"
 # Docker frames a container's output: the stream's number, three zero bytes and a size.
 _FRAME = struct.Struct(">BxxxI")
 
@@ -43,7 +45,7 @@ class _Attached:
 
 
 @contextlib.contextmanager
-def _start() -> Iterator[Channel]:
+def _start(room: Room | None = None) -> Iterator[Channel]:
     import docker
 
     with contextlib.ExitStack() as stack:
@@ -52,7 +54,7 @@ def _start() -> Iterator[Channel]:
         except docker.errors.DockerException:
             raise SandboxTrouble("no Docker engine answers") from None
         try:
-            container = _create(client, image.prepare(client))
+            container = _create(client, image.prepare(client), room)
             stack.callback(_remove, container)
             attached = _Attached(container.attach_socket(params={"stdin": 1, "stdout": 1, "stream": 1}))
             stack.callback(attached.close)
@@ -62,10 +64,22 @@ def _start() -> Iterator[Channel]:
         yield attached
 
 
-def _create(client: Any, prepared: image.Image) -> Any:
+def _create(client: Any, prepared: image.Image, room: Room | None) -> Any:
+    from docker.types import Mount
+
+    command, memory_mb, processes = prepared.command, MAX_SANDBOX_MEMORY_MB, MAX_SANDBOX_PROCESSES
+    mounts, folders = [], {}
+    if room is not None:
+        # Above the warden's own limits, which can tell whose fault an excess is.
+        command, processes = runtime.warden_command(_FOLDER), 2 * warden.MAX_THREADS
+        memory_mb += room.memory_mb
+        mounts = [Mount(path, path, type="bind", read_only=True) for path in room.readable]
+        folders = {_FOLDER: f"size={4 * warden.MAX_DISK_BYTES},mode=1777,noexec"}
     return client.containers.create(
         prepared.name,
-        prepared.command,
+        command,
+        mounts=mounts,
+        tmpfs=folders,
         environment=prepared.environment,
         # Not detached, so the runner reads the end of its input and leaves if this process dies.
         stdin_open=True,
@@ -77,9 +91,9 @@ def _create(client: Any, prepared: image.Image) -> Any:
         read_only=True,
         cap_drop=["ALL"],
         security_opt=["no-new-privileges"],
-        mem_limit=f"{MAX_SANDBOX_MEMORY_MB}m",
-        memswap_limit=f"{MAX_SANDBOX_MEMORY_MB}m",
-        pids_limit=MAX_SANDBOX_PROCESSES,
+        mem_limit=f"{memory_mb}m",
+        memswap_limit=f"{memory_mb}m",
+        pids_limit=processes,
         log_config={"type": "none"},
     )
 
@@ -88,6 +102,10 @@ def _remove(container: Any) -> None:
     # It removes itself when the runner leaves, which may have happened already.
     with contextlib.suppress(OSError):
         container.remove(force=True)
+
+
+def start_warden(room: Room) -> contextlib.AbstractContextManager[Channel]:
+    return _start(room)
 
 
 DOCKER = Backend("docker", _start)

@@ -4,12 +4,13 @@ import contextlib
 import os
 import select
 import sys
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from verify.sandbox import runtime
-from verify.sandbox.session import ANSWER_TIMEOUT_S, Backend, Channel, SandboxTrouble
+from verify.sandbox.session import ANSWER_TIMEOUT_S, Backend, Channel, Room, SandboxTrouble
 
 _SYSTEM_LIBRARIES = ["/lib", "/lib64", "/usr/lib", "/usr/lib64", "/etc/ld.so.cache"]
 # Landlock does not cover a file's metadata. The runner denies these to its children as well.
@@ -45,7 +46,7 @@ def _readable() -> list[str]:
 
 
 @contextlib.contextmanager
-def _start() -> Iterator[Channel]:
+def _confined(command: list[str], readable: list[str], writable: list[str]) -> Iterator[Channel]:
     try:
         import sandlock
     except (ImportError, OSError):
@@ -53,13 +54,13 @@ def _start() -> Iterator[Channel]:
     if sandlock.landlock_abi_version() < sandlock.min_landlock_abi():
         raise SandboxTrouble("it needs Linux 6.12 or later, with Landlock enabled")
     sandbox = sandlock.Sandbox(
-        fs_readable=_readable(),
+        fs_readable=readable,
+        fs_writable=writable,
         extra_deny_syscalls=_METADATA_CALLS + (_OLD_METADATA_CALLS if os.uname().machine == "x86_64" else []),
         clean_env=True,
         env=runtime.ENVIRONMENT | {"HOME": "/", "USER": "nobody", "PATH": ""},
         cwd="/",
     )
-    command = runtime.command(str(runtime.interpreter()), str(runtime.numpy_folders()[0]))
     piped = sandlock.StdioMode.PIPED
     try:
         process = sandbox.popen(command, stdin=piped, stdout=piped, stderr=sandlock.StdioMode.NULL)
@@ -67,6 +68,19 @@ def _start() -> Iterator[Channel]:
         raise SandboxTrouble(f"it did not start: {error}") from None
     with process:
         yield _Pipes(process)
+
+
+def _start() -> contextlib.AbstractContextManager[Channel]:
+    command = runtime.command(str(runtime.interpreter()), str(runtime.numpy_folders()[0]))
+    return _confined(command, _readable(), [])
+
+
+@contextlib.contextmanager
+def start_warden(room: Room) -> Iterator[Channel]:
+    with tempfile.TemporaryDirectory(prefix="clawnode-") as folder:
+        readable = [*_readable(), *room.readable, "/dev/urandom"]
+        with _confined(runtime.warden_command(folder), readable, [folder]) as channel:
+            yield channel
 
 
 EMBEDDED = Backend("embedded", _start)

@@ -5,7 +5,7 @@ import sys
 import sysconfig
 from pathlib import Path
 
-from verify.sandbox import runner
+from verify.sandbox import runner, warden
 from verify.sandbox.session import SandboxTrouble
 
 # One thread, because a child may start none, and the same order of sets in every run.
@@ -33,3 +33,8 @@ def numpy_folders() -> list[Path]:
 def command(python: str, *arguments: str) -> list[str]:
     """Starts the runner with no site packages, no working folder on its path and no bytecode written."""
     return [python, "-S", "-P", "-B", "-c", Path(runner.__file__).read_text(encoding="utf-8"), *arguments]
+
+
+def warden_command(folder: str) -> list[str]:
+    source = Path(warden.__file__).read_text(encoding="utf-8")
+    return [str(interpreter()), "-S", "-P", "-B", "-c", source, folder]

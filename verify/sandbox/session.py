@@ -50,6 +50,14 @@ class Sandbox(Protocol):
 
 
 @dataclass(frozen=True)
+class Room:
+    """What a sandbox holds when it runs an outside program, under the warden in place of the runner."""
+
+    readable: tuple[str, ...]
+    memory_mb: int
+
+
+@dataclass(frozen=True)
 class Backend:
     name: str
     start: Callable[[], AbstractContextManager[Channel]]

@@ -1,0 +1,182 @@
+"""Checks one Lean block. Compiling it runs its code, so only the audit, in a new sandbox, can say "proved"."""
+
+import functools
+import os
+import re
+import subprocess
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from verify.lean.audit import Report, proof_from
+from verify.lean.header import imports_of
+from verify.lean.proof import MAX_REASON_BYTES, Proof, Verdict, clipped
+from verify.lean.settings import LeanSettings
+from verify.lean.toolchain import NoLean, Toolchain, find_toolchain
+from verify.sandbox import warden
+from verify.sandbox.choice import Choice
+from verify.sandbox.program import Job, Result, open_room
+from verify.sandbox.session import Room, SandboxTrouble
+
+_MODULE = "PaperBlock"
+# A file that begins with `module` compiles to three parts.
+_PARTS = (f"{_MODULE}.olean", f"{_MODULE}.olean.server", f"{_MODULE}.olean.private")
+# Every thread's stack counts as memory.
+_STACK_KB = 16 * 1024
+_FLAGS = ["--threads=1", f"--tstack={_STACK_KB}"]
+_MAPPED_MB, _MAPPED_WITH_PROJECT_MB = 4096, 16384
+_OUT_OF_MEMORY = re.compile(r"out of memory|bad_alloc|failed to create thread")
+_OTHER_VERSION = re.compile(r"incompatible header")
+
+
+class _Position(BaseModel):
+    line: int
+
+
+class _Message(BaseModel):
+    severity: str
+    pos: _Position
+    data: str
+
+
+@dataclass(frozen=True)
+class _Lean:
+    toolchain: Toolchain
+    settings: LeanSettings
+    sandbox: Choice
+
+    @property
+    def room(self) -> Room:
+        return Room(self.toolchain.readable, self.settings.memory_mb)
+
+    def job(self, command: list[str], files: dict[str, bytes], *, may_write: bool = False) -> Job:
+        toolchain, settings = self.toolchain, self.settings
+        # Only leanchecker looks for the block by name, and it looks in the working folder last.
+        folders = [*map(str, toolchain.libraries), *(["."] if command[0] == toolchain.leanchecker else [])]
+        environment = {
+            "LEAN_SYSROOT": str(toolchain.root),
+            "LEAN_PATH": ":".join(folders),
+            "LEAN_NUM_THREADS": "1",
+            "LEAN_STACK_SIZE_KB": str(_STACK_KB),
+            "LD_LIBRARY_PATH": ":".join(sorted(set(map(os.path.dirname, toolchain.shared_objects)))),
+            # Both allocators would reserve address space that the limit on memory counts.
+            "MIMALLOC_ARENA_RESERVE": "64MiB",
+            "MALLOC_ARENA_MAX": "1",
+        }
+        mapped_mb = _MAPPED_WITH_PROJECT_MB if settings.project else _MAPPED_MB
+        limits = (settings.cpu_s, settings.timeout_s, settings.memory_mb, mapped_mb)
+        return Job(command, environment, *limits, files=files, may_write=may_write)
+
+
+def version_of(settings: LeanSettings) -> str | None:
+    try:
+        return find_toolchain(settings).version
+    except (NoLean, OSError, ValueError, subprocess.SubprocessError):
+        return None
+
+
+def check_proof(code: str, settings: LeanSettings, sandbox: Choice) -> Proof:
+    version = None
+    try:
+        toolchain = find_toolchain(settings)
+        version = toolchain.version
+        proof = _check(code, _Lean(toolchain, settings, sandbox))
+    except (NoLean, FileNotFoundError, ValueError) as absence:
+        proof = _proof("unchecked", str(absence))
+    except (SandboxTrouble, OSError, subprocess.SubprocessError) as trouble:
+        proof = _proof("unchecked", str(trouble)).model_copy(update={"is_passing_trouble": sandbox != "none"})
+    return proof.model_copy(update={"lean_version": version})
+
+
+def _proof(verdict: Verdict, reason: str, line: int | None = None) -> Proof:
+    return Proof(verdict=verdict, reason=clipped(reason, MAX_REASON_BYTES), line=line)
+
+
+def _check(code: str, lean: _Lean) -> Proof:
+    source = code.encode(errors="replace")
+    if len(source) > lean.settings.max_code_bytes:
+        return _proof("unchecked", f"it is over {lean.settings.max_code_bytes:,} bytes (lean.max_code_bytes)")
+    for parts, at in imports_of(code):
+        if not lean.toolchain.has_module(parts):
+            reason = f"{'.'.join(parts)} is not installed. The setting lean.project can supply a library"
+            return _proof("unchecked", reason, code.count("\n", 0, at) + 1)
+    _try_lean(lean)
+    compiled = _compile(source, lean)
+    if excess := _excess(compiled, lean.settings):
+        return _proof("failed", excess)
+    messages = list(_messages(compiled.output, code.count("\n") + 1))
+    if error := next((message for message in messages if message.severity == "error"), None):
+        if _OTHER_VERSION.search(error.data) and lean.settings.project:
+            raise NoLean("the project that lean.project names was built with another version of Lean")
+        return _proof("failed", error.data, error.pos.line)
+    # Lean writes under a temporary name, and the sandbox ignores the rename.
+    written = {name.partition(".tmp")[0]: content for name, content in compiled.files.items()}
+    if _PARTS[0] not in written:
+        return _proof("failed", f"Lean ended with status {compiled.status} and compiled nothing")
+    sorries = (m.pos.line for m in messages if re.match(r"declaration uses .sorry", m.data))
+    return _audit({name: written[name] for name in _PARTS if name in written}, next(sorries, None), lean)
+
+
+def _compile(source: bytes, lean: _Lean) -> Result:
+    command = [lean.toolchain.lean, *_FLAGS, "--json", "-o", _PARTS[0], f"{_MODULE}.lean"]
+    with open_room(lean.sandbox, lean.room) as room:
+        return room.run(lean.job(command, {f"{_MODULE}.lean": source}, may_write=True))
+
+
+@functools.cache
+def _try_lean(lean: _Lean) -> None:
+    """Once, so that a Lean that cannot work here is not taken for a proof that fails."""
+    result = _compile(b"theorem t : True := trivial", lean)
+    if not result.files:
+        raise NoLean(f"Lean does not work in the sandbox: {_excess(result, lean.settings) or result.output}")
+
+
+def _audit(parts: dict[str, bytes], sorry_line: int | None, lean: _Lean) -> Proof:
+    program = {"Audit.lean": Path(__file__).with_name("Audit.lean").read_bytes()}
+    command = [lean.toolchain.lean, *_FLAGS, "--run", "Audit.lean", *parts]
+    with open_room(lean.sandbox, lean.room) as room:
+        audited = room.run(lean.job(command, parts | program))
+        _, has_begun, said = audited.output.partition("auditing\n")
+        if not has_begun:
+            cause = _excess(audited, lean.settings) or audited.output
+            raise NoLean(f"the audit does not run with this Lean and these limits: {cause}")
+        if refusal := _refusal(audited, said, lean.settings):
+            return refusal
+        try:
+            proof = proof_from(Report.model_validate_json(said.rstrip().rpartition("\n")[2]), sorry_line)
+        except ValidationError:
+            return _proof("failed", "the audit could not read what it compiled to")
+        if proof.verdict != "proved":
+            return proof
+        replayed = room.run(lean.job([lean.toolchain.leanchecker, _MODULE], {}))
+    return _refusal(replayed, replayed.output, lean.settings) or proof
+
+
+def _refusal(result: Result, said: str, settings: LeanSettings) -> Proof | None:
+    if excess := _excess(result, settings):
+        return _proof("failed", f"in the audit, {excess}")
+    return _proof("failed", f"the audit refuses what it compiled to. {said}") if result.status else None
+
+
+def _excess(result: Result, settings: LeanSettings) -> str | None:
+    if result.status and _OUT_OF_MEMORY.search(result.output[-1000:]):
+        return f"it ran past its memory budget of {settings.memory_mb} MB"
+    return {
+        "cpu": f"it ran past its CPU budget of {settings.cpu_s} s",
+        "disk": f"it wrote more than {warden.MAX_DISK_BYTES:,} bytes or {warden.MAX_FILES} files",
+        "threads": f"it started more than {warden.MAX_THREADS} threads",
+        "output": f"it printed more than {warden.MAX_OUTPUT_BYTES:,} bytes",
+        "stalled": "it stalled, sleeping or waiting for what cannot come",
+    }.get(result.ending)
+
+
+def _messages(output: str, last_line: int) -> Iterator[_Message]:
+    for line in output.split("\n"):
+        try:
+            message = _Message.model_validate_json(line)
+        except ValidationError:
+            continue
+        message.pos.line = min(max(message.pos.line, 1), last_line)
+        yield message
