@@ -4,6 +4,8 @@ Reports what a compiled block proves, as a last line of JSON.
 The block is never imported, since that would load its notation, its delaborators and its cached lists of
 axioms. Only its declarations are taken, and the kernel adds them to the libraries that it names.
 -/
+module
+
 import Lean.Replay
 import Lean.PrettyPrinter
 import Lean.Util.CollectAxioms
@@ -50,7 +52,7 @@ def report (own : Std.HashMap Name ConstantInfo) (order : Array Name) : MetaM Js
   return Json.mkObj [
     ("theorems", Json.arr theorems), ("count", toJson count), ("axioms", toJson (all.toArray.map toString))]
 
-unsafe def main (files : List String) : IO Unit := do
+public unsafe def main (files : List String) : IO Unit := do
   initSearchPath (← findSysroot)
   enableInitializersExecution
   IO.println "auditing"

@@ -5,7 +5,7 @@ import os
 import re
 import subprocess
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
@@ -26,7 +26,9 @@ _PARTS = (f"{_MODULE}.olean", f"{_MODULE}.olean.server", f"{_MODULE}.olean.priva
 # Every thread's stack counts as memory.
 _STACK_KB = 16 * 1024
 _FLAGS = ["--threads=1", f"--tstack={_STACK_KB}"]
-_MAPPED_MB, _MAPPED_WITH_PROJECT_MB = 4096, 16384
+# For its shared objects and the stacks of its own threads.
+_LEAN_ITSELF_MB = 400
+_AUDIT_MB = 1024
 _OUT_OF_MEMORY = re.compile(r"out of memory|bad_alloc|failed to create thread")
 _OTHER_VERSION = re.compile(r"incompatible header")
 
@@ -46,10 +48,17 @@ class _Lean:
     toolchain: Toolchain
     settings: LeanSettings
     sandbox: Choice
+    has_imports: bool
+
+    def memory_mb(self, *, is_audit: bool) -> int:
+        """Lean maps its libraries as writable memory, and Audit.lean has imports of its own."""
+        mapped_mb = self.toolchain.mapped_mb(has_imports=self.has_imports)
+        audit_mb = _AUDIT_MB if is_audit else 0
+        return self.settings.memory_mb + _LEAN_ITSELF_MB + mapped_mb + audit_mb
 
     @property
     def room(self) -> Room:
-        return Room(self.toolchain.readable, self.settings.memory_mb)
+        return Room(self.toolchain.readable, self.memory_mb(is_audit=True))
 
     def job(self, command: list[str], files: dict[str, bytes], *, may_write: bool = False) -> Job:
         toolchain, settings = self.toolchain, self.settings
@@ -59,14 +68,15 @@ class _Lean:
             "LEAN_SYSROOT": str(toolchain.root),
             "LEAN_PATH": ":".join(folders),
             "LEAN_NUM_THREADS": "1",
+            # That thread's stack would take a gigabyte.
+            "LEAN_MAIN_USE_THREAD": "0",
             "LEAN_STACK_SIZE_KB": str(_STACK_KB),
             "LD_LIBRARY_PATH": ":".join(sorted(set(map(os.path.dirname, toolchain.shared_objects)))),
             # Both allocators would reserve address space that the limit on memory counts.
             "MIMALLOC_ARENA_RESERVE": "64MiB",
             "MALLOC_ARENA_MAX": "1",
         }
-        mapped_mb = _MAPPED_WITH_PROJECT_MB if settings.project else _MAPPED_MB
-        limits = (settings.cpu_s, settings.timeout_s, settings.memory_mb, mapped_mb)
+        limits = (settings.cpu_s, settings.timeout_s, self.memory_mb(is_audit=not may_write))
         return Job(command, environment, *limits, files=files, may_write=may_write)
 
 
@@ -82,7 +92,7 @@ def check_proof(code: str, settings: LeanSettings, sandbox: Choice) -> Proof:
     try:
         toolchain = find_toolchain(settings)
         version = toolchain.version
-        proof = _check(code, _Lean(toolchain, settings, sandbox))
+        proof = _check(code, _Lean(toolchain, settings, sandbox, has_imports=any(imports_of(code))))
     except (NoLean, FileNotFoundError, ValueError) as absence:
         proof = _proof("unchecked", str(absence))
     except (SandboxTrouble, OSError, subprocess.SubprocessError) as trouble:
@@ -102,7 +112,7 @@ def _check(code: str, lean: _Lean) -> Proof:
         if not lean.toolchain.has_module(parts):
             reason = f"{'.'.join(parts)} is not installed. The setting lean.project can supply a library"
             return _proof("unchecked", reason, code.count("\n", 0, at) + 1)
-    _try_lean(lean)
+    _try_lean(replace(lean, has_imports=False))
     compiled = _compile(source, lean)
     if excess := _excess(compiled, lean.settings):
         return _proof("failed", excess)

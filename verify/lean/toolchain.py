@@ -41,6 +41,10 @@ class Toolchain:
         outside = [path for path in self.shared_objects if not Path(path).is_relative_to(self.libraries[0])]
         return (self.lean, self.leanchecker, *map(str, self.libraries), *outside)
 
+    def mapped_mb(self, *, has_imports: bool) -> int:
+        """The most that Lean maps of its libraries for one file."""
+        return sum(map(_size_mb, self.libraries if has_imports else [self.libraries[0] / "Init"]))
+
     def has_module(self, parts: list[str]) -> bool:
         if any(part in ("", ".", "..") or "/" in part for part in parts):
             return False
@@ -60,6 +64,12 @@ def find_toolchain(settings: LeanSettings) -> Toolchain:
         raise NoLean("this Lean has no leanchecker. Install a later Lean 4")
     version, shared_objects = _inspect(root, (root / "bin" / "lean").stat().st_mtime_ns)
     return Toolchain(root, version, (root / "lib" / "lean", *_libraries_of(project)), shared_objects)
+
+
+@functools.cache
+def _size_mb(folder: Path) -> int:
+    files = (os.path.join(parent, name) for parent, _, names in os.walk(folder) for name in names)
+    return sum(os.path.getsize(file) for file in files if ".olean" in file or file.endswith(".ir")) >> 20
 
 
 def _is_toolchain(root: Path) -> bool:

@@ -46,9 +46,8 @@ class Job:
     environment: Mapping[str, str]
     cpu_s: int
     timeout_s: int
+    # Address space, so the files that it maps count too.
     memory_mb: int
-    # Address space beyond memory_mb, for the files that it maps.
-    mapped_mb: int
     # Put in its working folder first, where they stay for later jobs.
     files: Mapping[str, bytes] = field(default_factory=dict)
     may_write: bool = False
@@ -105,7 +104,7 @@ def _self_test(backend: str, room: Room) -> None:
         command = [str(runtime.interpreter()), "-S", "-P", "-B", "-c", _PROBE]
         command += [str(canary), str(listener.getsockname()[1])]
         environment = runtime.ENVIRONMENT | {"LD_LIBRARY_PATH": "/libraries"}
-        job = Job(command, environment, cpu_s=5, timeout_s=60, memory_mb=256, mapped_mb=256, may_write=True)
+        job = Job(command, environment, cpu_s=5, timeout_s=60, memory_mb=512, may_write=True)
         found = Warden(channel).run(job).output
     if found != "done\n":
         raise SandboxTrouble(f"the self-test of the {backend} sandbox failed: {found[-200:]}")

@@ -53,7 +53,7 @@ _ALLOWED = {
 _IGNORED = {"rename": (82, None), "renameat": (264, 38), "renameat2": (316, 276)}
 _CLONE, _CLONE3, _OPENAT, _MMAP = (56, 220), (435, 435), (257, 56), (9, 222)
 _PRLIMIT, _FCNTL = (302, 261), (72, 25)
-_CLONE_THREAD, _O_TMPFILE, _MAP_SHARED, _MAP_ANONYMOUS, _MAP_GROWSDOWN = 0x10000, 0x400000, 1, 0x20, 0x100
+_CLONE_THREAD, _O_TMPFILE, _MAP_SHARED, _ANONYMOUS = 0x10000, 0x400000, 1, 0x20
 _F_SETFL = 4
 
 _PR_SET_PDEATHSIG, _PR_SET_DUMPABLE, _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS = 1, 4, 22, 38
@@ -81,12 +81,9 @@ def _filter(may_write: bool) -> bytes:
         (_FCNTL, [argument(1), (if_above, 0, 1, _F_SETFL), deny, allow]),
         # Limits may be read, and not set: that would reach other processes of the same user.
         (_PRLIMIT, [argument(2), (if_equal, 0, 3, 0), argument(2, 1), (if_equal, 0, 1, 0), allow, deny]),
-        # The limit on data counts neither shared memory nor stacks.
-        (_MMAP, [
-            argument(3), (if_any_bit, 2, 0, _MAP_GROWSDOWN), (if_any_bit, 0, 2, _MAP_SHARED),
-            (if_any_bit, 0, 1, _MAP_ANONYMOUS), deny, allow,
-        ]),
-    ]  # fmt: skip
+        # Shared memory stays in use when most of it is unmapped, where the limit would not count it.
+        (_MMAP, [argument(3), (if_any_bit, 0, 2, _MAP_SHARED), (if_any_bit, 0, 1, _ANONYMOUS), deny, allow]),
+    ]
     program = [(load, 0, 0, 4), (if_equal, 1, 0, architecture), deny, (load, 0, 0, 0)]
     for numbers, body in rules:
         if (number := numbers[column]) is not None:
@@ -116,8 +113,7 @@ def _child(libc: ctypes.CDLL, job: dict[str, Any], pipe: int, failure: int) -> N
             resource.RLIMIT_CORE: 0,
             resource.RLIMIT_NOFILE: 64,
             resource.RLIMIT_FSIZE: MAX_DISK_BYTES + 1,
-            resource.RLIMIT_DATA: job["memory_mb"] * 2**20,
-            resource.RLIMIT_AS: (job["memory_mb"] + job["mapped_mb"]) * 2**20,
+            resource.RLIMIT_AS: job["memory_mb"] * 2**20,
             resource.RLIMIT_STACK: 8 * 2**20,
         }
         for kind, limit in limits.items():

@@ -1,0 +1,80 @@
+"""Runs a paper's Python blocks in the sandbox, each in a process of its own.
+
+A block can write its own result, so "ran" shows no more than a block that does nothing would.
+"""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, field_validator
+
+from protocol import limits
+from protocol.task import Budget
+from verify.sandbox.choice import Choice, open_sandbox
+from verify.sandbox.session import CodeFailed, SandboxTrouble, Session
+
+MAX_BLOCKS = 40
+MAX_PAPER_CPU_MS = 10_000
+MAX_TEXT_CHARS = 300
+_MIN_BLOCK_CPU_MS = 200
+
+
+class Run(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    outcome: Literal["ran", "failed", "unchecked"]
+    reason: str
+    # Counted from 1 within the block.
+    line: int | None = None
+    output: str = ""
+    # False for only comments, imports and constant prints, and for a block that was never read.
+    is_substantial: bool = False
+
+    @field_validator("reason", "output")
+    @classmethod
+    def _bounded(cls, text: str) -> str:
+        shown = "".join(c if c.isprintable() or c == "\n" else " " for c in text[:MAX_TEXT_CHARS])
+        return shown if len(text) <= MAX_TEXT_CHARS else shown[:-1] + "…"
+
+
+def run_blocks(codes: list[str], sandbox: Choice) -> list[Run]:
+    if not codes:
+        return []
+    # A lone surrogate cannot be sent as JSON.
+    codes = [code.encode(errors="replace").decode() for code in codes]
+    runs: list[Run] = []
+    fatal: list[int] = []
+    cause = f"only a paper's first {MAX_BLOCKS} Python blocks are run"
+    try:
+        with open_sandbox(sandbox) as session:
+            for index in range(min(len(codes), MAX_BLOCKS)):
+                if (left_ms := MAX_PAPER_CPU_MS - round(session.cpu_s * 1000)) < _MIN_BLOCK_CPU_MS:
+                    cause = f"earlier blocks used the paper's {MAX_PAPER_CPU_MS // 1000} s of CPU"
+                    break
+                try:
+                    runs.append(_run_last(codes[: index + 1], fatal, session, left_ms))
+                except CodeFailed as limit:
+                    fatal.append(index)
+                    reason = f"the sandbox ended it: {limit}"
+                    runs.append(Run(outcome="unchecked", reason=reason, is_substantial=True))
+    except SandboxTrouble as trouble:
+        cause = str(trouble)
+    return runs + [Run(outcome="unchecked", reason=cause)] * (len(codes) - len(runs))
+
+
+def _run_last(codes: list[str], fatal: list[int], session: Session, left_ms: int) -> Run:
+    step = {
+        "name": "block",
+        "operator": "the block",
+        "code": Path(__file__).with_name("reader.py").read_text(encoding="utf-8"),
+        "inputs": {"codes": "task.codes", "fatal": "task.fatal"},
+        "outputs": ["run"],
+    }
+    job = {"steps": [step], "inputs": {"codes": codes, "fatal": fatal}, "outputs": {"run": "block.run"}}
+    budget = Budget(cpu_ms=min(left_ms, limits.MAX_INSTANCE_CPU_MS), memory_mb=limits.MAX_INSTANCE_MEMORY_MB)
+    try:
+        run = Run.model_validate(session.run(job, budget).get("run"))
+    except ValueError:
+        raise CodeFailed("it ended without a result") from None
+    is_inside = run.line is not None and 1 <= run.line <= codes[-1].count("\n") + 1
+    return run if is_inside else run.model_copy(update={"line": None})
