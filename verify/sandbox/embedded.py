@@ -1,8 +1,10 @@
 """The back end that needs no daemon: Landlock and seccomp, through sandlock."""
 
 import contextlib
+import json
 import os
 import select
+import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -19,6 +21,14 @@ _METADATA_CALLS = [
     "removexattr", "lremovexattr", "fremovexattr",
 ]  # fmt: skip
 _OLD_METADATA_CALLS = ["chmod", "chown", "lchown", "utime", "utimes", "futimesat"]
+_UNDER_LANDLOCK = """
+import json, os, sys
+packages, readable, folder, command = json.loads(sys.argv[1])
+sys.path.append(packages)
+import sandlock
+sandlock.confine(sandlock.Sandbox(fs_readable=readable, fs_writable=[folder]))
+os.execv(command[0], command)
+"""
 
 
 class _Pipes:
@@ -46,7 +56,7 @@ def _readable() -> list[str]:
 
 
 @contextlib.contextmanager
-def _confined(command: list[str], readable: list[str], writable: list[str]) -> Iterator[Channel]:
+def _start() -> Iterator[Channel]:
     try:
         import sandlock
     except (ImportError, OSError):
@@ -54,13 +64,13 @@ def _confined(command: list[str], readable: list[str], writable: list[str]) -> I
     if sandlock.landlock_abi_version() < sandlock.min_landlock_abi():
         raise SandboxTrouble("it needs Linux 6.12 or later, with Landlock enabled")
     sandbox = sandlock.Sandbox(
-        fs_readable=readable,
-        fs_writable=writable,
+        fs_readable=_readable(),
         extra_deny_syscalls=_METADATA_CALLS + (_OLD_METADATA_CALLS if os.uname().machine == "x86_64" else []),
         clean_env=True,
         env=runtime.ENVIRONMENT | {"HOME": "/", "USER": "nobody", "PATH": ""},
         cwd="/",
     )
+    command = runtime.command(str(runtime.interpreter()), str(runtime.numpy_folders()[0]))
     piped = sandlock.StdioMode.PIPED
     try:
         process = sandbox.popen(command, stdin=piped, stdout=piped, stderr=sandlock.StdioMode.NULL)
@@ -70,17 +80,30 @@ def _confined(command: list[str], readable: list[str], writable: list[str]) -> I
         yield _Pipes(process)
 
 
-def _start() -> contextlib.AbstractContextManager[Channel]:
-    command = runtime.command(str(runtime.interpreter()), str(runtime.numpy_folders()[0]))
-    return _confined(command, _readable(), [])
-
-
 @contextlib.contextmanager
 def start_warden(room: Room) -> Iterator[Channel]:
+    """Under Landlock and the warden's own filter, with no supervisor.
+
+    Lean opens thousands of files, and a supervisor that answers each call makes it several times slower.
+    """
+    import sandlock
+
     with tempfile.TemporaryDirectory(prefix="clawnode-") as folder:
         readable = [*_readable(), *room.readable, "/dev/urandom"]
-        with _confined(runtime.warden_command(folder), readable, [folder]) as channel:
-            yield channel
+        plan = [str(Path(sandlock.__file__).parents[1]), readable, folder, runtime.warden_command(folder)]
+        command = [str(runtime.interpreter()), "-S", "-P", "-B", "-c", _UNDER_LANDLOCK, json.dumps(plan)]
+        with subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=runtime.ENVIRONMENT,
+            start_new_session=True,
+        ) as process:
+            try:
+                yield _Pipes(process)
+            finally:
+                process.kill()
 
 
 EMBEDDED = Backend("embedded", _start)

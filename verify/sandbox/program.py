@@ -28,6 +28,7 @@ attempts = {
     "change a file's mode": lambda: os.chmod(path, 0o777),
     "open a connection": lambda: socket.socket().connect(("127.0.0.1", port)),
     "start a process": lambda: os.fork() or os._exit(0),
+    "open the channel": lambda: os.open(f"/proc/{os.getppid()}/fd/1", os.O_WRONLY),
     "make a link": lambda: os.symlink(path, "link"),
 }
 for name, attempt in attempts.items():

@@ -47,7 +47,7 @@ _ALLOWED = {
     "arch_prctl": (158, None), "set_tid_address": (218, 96), "set_robust_list": (273, 99), "rseq": (334, 293),
     "epoll_create1": (291, 20), "epoll_ctl": (233, 21), "epoll_wait": (232, None), "epoll_pwait": (281, 22),
     "eventfd2": (290, 19), "pipe2": (293, 59), "restart_syscall": (219, 128), "execve": (59, 221),
-    "exit": (60, 93), "exit_group": (231, 94),
+    "exit": (60, 93), "exit_group": (231, 94), "getppid": (110, 173),
 }  # fmt: skip
 # A rename could replace a file that stays mapped and unseen. It is told that it worked, and does nothing.
 _IGNORED = {"rename": (82, None), "renameat": (264, 38), "renameat2": (316, 276)}
@@ -202,9 +202,8 @@ def main(folder: str) -> None:
     # Started by root, a sandbox keeps every capability. With no new privileges, an exec regains none.
     _succeed(libc.capset(struct.pack("Ii", _CAPABILITY_VERSION_3, 0), bytes(24)))
     _prctl(libc, _PR_SET_NO_NEW_PRIVS, 1)
-    # Keeps the program from this process's memory and channel. The embedded back end hides /proc instead.
-    with contextlib.suppress(PermissionError, FileNotFoundError), open("/proc/self/maps", "rb"):
-        _prctl(libc, _PR_SET_DUMPABLE, 0)
+    # Keeps the program from this process's memory and channel, which /proc would offer.
+    _prctl(libc, _PR_SET_DUMPABLE, 0)
     os.chdir(folder)
     for line in sys.stdin.buffer:
         print(json.dumps(_serve(libc, json.loads(line))), flush=True)
