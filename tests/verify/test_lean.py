@@ -206,11 +206,11 @@ def test_a_block_that_passes_a_limit_fails(lean, embedded, cause):
 @pytest.mark.long
 def test_a_project_supplies_a_library(lean, backend, tmp_path):
     (built := tmp_path / ".lake/packages/shelf/.lake/build/lib/lean").mkdir(parents=True)
-    (tmp_path / "Shelf.lean").write_text('def double (n : Nat) := n + n\nprefix:max "𝔻" => double')
+    (tmp_path / "Shelf.lean").write_text('def double (n : Nat) := n + n\nprefix:max "⊞" => double')
     subprocess.run([lean.program, "-o", built / "Shelf.olean", "Shelf.lean"], cwd=tmp_path, check=True)
     settings = LeanSettings(program=lean.program, project=tmp_path)
     proof = check_proof("import Shelf\ntheorem t : double 2 = 4 := rfl", settings, backend)
-    assert (proof.verdict, [t.statement for t in proof.theorems]) == ("proved", ["𝔻2 = 4"]), proof
+    assert (proof.verdict, [t.statement for t in proof.theorems]) == ("proved", ["⊞ 2 = 4"]), proof
 
 
 @pytest.mark.long

@@ -1,4 +1,4 @@
-"""Checks one Lean block. Compiling it runs its code, so only the audit, in a new sandbox, can say "proved"."""
+"""Checks one Lean block. Compiling runs its code, so only the audit, in a new sandbox, can say "proved"."""
 
 import functools
 import os
