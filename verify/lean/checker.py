@@ -26,8 +26,8 @@ _PARTS = (f"{_MODULE}.olean", f"{_MODULE}.olean.server", f"{_MODULE}.olean.priva
 # Every thread's stack counts as memory.
 _STACK_KB = 16 * 1024
 _FLAGS = ["--threads=1", f"--tstack={_STACK_KB}"]
-# For its shared objects and the stacks of its own threads.
-_LEAN_ITSELF_MB = 400
+# For its shared objects, and one stack of a gigabyte that no option shrinks.
+_LEAN_ITSELF_MB = 1400
 _AUDIT_MB = 1024
 _OUT_OF_MEMORY = re.compile(r"out of memory|bad_alloc|failed to create thread")
 _OTHER_VERSION = re.compile(r"incompatible header")
@@ -68,8 +68,6 @@ class _Lean:
             "LEAN_SYSROOT": str(toolchain.root),
             "LEAN_PATH": ":".join(folders),
             "LEAN_NUM_THREADS": "1",
-            # That thread's stack would take a gigabyte.
-            "LEAN_MAIN_USE_THREAD": "0",
             "LEAN_STACK_SIZE_KB": str(_STACK_KB),
             "LD_LIBRARY_PATH": ":".join(sorted(set(map(os.path.dirname, toolchain.shared_objects)))),
             # Both allocators would reserve address space that the limit on memory counts.
