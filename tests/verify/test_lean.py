@@ -210,7 +210,7 @@ def test_a_project_supplies_a_library(lean, backend, tmp_path):
     subprocess.run([lean.program, "-o", built / "Shelf.olean", "Shelf.lean"], cwd=tmp_path, check=True)
     settings = LeanSettings(program=lean.program, project=tmp_path)
     proof = check_proof("import Shelf\ntheorem t : double 2 = 4 := rfl", settings, backend)
-    assert (proof.verdict, [t.statement for t in proof.theorems]) == ("proved", ["⊞ 2 = 4"]), proof
+    assert (proof.verdict, [t.statement for t in proof.theorems]) == ("proved", ["⊞2 = 4"]), proof
 
 
 @pytest.mark.long
