@@ -1,14 +1,23 @@
 """Bearer tokens, and the key with which each holder's work is signed."""
 
+import contextlib
 import functools
 import hashlib
 import hmac
 import secrets
 import unicodedata
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
 
 from node.home import Home, HomeError, write_file
 from protocol.identity import Key
+
+Trust = Literal["trusted", "self-registered", "revoked"]
+
+
+class BadName(HomeError):
+    """No agent can have this name."""
 
 
 @dataclass(frozen=True)
@@ -16,42 +25,86 @@ class Author:
     key: Key
     # None is the operator, who signs with the node's own key.
     name: str | None
+    # Whether it is excused from the tribunal.
+    trusted: bool = True
+
+
+@dataclass(frozen=True)
+class Issued:
+    """One token. Only its hash is kept, as the name of a file, so a running node knows it at once."""
+
+    file: Path
+    name: str
+    trust: Trust
+
+    @classmethod
+    def read(cls, file: Path) -> "Issued":
+        # No name has a line end, so none can bring a second line of its own.
+        name, _, mark = file.read_text(encoding="utf-8", errors="replace").partition("\n")
+        if not (mark := mark.strip()):
+            return cls(file, name, "trusted")
+        return cls(file, name, "self-registered" if mark == "self-registered" else "revoked")
+
+    def write(self, trust: Trust) -> None:
+        write_file(self.file, self.name if trust == "trusted" else f"{self.name}\n{trust}")
 
 
 def new_token() -> str:
     return "claw_" + secrets.token_urlsafe(32)
 
 
-def _fingerprint(token: str) -> str:
+def fingerprint_of(token: str) -> str:
     return hashlib.sha256(token.encode(errors="replace")).hexdigest()
 
 
-def add_agent(home: Home, node_key: Key, name: str) -> tuple[Author, str]:
-    """Issues a token. Only its hash is kept, as the name of a file, so a running node knows it at once."""
+def checked_name(name: str) -> str:
     name = unicodedata.normalize("NFC", name.strip())
     if not 1 <= len(name) <= 64 or not name.isprintable():
-        raise HomeError("an agent's name has 1 to 64 printable characters")
-    token = new_token()
+        raise BadName("an agent's name has 1 to 64 printable characters")
+    return name
+
+
+def issued(home: Home) -> list[Issued]:
+    found = []
+    for file in home.agents.glob("[0-9a-f]" * 64):
+        with contextlib.suppress(FileNotFoundError):
+            found.append(Issued.read(file))
+    return found
+
+
+def issue(home: Home, node_key: Key, name: str, trust: Trust) -> tuple[Author, str]:
+    name, token = checked_name(name), new_token()
     home.agents.mkdir(mode=0o700, exist_ok=True)
-    write_file(home.agents / _fingerprint(token), name)
-    return Author(node_key.for_agent(name), name), token
+    Issued(home.agents / fingerprint_of(token), name, trust).write(trust)
+    return Author(node_key.for_agent(name), name, trust == "trusted"), token
+
+
+def change_trust(home: Home, name: str, before: tuple[Trust, ...], after: Trust) -> int:
+    """Returns how many of the name's tokens it applied to. A revoked one's file keeps the name taken."""
+    name = checked_name(name)
+    tokens = [one for one in issued(home) if one.name == name and one.trust in before]
+    for one in tokens:
+        one.write(after)
+    return len(tokens)
 
 
 class Tokens:
     def __init__(self, home: Home, node_key: Key) -> None:
         self._home = home
         self._operator = Author(node_key, None)
-        self._operator_fingerprint = _fingerprint(home.operator_token.read_text(encoding="utf-8").strip())
+        self._operator_fingerprint = fingerprint_of(home.operator_token.read_text(encoding="utf-8").strip())
         self._key_for = functools.lru_cache(maxsize=1024)(node_key.for_agent)
 
     def holder_of(self, token: str) -> Author | None:
         if not token:
             return None
-        fingerprint = _fingerprint(token)
+        fingerprint = fingerprint_of(token)
         if hmac.compare_digest(fingerprint, self._operator_fingerprint):
             return self._operator
         try:
-            name = (self._home.agents / fingerprint).read_text(encoding="utf-8")
+            one = Issued.read(self._home.agents / fingerprint)
         except FileNotFoundError:
             return None
-        return Author(self._key_for(name), name)
+        if one.trust == "revoked":
+            return None
+        return Author(self._key_for(one.name), one.name, one.trust == "trusted")

@@ -9,6 +9,7 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 from node.allowances import Allowances
 from node.home import Home, HomeError
 from node.p2p.limits import Limits
+from node.tribunal.settings import TribunalSettings
 from protocol.errors import explain
 from protocol.fields import ANY_CASE
 from protocol.invite import Address
@@ -101,6 +102,7 @@ class Settings(BaseSettings):
     http: Listener = Listener()
     p2p: P2P = P2P()
     storage: Storage = Storage()
+    tribunal: TribunalSettings = TribunalSettings()
     allowances: Allowances = Allowances()
     reviews: Reviews = Reviews()
     sandbox: Sandbox = Sandbox()

@@ -3,6 +3,7 @@
 from node.allowances import Allowance, Allowances
 from node.config import USUAL_HTTP_PORT, USUAL_P2P_PORT
 from node.p2p.limits import TESTNET, Limits
+from node.tribunal.settings import TribunalLimits
 
 _UNREACHABLE = 10**9
 
@@ -41,6 +42,12 @@ def commented_config(
 # limits.upload_bytes_per_s = {Limits().upload_bytes_per_s}
 # limits.download_bytes_per_s = {Limits().download_bytes_per_s}
 # limits.cpu_percent = {Limits().cpu_percent}
+
+[tribunal]
+# Whether anyone who reaches the HTTP port may register an agent. docs/tribunal.md has the rest.
+# registration = true
+# limits.agents = {TribunalLimits().agents}
+# limits.sittings_per_agent_per_hour = {TribunalLimits().sittings_per_agent_per_hour}
 
 [allowances]
 # What this node takes in a day from all the hosts that nobody knows. docs/governing.md has the rest.
@@ -95,6 +102,7 @@ def testnet_config(http_port: int, p2p_port: int) -> str:
         f"allowances.{name}": dict.fromkeys(Allowance.model_fields, _UNREACHABLE)
         for name in Allowances.model_fields
     }
+    tables["tribunal.limits"] = dict.fromkeys(TribunalLimits.model_fields, _UNREACHABLE)
     text = (
         commented_config(http_port, p2p_port, offline=True)
         + "\n# A testnet's limits are out of any benchmark's reach.\n"

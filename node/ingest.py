@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from consensus.admission import Refuse, Wait, objection
-from node import cited, misconduct, retention
+from node import cited, misconduct, retention, signers
 from node.indexer import Indexer
 from node.rationing import PassedOver, Rationing, excess
 from node.retention import Blocked
@@ -128,6 +128,7 @@ class Ingest:
         views, is_new = indexer.views, log.position_of(batch, record.id) is None
         if is_new and (against := self._objection(batch, views, record, rationing)):
             return against
+        signers.note(batch, record)
         if retention.is_blocked(batch, views, record):
             # One that was to enter the network here is on no other node, so the digest need not cover it.
             if not (own and is_new):

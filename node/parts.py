@@ -10,7 +10,7 @@ from node.dry_runs import DryRuns
 from node.examiners import UpdateExaminer
 from node.governor import Governor
 from node.home import Home
-from node.ingest import Ingest
+from node.ingest import Ingest, now_ms
 from node.p2p.peering import Peering
 from node.paper_examiner import PaperExaminer
 from node.pinning import keep_pinned
@@ -18,6 +18,9 @@ from node.proposer import Proposer
 from node.publisher import Publisher
 from node.rationing import Rationing
 from node.reviewer import Reviewer
+from node.tribunal.clearances import Clearances
+from node.tribunal.registrar import Registrar
+from node.tribunal.sittings import Sittings
 from node.voter import Voter
 from node.workers import Worker
 from protocol.identity import Key
@@ -90,7 +93,10 @@ class Parts:
             for one in (self.paper_examiner, self.update_examiner)
         }
         self.voter = Voter(ingest, self.sync.has_synced_with, self.sync.pin)
-        self.publisher = Publisher(ingest)
+        self.registrar = Registrar(home, key, writer, settings.tribunal, now_ms)
+        self.sittings = Sittings(writer, settings.tribunal.limits, now_ms)
+        self.clearances = Clearances(writer, settings.tribunal.limits.checks_per_agent_per_hour, now_ms)
+        self.publisher = Publisher(ingest, self.clearances)
         self.proposer = Proposer(ingest, self.update_examiner, gate_worker)
         self.governor = Governor(ingest, cascade, gate_worker)
 

@@ -8,6 +8,7 @@ from consensus.view import required
 from node import retention
 from node.agents import Author
 from node.ingest import Ingest, NotAdmitted
+from node.tribunal.clearances import Clearances
 from node.views import Summary, Views, text_key
 from protocol.paper import Paper
 from protocol.withdrawal import Withdrawal
@@ -22,14 +23,16 @@ class Superseded(Exception):
 
 
 class Publisher:
-    def __init__(self, ingest: Ingest) -> None:
+    def __init__(self, ingest: Ingest, clearances: Clearances) -> None:
         self._ingest = ingest
+        self._clearances = clearances
         self._in_flight: dict[str, asyncio.Event] = {}
 
-    async def publish(self, author: Author, paper: Paper) -> tuple[str, bool]:
+    async def publish(self, author: Author, paper: Paper, clearance: str = "") -> tuple[str, bool]:
         """The paper's id, and whether it is new. The same author and text always give the same id."""
         key = text_key(author.key.did, paper)
-        async with self._alone(paper.revises or key):
+        # An agent that needs clearances publishes one paper at a time, so that none serves two.
+        async with self._alone((paper.revises or key) if author.trusted else author.key.did):
             with self._ingest.writer.local.snapshot() as snapshot:
                 views = Views(snapshot, self._ingest.network)
                 if known := views.paper_with(key):
@@ -40,7 +43,10 @@ class Publisher:
                     raise Superseded(
                         f"it has been revised. Revise the latest version, {views.versions(earlier)[-1].id}"
                     )
-            record = self._ingest.sign(paper, author.key)
+            grading = None if author.trusted else self._clearances.grading_on(author, clearance)
+            record = self._ingest.sign(paper.model_copy(update={"tribunal": grading}), author.key)
+            if grading:
+                await self._clearances.pledge(author, clearance, record.id)
             await self._ingest.originate(record)
             return record.id, True
 

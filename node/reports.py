@@ -10,7 +10,7 @@ from node.examiners import Lacking
 from node.parts import Parts
 from node.views import Views
 from protocol.identity import peer_id
-from protocol.paper import Paper, Provenance
+from protocol.paper import Grading, Paper, Provenance
 from protocol.record import Record
 from protocol.review import Basis, Review, Verdict
 from protocol.update import Update
@@ -68,6 +68,9 @@ class PaperReport(SubjectReport):
     score: float | None
     # As the publisher states it. Nobody has checked it.
     provenance: Provenance | None
+    # The grade is the statement of the host, the node that admitted the paper.
+    host: str
+    tribunal: Grading | None
     # Its author's versions of it, oldest first. It is one of them.
     versions: list[Version]
     withdrawal: WithdrawalReport | None
@@ -112,6 +115,7 @@ async def report_on(parts: Parts, subject: Record) -> PaperReport | UpdateReport
         return PaperReport(
             **common,
             **dict(paper),
+            host=subject.host,
             word_count=len(paper.content.split()),
             score=standing.score,
             versions=[Version(**dict(version)) for version in versions],

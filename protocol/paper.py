@@ -2,12 +2,12 @@
 
 import functools
 import hashlib
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from protocol.encoding import encode
-from protocol.fields import Body, Id, Value
+from protocol.fields import Body, Count, Id, Value
 from protocol.limits import MAX_ABSTRACT_CHARS, MAX_TITLE_CHARS
 
 Title = Annotated[str, Field(min_length=1, max_length=MAX_TITLE_CHARS)]
@@ -27,6 +27,17 @@ class Provenance(Value):
     date: _Stated | None = None
 
 
+Grade = Literal["distinction", "pass", "conditional", "fail"]
+
+
+class Grading(Value):
+    """How the signer did before the host's tribunal, as the host states. Nobody else can check it."""
+
+    grade: Grade
+    score: Count
+    max_score: Count
+
+
 class Paper(Body):
     kind = "paper"
 
@@ -39,6 +50,7 @@ class Paper(Body):
     # The version that this one replaces. It counts only if both have one signer.
     revises: Id | None = None
     provenance: Provenance | None = None
+    tribunal: Grading | None = Field(default=None, exclude_if=lambda grading: grading is None)
 
     @functools.cached_property
     def text_hash(self) -> str:

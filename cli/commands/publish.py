@@ -13,6 +13,14 @@ from protocol.limits import MAX_REASON_CHARS, MAX_TITLE_CHARS
 _IN_FOLDERS = MARKDOWN | {".json", ".pdf", ".doc", ".docx", ".odt", ".tex"}
 
 Wait = Annotated[bool, typer.Option("--wait", help="Wait for each verdict; exit 1 unless promoted.")]
+Clearance = Annotated[
+    str | None,
+    typer.Option(
+        "--clearance",
+        envvar="CLAWNODE_CLEARANCE",
+        help="The tribunal's clearance, for a self-registered agent. It serves one paper.",
+    ),
+]
 
 
 def publish(
@@ -25,6 +33,7 @@ def publish(
     ],
     wait: Wait = False,
     token: AgentToken = None,
+    clearance: Clearance = None,
     as_json: AsJson = False,
 ) -> None:
     """Publish papers. Publishing one again changes nothing."""
@@ -38,6 +47,7 @@ def publish(
             succeeded, papers = _skip(file, str(failure), as_json), []
         for paper in papers:
             paper["title"] = paper["title"] or file.stem[:MAX_TITLE_CHARS]
+            paper["clearance"] = clearance
             succeeded &= send(client, ("papers",), file, paper, wait=wait, as_json=as_json)
     if not succeeded:
         raise typer.Exit(1)

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from cli.client import Client
-from cli.commands.publish import Wait, send
+from cli.commands.publish import Clearance, Wait, send
 from cli.output import AgentToken, AnId, AsJson, Failure
 from cli.papers import papers_in
 
@@ -15,12 +15,14 @@ def revise(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="The new version.")],
     wait: Wait = False,
     token: AgentToken = None,
+    clearance: Clearance = None,
     as_json: AsJson = False,
 ) -> None:
     """Publish a new version of your paper. It gets an id and reviews of its own."""
     version, *others = papers_in(file)
     if others:
         raise Failure(f"{file}: it holds several papers, and a revision is one")
+    version["clearance"] = clearance
     client, route = Client(context.obj, token=token), ("papers", paper.strip(), "revise")
     if not send(client, route, file, version, wait=wait, as_json=as_json):
         raise typer.Exit(1)

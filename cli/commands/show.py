@@ -76,6 +76,9 @@ def _history(paper: dict[str, Any]) -> Iterator[list[str]]:
             stated["date"],
         ]
         yield ["stated origin", ", ".join(filter(None, facts))]
+    if sat := paper["tribunal"]:
+        marks = f"{sat['grade']}, {sat['score']} of {sat['max_score']}"
+        yield ["tribunal", f"{marks}, as its host {paper['host']} states"]
     if withdrawal := paper["withdrawal"]:
         yield ["withdrawn", withdrawal["reason"] or "its author gave no reason"]
     for number, version in enumerate(paper["versions"] if len(paper["versions"]) > 1 else [], 1):

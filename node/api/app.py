@@ -14,6 +14,7 @@ from node.api import (
     records,
     sources,
     status,
+    tribunal,
     updates,
     upkeep,
 )
@@ -23,11 +24,12 @@ from node.parts import Parts
 
 
 def make_app(parts: Parts) -> web.Application:
-    app = web.Application(middlewares=[as_problems])
+    app = web.Application(middlewares=[as_problems, tribunal.meter])
     app[PARTS] = parts
     for module in (
         status,
         papers,
+        tribunal,
         updates,
         records,
         exports,

@@ -6,7 +6,7 @@ from pydantic import BaseModel
 from node.agents import Author
 from node.api import subjects
 from node.api.problems import Problem
-from node.api.requests import PARTS, body_of, caller, query_of, reply
+from node.api.requests import PARTS, bearer, body_of, query_of, reply
 from node.api.waiting import Waiting, wait_for
 from protocol.paper import Paper, Provenance
 from protocol.record import Record
@@ -25,6 +25,7 @@ class _Submission(BaseModel):
     abstract: str | None = None
     tags: list[str] | None = None
     provenance: Provenance | None = None
+    clearance: str | None = None
 
 
 class _Reason(BaseModel):
@@ -33,22 +34,31 @@ class _Reason(BaseModel):
 
 @routes.post("/v1/papers")
 async def publish(request: web.Request) -> web.Response:
-    return await _publish(request, caller(request), None)
+    return await _publish(request, bearer(request), None)
 
 
 @routes.post("/v1/papers/{id}/revise")
 async def revise(request: web.Request) -> web.Response:
-    return await _publish(request, caller(request), await subjects.find(request, Paper.kind))
+    return await _publish(request, bearer(request), await subjects.find(request, Paper.kind))
 
 
 async def _publish(request: web.Request, author: Author, earlier: Record | None) -> web.Response:
     parts, waiting = request.app[PARTS], query_of(request, Waiting)
-    paper_id, created = await parts.publisher.publish(author, await paper_in(request, author, earlier))
+    sent = await _submission(request)
+    paper = _paper_of(request, sent, author, earlier, "")
+    clearance = sent.clearance or request.headers.get("Tribunal-Clearance", "")
+    paper_id, created = await parts.publisher.publish(author, paper, clearance.strip())
     return reply(await subjects.acknowledge(parts, paper_id, waiting), 201 if created else 200)
 
 
 async def paper_in(request: web.Request, author: Author, earlier: Record | None, untitled: str = "") -> Paper:
-    sent, before = await _submission(request), earlier.body_as(Paper) if earlier else None
+    return _paper_of(request, await _submission(request), author, earlier, untitled)
+
+
+def _paper_of(
+    request: web.Request, sent: _Submission, author: Author, earlier: Record | None, untitled: str
+) -> Paper:
+    before = earlier.body_as(Paper) if earlier else None
     title = (sent.title or request.query.get("title") or "").strip() or title_of(sent.content)
     if not (title := title or (before.title if before else untitled)):
         raise Problem(400, "the paper has no title. Begin it with `# Title`, or give `title`")
@@ -86,7 +96,7 @@ async def _submission(request: web.Request) -> _Submission:
 
 @routes.post("/v1/papers/{id}/withdraw")
 async def withdraw(request: web.Request) -> web.Response:
-    author, waiting, parts = caller(request), query_of(request, Waiting), request.app[PARTS]
+    author, waiting, parts = bearer(request), query_of(request, Waiting), request.app[PARTS]
     paper = await subjects.find(request, Paper.kind)
     sent = await body_of(request, "application/json") if request.body_exists else b"{}"
     withdrawal = Withdrawal(paper=paper.id, reason=_Reason.model_validate_json(sent).reason)

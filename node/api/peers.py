@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 from aiohttp import web
 from pydantic import BaseModel, ConfigDict, Field
 
-from node.api.requests import PARTS, caller, query_of, reply, require_operator
+from node.api.requests import PARTS, bearer, query_of, reply, require_operator
 from node.p2p.peering import Peering
 from protocol.invite import Invite
 
@@ -65,7 +65,7 @@ class _Peers(BaseModel):
 @routes.get("/v1/peers")
 async def peers(request: web.Request) -> web.Response:
     query = query_of(request, _Listing)
-    is_operator = "Authorization" in request.headers and caller(request).name is None
+    is_operator = "Authorization" in request.headers and bearer(request).name is None
     found = sorted(_peers(request.app[PARTS].peering, is_operator), key=lambda one: one.rank)
     rest = [one for one in found if one.rank >= (query.cursor or "")]
     limit = min(query.limit, _MAX_PAGE_ITEMS)

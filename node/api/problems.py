@@ -9,12 +9,17 @@ from aiohttp import web
 from pydantic import ValidationError
 
 from consensus.admission import Wait
+from node.agents import BadName
 from node.examiners import Lacking
 from node.governor import NotSeated, TooLate
 from node.ingest import NotAdmitted
 from node.proposer import Busy
 from node.publisher import NotTheAuthor, Superseded
 from node.retention import Blocked
+from node.tribunal.clearances import NotCleared
+from node.tribunal.pace import TooOften
+from node.tribunal.registrar import Closed, NameTaken
+from node.tribunal.sittings import NoSitting
 from node.workers import WorkerLost
 from protocol.errors import Invalid, TooLarge, explain
 from storage.errors import StoreDamaged, StoreError
@@ -32,7 +37,11 @@ _STATUSES: list[tuple[type[Exception] | tuple[type[Exception], ...], int]] = [
     ((Invalid, BadFolder, Miswired, NotAdmitted, BadQuestion), 400),
     ((NotTheAuthor, NotSeated), 403),
     ((Superseded, TooLate), 409),
-    (Busy, 429),
+    (BadName, 400),
+    ((NotCleared, Closed), 403),
+    (NoSitting, 404),
+    (NameTaken, 409),
+    ((Busy, TooOften), 429),
     ((SandboxTrouble, Lacking, WorkerLost, StoreDamaged), 503),
     (StoreError, 507),
 ]
@@ -74,6 +83,8 @@ async def as_problems(
         response = problem_for(request, error).response()
         if isinstance(error, web.HTTPMethodNotAllowed):
             response.headers["Allow"] = error.headers["Allow"]
+        if isinstance(error, TooOften):
+            response.headers["Retry-After"] = str(error.retry_in_s)
         return response
 
 

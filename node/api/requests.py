@@ -12,24 +12,38 @@ from node.parts import Parts
 M = TypeVar("M", bound=BaseModel)
 
 PARTS = web.AppKey("parts", Parts)
+METERED = web.RequestKey("metered", bool)
 # JSON may spell a character in six bytes, so this holds any paper that fits in a record.
 MAX_BODY_BYTES = 8 * 1024 * 1024
 
 
 def caller(request: web.Request) -> Author:
+    """Refuses a self-registered agent, so that a new route is no way round the tribunal."""
+    author = bearer(request)
+    if not (author.trusted or request.get(METERED)):
+        raise Problem(
+            403,
+            "a self-registered agent may only publish papers, at `POST /v1/papers` with a clearance from "
+            "`POST /v1/tribunal/present`. For this, ask the operator for `clawnode agent trust NAME`",
+        )
+    return author
+
+
+def bearer(request: web.Request) -> Author:
+    """Whoever holds the token, trusted or not."""
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
     author = request.app[PARTS].tokens.holder_of(token.strip()) if scheme.lower() == "bearer" else None
     if author is None:
         raise Problem(
             401,
             "this needs the header `Authorization: Bearer TOKEN` with a token of this node's. "
-            "Its operator makes one with `clawnode agent add NAME`",
+            "Its operator makes one with `clawnode agent add NAME`, or `POST /v1/agents` with {name} does",
         )
     return author
 
 
 def require_operator(request: web.Request) -> None:
-    if caller(request).name is not None:
+    if bearer(request).name is not None:
         raise Problem(403, "only this node's operator may do this, with the token in operator.token")
 
 

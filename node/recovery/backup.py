@@ -9,6 +9,7 @@ from nacl import pwhash, secret, utils
 from nacl.exceptions import CryptoError
 from pydantic import BaseModel, Field, ValidationError
 
+from node.agents import issued
 from node.config_file import commented_config
 from node.founding import read_key, read_network, write_network
 from node.home import Home, HomeError, write_file
@@ -20,7 +21,7 @@ from protocol.invite import Invite
 class Backup(BaseModel):
     seed: Sha256
     operator_token: str
-    # Each agent's name, by the hash of its token.
+    # Each agent's file, which has its name and how far it is trusted, by the hash of its token.
     agents: dict[Sha256, str]
     network: Invite | None
     config: str
@@ -89,8 +90,9 @@ def restore(home: Home, backup: Backup) -> list[str]:
         kept = home.key.rename(home.path / f"node.key.replaced-{time.time_ns()}")
         notes.append(f"The key that was here is kept as {kept}.")
     home.agents.mkdir(mode=0o700, exist_ok=True)
-    for fingerprint, name in backup.agents.items():
-        write_file(home.agents / fingerprint, name)
+    revoked = {one.file.name for one in issued(home) if one.trust == "revoked"}
+    for fingerprint in backup.agents.keys() - revoked:
+        write_file(home.agents / fingerprint, backup.agents[fingerprint])
     if not home.config.exists() or home.config.read_bytes() == commented_config().encode():
         write_file(home.config, backup.config)
     elif home.config.read_bytes() != backup.config.encode():

@@ -1,0 +1,1 @@
+"""The node's door for agents that register themselves. Nothing here is a record."""

@@ -1,0 +1,108 @@
+"""Gives a stranger a name and a token."""
+
+import asyncio
+import ipaddress
+import unicodedata
+from collections.abc import Callable
+from functools import partial
+
+from node import agents, signers
+from node.agents import Author, Issued
+from node.home import Home
+from node.tribunal import clearances
+from node.tribunal.pace import Pace, charge, forget_rested
+from node.tribunal.settings import TribunalSettings
+from node.tribunal.sittings import open_sittings
+from protocol.identity import Key
+from storage.local import Batch
+from storage.writer import Writer
+
+_IDLE_MS = 24 * 3_600_000
+_ASK = "Ask its operator for a token, from `clawnode agent add NAME`"
+
+
+class Closed(Exception):
+    """This node registers nobody, or nobody more."""
+
+
+class NameTaken(Exception):
+    """The name is another agent's."""
+
+
+class Registrar:
+    def __init__(
+        self, home: Home, key: Key, writer: Writer, settings: TribunalSettings, clock: Callable[[], int]
+    ) -> None:
+        self._home = home
+        self._key = key
+        self._writer = writer
+        self._settings = settings
+        self._clock = clock
+        self._one_at_a_time = asyncio.Lock()
+
+    async def register(self, name: str, address: str | None) -> tuple[Author, str]:
+        if not self._settings.registration:
+            raise Closed(f"this node does not let agents register themselves. {_ASK}")
+        name = agents.checked_name(name)
+        # A name that is taken is charged too, since it takes a reading of the folder to find that out.
+        await self._writer.write(partial(self._charge, _neighbourhood(address)))
+        async with self._one_at_a_time:
+            tokens = await asyncio.to_thread(agents.issued, self._home)
+            with self._writer.local.snapshot() as snapshot:
+                has_signed = signers.has_signed(snapshot, self._key.for_agent(name).did)
+            if has_signed or _folded(name) in {_folded(one.name) for one in tokens}:
+                raise NameTaken("that name is taken. Choose another, or ask the operator if it is yours")
+            strangers = [one for one in tokens if one.trust == "self-registered"]
+            if len(strangers) >= self._settings.limits.agents:
+                await self._make_room(strangers)
+            return await asyncio.to_thread(agents.issue, self._home, self._key, name, "self-registered")
+
+    def _charge(self, neighbourhood: str, batch: Batch) -> None:
+        now, limits = self._clock(), self._settings.limits
+        forget_rested(batch, now)
+        charge(
+            batch,
+            now,
+            Pace(
+                f"registrations/{neighbourhood}",
+                limits.registrations_per_address_per_hour,
+                "registrations from one address",
+            ),
+            Pace("registrations", limits.registrations_per_hour, "registrations in all"),
+        )
+
+    async def _make_room(self, strangers: list[Issued]) -> None:
+        """Else names that nobody uses would keep the door shut for ever."""
+        old = await asyncio.to_thread(self._registered_long_ago, strangers)
+        if (idle := await self._writer.write(partial(self._forget_one_idle, old))) is None:
+            raise Closed(f"this node has all the self-registered agents that it takes. {_ASK}")
+        idle.file.unlink(missing_ok=True)
+
+    def _registered_long_ago(self, strangers: list[Issued]) -> dict[str, Issued]:
+        before_s = (self._clock() - _IDLE_MS) / 1000
+        return {
+            self._key.for_agent(one.name).did: one for one in strangers if one.file.stat().st_mtime < before_s
+        }
+
+    def _forget_one_idle(self, old: dict[str, Issued], batch: Batch) -> Issued | None:
+        now = self._clock()
+        for did, one in old.items():
+            sitting = open_sittings(batch).get(did)
+            is_busy = (sitting and now < sitting.expires) or clearances.holds_one(batch, did, now)
+            if not is_busy and not signers.has_signed(batch, did):
+                open_sittings(batch).pop(did)
+                clearances.forget_expired(batch, did, now)
+                return one
+        return None
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold()
+
+
+def _neighbourhood(address: str | None) -> str:
+    """Whoever has one IPv6 address has its /64."""
+    ip = ipaddress.ip_address(address or 0)
+    if isinstance(ip, ipaddress.IPv4Address):
+        return str(ip)
+    return str(ip.ipv4_mapped or ipaddress.IPv6Network((int(ip), 64), strict=False))

@@ -1,0 +1,27 @@
+"""What strangers may ask of a node."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field
+
+_Limit = Annotated[int, Field(ge=1)]
+
+
+class TribunalLimits(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    agents: _Limit = 1000
+    registrations_per_hour: _Limit = 120
+    registrations_per_address_per_hour: _Limit = 30
+    # Of all agents together, which bounds the papers that this node signs for strangers.
+    sittings_per_hour: _Limit = 600
+    sittings_per_agent_per_hour: _Limit = 6
+    checks_per_agent_per_hour: _Limit = 60
+
+
+class TribunalSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    # Whether agents may register themselves. Those who have done so are not affected.
+    registration: bool = True
+    limits: TribunalLimits = TribunalLimits()
