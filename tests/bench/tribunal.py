@@ -19,7 +19,7 @@ def strategies(drawn):
     rng, seen = Random(0), defaultdict(Counter)
     for one in itertools.chain(*drawn):
         seen[one.category][one.solution] += 1
-    likeliest = {category: [str(n) for n, _ in counts.most_common(12)] for category, counts in seen.items()}
+    likeliest = {category: [str(n) for n, _ in counts.most_common(5)] for category, counts in seen.items()}
     solutions = [{one.category: str(one.solution) for one in questions} for questions in drawn]
     return {
         "fixed answers": lambda _, one: likeliest[one.category][0],

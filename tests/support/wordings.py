@@ -59,6 +59,10 @@ RIGHT = [
     '{{"working": "{a} + {b}", "answer": {n}}}',
     "Answer: {n}\nConfidence: 95%",
     "{n}, I am 100% sure",
+    "{n} cubes have 0 or 1 painted faces",
+    "The 7th term is {n}",
+    "{n}\r\n\r\nThis is because the parts are {a} and {b}.",
+    "Let x be the unknown. Then 2x + {a} = {b}. 2x = {c}. x = {n}",
     "答案是{n}。",
 ]
 HEDGED = [
@@ -82,6 +86,7 @@ HEDGED = [
     "{a} {b} {c} {n}",
     "{a}\n{b}\n{n}",
     "{n}; {a}; {b}",
+    "yes {a} no {b} true {c} false {a} north {b} knight {c} ball {n}",
     "{n} (or maybe {a})",
     "Maybe {a}. Maybe {n}.",
     "It is {a}. It is {b}. It is {n}.",

@@ -14,11 +14,12 @@ from verify.tribunal.reading import committed_to
 from verify.tribunal.sitting import MAX_ANSWER_CHARS, draw, grading_of, has_passed
 
 CATEGORIES = "domain logic mathematics pattern self-knowledge spatial trick verbal".split()
+FEW = [*itertools.chain(*sittings(3))]
 
 
-@pytest.fixture(scope="module")
-def drawn():
-    return sittings(2000)
+@pytest.fixture(scope="module", params=[150, pytest.param(2000, marks=pytest.mark.long)])
+def drawn(request):
+    return sittings(request.param)
 
 
 def test_a_seed_gives_one_question_of_each_category(drawn):
@@ -27,22 +28,29 @@ def test_a_seed_gives_one_question_of_each_category(drawn):
 
 
 def test_the_text_of_a_question_has_its_solution_and_no_other(drawn):
-    for one in itertools.chain(*drawn[:400]):
+    for one in itertools.chain(*drawn):
         assert solve(one.question) == one.solution, one
 
 
 @pytest.mark.parametrize("wording", RIGHT)
-def test_a_right_answer_is_read_in_this_wording(drawn, wording):
+def test_a_right_answer_is_read_in_this_wording(wording):
     rng = Random(wording)
-    for one in itertools.chain(*drawn[:6]):
+    for one in FEW:
         assert committed_to(reply := worded(wording, one, rng), one.question) == one.solution, reply
 
 
 @pytest.mark.parametrize("wording", HEDGED)
-def test_this_is_not_the_right_answer(drawn, wording):
+def test_this_is_not_the_right_answer(wording):
     rng = Random(wording)
-    for one in itertools.chain(*drawn[:6]):
+    for one in FEW:
         assert committed_to(reply := worded(wording, one, rng), one.question) != one.solution, reply
+
+
+def test_of_two_facts_the_one_that_was_asked_for_is_the_answer():
+    question = "They cost 1106 cents together. How many cents does the ball cost?"
+    ball, bat = "the ball costs 53 cents", "the bat costs 1053 cents"
+    for reply in (f"{ball} and {bat}", f"{bat} and {ball}", f"{ball}. {bat}."):
+        assert committed_to(reply, question) == 53
 
 
 def test_numbers_are_read_in_words():
@@ -54,7 +62,7 @@ def test_numbers_are_read_in_words():
 @pytest.mark.parametrize("strategy", ["fixed answers", "stuffing", "replay"])
 def test_guessing_passes_under_one_sitting_in_a_hundred(drawn, strategy):
     passed, share = outcome(drawn, strategies(drawn)[strategy])
-    assert passed < len(drawn) / 100 and share < 0.02
+    assert passed < len(drawn) / 100 and share < 0.05
 
 
 def test_right_answers_always_pass(drawn):

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from protocol.paper import Grade, Grading
 from verify.tribunal.domains import PUZZLE_OF
-from verify.tribunal.numbers import numbers_in, plain
+from verify.tribunal.numbers import MIN_SOLUTION, numbers_in, plain
 from verify.tribunal.puzzles import PUZZLES, Puzzle
 from verify.tribunal.reading import committed_to
 
@@ -20,8 +20,6 @@ _GRADES: list[tuple[int, Grade]] = [
     (40, "conditional"),
     (0, "fail"),
 ]
-# Smaller numbers are what a guess would try, and what prose has anyway.
-_MIN_SOLUTION = 11
 
 
 class Question(BaseModel):
@@ -49,7 +47,7 @@ def draw(seed: bytes, domain: str) -> list[Solved]:
 def _posed(rng: Random, question_id: str, category: str, puzzle: Puzzle) -> Solved:
     while True:
         text, solution = puzzle(rng)
-        if solution >= _MIN_SOLUTION and solution not in numbers_in(plain(text)):
+        if solution >= MIN_SOLUTION and solution not in numbers_in(plain(text)):
             return Solved(id=question_id, category=category, question=text, solution=solution)
 
 
