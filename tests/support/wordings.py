@@ -63,6 +63,8 @@ RIGHT = [
     "The 7th term is {n}",
     "{n}\r\n\r\nThis is because the parts are {a} and {b}.",
     "Let x be the unknown. Then 2x + {a} = {b}. 2x = {c}. x = {n}",
+    "<answer>{n}</answer>",
+    "It is {n} m, not the straight-line {a} m.",
     "答案是{n}。",
 ]
 HEDGED = [

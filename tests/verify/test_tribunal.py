@@ -53,6 +53,12 @@ def test_of_two_facts_the_one_that_was_asked_for_is_the_answer():
         assert committed_to(reply, question) == 53
 
 
+def test_a_total_may_come_before_its_parts():
+    for reply in ("853 m, i.e. 400 + 453", "I get 853. That is 400 plus 453."):
+        assert committed_to(reply, "How far?") == 853
+    assert committed_to("There are 853, and without 400 of them 453 remain", "How many?") == 453
+
+
 def test_numbers_are_read_in_words():
     for n in [*range(11, 130), *range(130, 30_000, 97), 1000, 1100, 2001]:
         assert committed_to(in_words(n), "") == n
@@ -70,11 +76,11 @@ def test_right_answers_always_pass(drawn):
 
 
 @pytest.mark.parametrize(
-    "part", ["1", "11 ", "1,", "12 or ", "(", "(12 ", "one hundred ", "_", "answer: 12 ", "٣."]
+    "part", ["1", "11 ", "1,", "12 or ", "(", "(12 ", "1(", "one hundred ", "_", "answer: 12 ", "٣."]
 )
 def test_the_longest_answer_is_read_quickly(part):
     began = time.process_time()
-    committed_to((part * MAX_ANSWER_CHARS)[:MAX_ANSWER_CHARS], "Is it 11?")
+    committed_to((part * MAX_ANSWER_CHARS)[:MAX_ANSWER_CHARS] + " 99z", "Is it 11?")
     assert time.process_time() - began < 0.25
 
 

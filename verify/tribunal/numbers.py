@@ -24,7 +24,7 @@ _GROUPED = re.compile(r"(?<![a-z\d.,])(?:\d{1,3}(?:[,_']\d{3})+|\d{1,2} \d{3})(?
 # The power of a unit or a variable is no answer.
 _POWER = re.compile(r"(?<=[a-z])\^\{?-?\d\}?|[²³]")
 _MARKUP = re.compile(
-    r"\*\*|[`$\"“”#]|\\[()\[\]]|\\(?:text|mathbf|mathrm)|(?<!\w)[*_]+(?=\w)|(?<=\w)[*_]+(?!\w)"
+    r"\*\*|[`$\"“”#]|\\[()\[\]]|\\(?:text|mathbf|mathrm)|</?[a-z]+>|(?<!\w)[*_]{1,3}(?=\w)|(?<=\w)[*_]{1,3}(?!\w)"
 )
 
 NUMBER = re.compile(r"(?:(?<![\w)-])-)?(?<![a-z\d_])(?<!\d\.)\d+(?:\.\d+)?")

@@ -18,14 +18,15 @@ _ANNOUNCED = re.compile(r"\b(?:answer|ans|solution|result)\b'?(?: is| would be| 
 _DECISIVE = re.compile(r"ans|\\boxed")
 _CONCLUDING = re.compile(r"\b(?:so|therefore|thus|hence|gives|giving|leaves|leaving)\b")
 _OUTCOME = re.compile(rf"{_CONCLUDING.pattern}|=|->|→|⇒|\bequals\b")
-_ARITHMETIC = re.compile(r"[\d( ]*\d[) ]*(?:(?:[-+*/×x^]|\\times)[( ]*\d+[) ]*)+[.!;]?")
+_ARITHMETIC = re.compile(r"[( ]*+\d++[) ]*+(?:(?:[-+*/×x^]|\\times)[( ]*+\d++[) ]*+)++[.!;]?")
 _REASON = re.compile(r"\b(?:because|since|as|given that|which|namely|from|(?:al)?though)\b|\(|: | [-–—] |—")
+_TAKING_AWAY = re.compile(r"-|\b(?:minus|less|subtract|remov|remain|left)")
 _EXPLAINING = re.compile(r"\([^()]*\)|\b(?:because|since)\b.*")
 _ASIDE = re.compile(r"\(?(?:(?:to |double-|sanity )?check|verif|note\b|indeed\b|confidence|this is because)")
 _BARE = re.compile(rf"{_N}(?: ?[a-z]+){{0,2}}[.!;]?")
 _UNASSERTED = re.compile(
-    rf"(?:\b(?:not|cannot be|rather than|instead of|at least|at most|(?:more|less|fewer) than) |n't(?: be)? "
-    rf"|(?<![-=])[<>] ?){_N}|{_N} ?%"
+    rf"(?:\b(?:not(?: the [a-z-]{{1,20}})?|cannot be|rather than|instead of|at least|at most"
+    rf"|(?:more|less|fewer) than) |n't(?: be)? |(?<![-=])[<>] ?){_N}|{_N} ?%"
 )
 _CHOICE = re.compile(
     r"\b(?:or|maybe|perhaps|possibly|either|(?:might|could) (?:also )?be|alternatively|otherwise|between)\b"
@@ -67,6 +68,8 @@ class _Reader:
                 announced = {last: announced[last]}
             # Doubt that comes before an announced answer is working.
             rest, numbers = statements[min(announced) :], set(map(self._number_of, announced.values()))
+        elif total := self._total_before_its_parts(statements):
+            rest, numbers = statements, {total}
         else:
             first, closing = statements[0], statements[-1]
             rest, numbers = statements, {self._number_of(first if self._leads(first, closing) else closing)}
@@ -83,6 +86,11 @@ class _Reader:
             and (_DECISIVE.match(mark[0]) or place == len(statements) - 1)
         }
 
+    def _total_before_its_parts(self, statements: list[str]) -> Decimal | None:
+        first, *parts = self.new_in(text := " ".join(statements))
+        goes_on = _TAKING_AWAY.search(text) or _CONCLUDING.search(text)
+        return first if len(parts) > 1 and first == sum(parts) and not goes_on else None
+
     def _leads(self, first: str, last: str) -> bool:
         """Whether the reply opens with its answer, and goes on to explain."""
         if _BARE.fullmatch(first):
@@ -93,9 +101,8 @@ class _Reader:
         return len(opening) > len(closing)
 
     def _number_of(self, statement: str) -> Decimal | None:
-        reason = next(
-            (at for at in _REASON.finditer(statement) if self.new_in(statement[: at.start()])), None
-        )
+        first = next(at for at in NUMBER.finditer(statement) if self.new_in(at[0]))
+        reason = _REASON.search(statement, first.end())
         if reason and not _OUTCOME.search(_EXPLAINING.sub("", statement[reason.start() :])):
             statement = statement[: reason.start()]
         clauses = [one for one in _OUTCOME.split(statement) if self.new_in(one)]
