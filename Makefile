@@ -25,7 +25,7 @@ lint: install
 	$(BIN)/lint-imports --no-cache
 
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadfile -m 'not long'
+	$(BIN)/pytest --numprocesses 3 --dist loadfile -m 'not long'
 
 test-long: install
 	$(BIN)/pytest --numprocesses 2 -m long
@@ -43,6 +43,7 @@ bench: install
 	$(BIN)/python -m tests.bench.speed
 	$(BIN)/python -m tests.bench.recovery
 	$(BIN)/python -m tests.bench.flood
+	$(BIN)/python -m tests.bench.reviews
 
 gate-study: install
 	$(BIN)/python -m tests.bench.gate_study

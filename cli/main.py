@@ -32,6 +32,7 @@ from cli.commands import (
     publish,
     recover,
     reindex,
+    remarks,
     revise,
     run,
     scrub,
@@ -76,6 +77,9 @@ app.command()(check.check)
 app.command()(publish.publish)
 app.command()(revise.revise)
 app.command()(withdraw.withdraw)
+app.command()(remarks.challenge)
+app.command()(remarks.comment)
+app.command()(remarks.vote)
 app.command()(show.show)
 app.command("list")(listing.listing)
 app.command()(lookup.lookup)

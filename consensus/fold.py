@@ -1,20 +1,25 @@
 """Folds one admitted record into a view. Lists are kept sorted, so no row shows the order of arrival."""
 
+from consensus.lifecycle import having, opinions_on
 from consensus.line import file
 from consensus.tally import count
 from consensus.view import Ledger, Moved, Opinion, Seats, View, Vouched, Withdrawn, Word, required
 from protocol.ballot import Ballot
+from protocol.challenge import Challenge
 from protocol.charter import Charter
 from protocol.motion import Consent, Motion, Vouch
 from protocol.paper import Paper
 from protocol.record import Record
-from protocol.review import Review
+from protocol.review import Basis, Review
 from protocol.update import Update
 from protocol.withdrawal import Withdrawal
 
 
 def fold(view: View, record: Record) -> list[str]:
-    """Takes each record once, after admission. Returns the subjects whose standing may have changed."""
+    """Takes each record once, after admission. Returns the subjects whose standing may have changed.
+
+    With a challenge's, that of its paper may have changed too.
+    """
     match body := record.body:
         case Paper() | Update():
             return _open(view, record, body.family if isinstance(body, Update) else None)
@@ -22,7 +27,12 @@ def fold(view: View, record: Record) -> list[str]:
             dossier = view.dossier(body.subject)
             dossier.opinions = sorted([*dossier.opinions, _opinion(record, body)], key=lambda one: one.review)
             file(view, body.subject, dossier)
+            _weigh(view, body.subject, dossier.target)
             return [body.subject]
+        case Challenge():
+            view.dossiers[record.id] = view.dossier(record.id).model_copy(update={"target": body.paper})
+            _weigh(view, record.id, body.paper)
+            return _open(view, record, None)
         case Ballot():
             return count(view, record.signer, body)
         case Withdrawal():
@@ -40,9 +50,28 @@ def fold(view: View, record: Record) -> list[str]:
 
 
 def forget(view: View, subject: str) -> None:
-    """Leaves the view as if a paper or an update had never arrived. Its reviews still count in the ledger."""
-    bare = {"kind": None, "family": None, "author": None, "withdrawn": False}
-    file(view, subject, view.dossier(subject).model_copy(update=bare))
+    """Leaves the view as if a subject had never arrived. Its reviews still count in the ledger."""
+    dossier = view.dossier(subject)
+    bare = {"kind": None, "family": None, "author": None, "withdrawn": False, "target": None}
+    file(view, subject, dossier.model_copy(update=bare))
+    _weigh(view, subject, dossier.target)
+
+
+def _weigh(view: View, challenge: str, paper: str | None) -> None:
+    """Notes with a paper on which charters a quorum has upheld one challenge to it."""
+    if paper is None:
+        return
+    own, dossier = view.dossier(challenge), view.dossier(paper)
+    charters = [
+        charter
+        for charter in sorted({one.basis.charter for one in own.opinions if own.target})
+        if len(having("accept", opinions_on(own.opinions, Challenge.kind, Basis(charter=charter))))
+        >= view.council(charter).quorum
+    ]
+    if charters != dossier.upheld.get(challenge, []):
+        upheld = dossier.upheld | {challenge: charters}
+        dossier.upheld = {one: upheld[one] for one in sorted(upheld) if upheld[one]}
+        view.dossiers[paper] = dossier
 
 
 def _open(view: View, record: Record, family: str | None) -> list[str]:

@@ -10,7 +10,9 @@ from protocol.paper import Paper
 from protocol.review import Basis, Verdict
 from protocol.update import Update
 
-Status = Literal["mempool", "verified", "rejected", "promoted", "canonical", "reverted", "withdrawn"]
+Status = Literal[
+    "mempool", "verified", "rejected", "promoted", "canonical", "reverted", "withdrawn", "refuted"
+]
 
 # Any verdict supersedes an abstention, and nothing cancels an accept.
 _RANK: dict[Verdict, int] = {"abstain": 0, "reject": 1, "accept": 2}
@@ -58,10 +60,12 @@ def standing(view: View, dossier: Dossier) -> Standing:
         ("mempool", True),
         ("verified", accepts >= council.to_verify),
         ("rejected", rejects >= council.to_reject),
-        ("promoted", accepts >= council.quorum if is_paper else entered),
+        ("promoted", accepts >= council.quorum if is_paper or dossier.target else entered),
         ("canonical", is_paper and entered),
         ("reverted", dossier.reverted),
         ("withdrawn", is_paper and dossier.withdrawn),
+        # Only on the charter in force, or a quorum of retired keys could refute anything.
+        ("refuted", is_paper and any(ledger.charter in charters for charters in dossier.upheld.values())),
     ]
     scores = [one.score for one in having("accept", scoring) if one.score is not None]
     score = statistics.median(scores) / 100 if scores else None

@@ -105,6 +105,9 @@ class Dossier(BaseModel):
     entered_on: Basis | None = None
     listed: list[str] = []
     reverted: bool = False
+    # Of a challenge: its paper. Of a paper: the challenges that a quorum upheld, each with on which charters.
+    target: str | None = None
+    upheld: dict[str, list[str]] = {}
 
     @property
     def promoted_in(self) -> str | None:

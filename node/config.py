@@ -15,6 +15,8 @@ from protocol.fields import ANY_CASE
 from protocol.invite import Address
 from storage.bucket import Location
 from storage.remote import Remote
+from verify.lean.settings import LeanSettings
+from verify.models.settings import ModelSettings
 from verify.sandbox.choice import Choice
 from verify.sources.settings import SourcesSettings
 
@@ -107,6 +109,11 @@ class Settings(BaseSettings):
     reviews: Reviews = Reviews()
     sandbox: Sandbox = Sandbox()
     sources: SourcesSettings = SourcesSettings()
+    lean: LeanSettings = LeanSettings()
+    # By the name that reviews give them.
+    judges: Annotated[
+        dict[Annotated[str, Field(pattern=r"^[\w.-]{1,40}$")], ModelSettings], Field(max_length=64)
+    ] = {}
     log: Log = Log()
 
     @classmethod

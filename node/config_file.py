@@ -90,6 +90,18 @@ def commented_config(
 # semantic_scholar.api_key = ""
 # openalex.api_key = ""
 
+[lean]
+# Proofs stay unchecked without Lean 4. A built project supplies libraries, such as Mathlib.
+# program = "lean"  # "" turns it off
+# project = "/srv/mathlib4"
+
+# Models that score papers, as many as you like. Each is sent the whole of every paper that is reviewed.
+# [judges.local]
+# base_url = "http://127.0.0.1:8080/v1"
+# name = "the model's name there"
+# context_tokens = 32000
+# tokens_per_day = 1000000
+
 [log]
 # "text" or "json".
 # format = "text"

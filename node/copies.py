@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from pydantic import BaseModel
 
+from node.examiners import body_of
 from node.views import Summary, Views
 from node.workers import Worker
 from protocol.paper import Paper
@@ -61,6 +62,14 @@ class Copies:
             await self._index_through(self._writer.length)
         with self._writer.local.snapshot() as snapshot:
             return list(self._resembling(snapshot, unpublished, version))
+
+    async def overlap(self, paper: Summary, other: Summary) -> int | None:
+        """In percent. None if they are versions of one paper."""
+        with self._writer.local.snapshot() as snapshot:
+            if other.id in {version.id for version in Views(snapshot, self._network).versions(paper)}:
+                return None
+        contents = {one.id: (await body_of(self._cascade, one.id, Paper)).content for one in (paper, other)}
+        return overlap_percent(*(await self._worker.call(_sketch_all, contents)).values())
 
     def _resembling(
         self, reader: Reader, own: Sketch, paper: Summary | None

@@ -5,14 +5,19 @@ from collections.abc import Iterator
 
 from node.agents import Author
 from node.examiners import Lacking, Report
+from node.gatherer import Gatherer
 from node.ingest import Ingest
-from node.paper_examiner import Examination, PaperExaminer, closest_promoted
+from node.paper_examiner import PaperExaminer, closest_promoted
 from node.proposer import Busy
 from node.views import text_key
 from node.workers import Worker
 from protocol.paper import Paper
+from protocol.review import Judgement
+from verify.lean.proof import Proof
 from verify.paper import checks
+from verify.paper.gathered import Gathered
 from verify.paper.sketch import sketch
+from verify.paper.survey import survey
 from verify.references import checker
 from verify.references.citation import parse_all
 from verify.references.result import Result
@@ -22,14 +27,23 @@ MAX_DRY_RUNS = 128
 
 
 class DryRuns:
-    def __init__(self, ingest: Ingest, examiner: PaperExaminer, worker: Worker, sources: Sources) -> None:
+    def __init__(
+        self,
+        ingest: Ingest,
+        examiner: PaperExaminer,
+        gatherer: Gatherer,
+        sources: Sources,
+        workers: tuple[Worker, Worker],
+    ) -> None:
+        """It has its own workers, to read and to run code, so that it holds up no review."""
         self._ingest = ingest
         self._examiner = examiner
-        self._worker = worker
+        self._gatherer = gatherer
         self._sources = sources
+        self._worker, self._runner = workers
         self._running = 0
 
-    async def paper(self, author: Author, paper: Paper, report: Report) -> Examination:
+    async def paper(self, author: Author, paper: Paper, report: Report) -> tuple[Judgement, Gathered]:
         """As if this author published it now, and this node were a validator."""
         with self._counted():
             with self._ingest.views() as views:
@@ -42,9 +56,14 @@ class DryRuns:
             report("reading it")
             others = await self._examiner.copies.like(await self._worker.call(sketch, paper.content), version)
             surveyed = await self._worker.call(
-                checks.survey, paper.content, policy, closest_promoted(others, policy)
+                survey, paper.content, policy, closest_promoted(others, policy)
             )
-            return await self._examiner.conclude(surveyed, policy, report)
+            gathered = await self._gatherer.all(paper.content, surveyed, policy, self._runner, report)
+            return checks.judge(surveyed, gathered, policy), gathered
+
+    async def proof(self, code: str) -> Proof:
+        with self._counted():
+            return await self._gatherer.proof_of(code, self._runner)
 
     async def references(self, texts: list[str]) -> list[Result]:
         with self._counted():

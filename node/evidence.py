@@ -12,19 +12,24 @@ from storage.cascade import Cascade
 async def evidence_for(ingest: Ingest, cascade: Cascade, subject: str) -> list[str]:
     with ingest.views() as views:
         dossier, withdrawal = views.dossier(subject), views.withdrawal_of(subject)
-        # Nothing later in the ledger changes a sealed paper's status.
-        through = (dossier.kind == Paper.kind and dossier.height) or views.ledger.height
+        # Nothing later in the ledger changes a sealed paper's status, unless it has been refuted.
+        through = (
+            dossier.kind == Paper.kind and not dossier.upheld and dossier.height
+        ) or views.ledger.height
+        challenges = {challenge: views.dossier(challenge) for challenge in dossier.upheld}
         # The proof's ledger has the charters up to there, and no review on a later one is in it.
         charters = {views.height(height).charter for height in range(1, through + 2)}
     reviews = [one.review for one in dossier.opinions if _fits(one, dossier, charters)]
     ids = [ingest.network, subject, *filter(None, [withdrawal]), *reviews]
+    for challenge, own in challenges.items():
+        ids += [challenge, *(one.review for one in own.opinions if _fits(one, own, charters))]
     for height in range(1, through + 1):
         ids += await _decision(ingest, cascade, height)
     return list(dict.fromkeys(ids))
 
 
 def _fits(opinion: Opinion, dossier: Dossier, charters: set[str]) -> bool:
-    is_on_its_basis = dossier.kind != Paper.kind or not opinion.basis.updates
+    is_on_its_basis = dossier.family is not None or not opinion.basis.updates
     return opinion.about == dossier.kind and opinion.basis.charter in charters and is_on_its_basis
 
 

@@ -7,11 +7,13 @@ from consensus.view import required
 from node.rankings import Rankings
 from node.views import Summary, Views, slot_key, text_key
 from protocol.ballot import Ballot, Precommit, Proposal
+from protocol.challenge import Challenge
 from protocol.charter import Charter
 from protocol.data import Data
 from protocol.motion import Motion
 from protocol.paper import Paper
 from protocol.record import Record, parse
+from protocol.remarks import Comment, Rating
 from protocol.update import Update
 from storage import blocks, log
 from storage.local import Batch
@@ -33,7 +35,7 @@ class Indexer:
         if isinstance(body, Charter):
             hashes = sorted({sha256 for task in body.tasks for sha256 in task.data})
             self._batch.put("views", f"charter-data/{record.id}", " ".join(hashes).encode())
-        elif isinstance(body, Paper | Update | Motion):
+        elif isinstance(body, Paper | Update | Motion | Challenge):
             self._shelve(record, body, position)
         for subject in fold(self.views, record):
             if held := self.views.summaries.get(subject):
@@ -51,6 +53,8 @@ class Indexer:
                 self._batch.delete("views", key)
             forget(self.views, record.id)
             self._rankings.move(summary, None)
+            if isinstance(record.body, Challenge):
+                self._refresh_target(record.body.paper)
             self._rankings.relink(summary.author)
             self._rankings.settle()
 
@@ -76,7 +80,7 @@ class Indexer:
             self._refresh(summary)
         self._rankings.settle()
 
-    def _shelve(self, record: Record, body: Paper | Update | Motion, position: int) -> None:
+    def _shelve(self, record: Record, body: Paper | Update | Motion | Challenge, position: int) -> None:
         paper = body if isinstance(body, Paper) else None
         summary = self.views.summaries[record.id] = Summary(
             id=record.id,
@@ -128,6 +132,11 @@ class Indexer:
             self._batch.put("views", summary.owed_key, name)
         else:
             self._batch.delete("views", summary.owed_key)
+        self._refresh_target(dossier.target)
+
+    def _refresh_target(self, paper: str | None) -> None:
+        if paper and (summary := self.views.summaries.get(paper)) and summary.kind == Paper.kind:
+            self._refresh(summary)
 
     def _is_owed(self, kind: str, now: Standing) -> bool:
         """A late review of a paper is still evidence. The gate costs too much to run on a settled update."""
@@ -142,7 +151,7 @@ class Indexer:
         )
 
 
-def _title(body: Paper | Update | Motion) -> str:
+def _title(body: Paper | Update | Motion | Challenge) -> str:
     if isinstance(body, Update):
         return body.skill.name
     return body.title if isinstance(body, Paper) else body.note
@@ -155,6 +164,10 @@ def _keys_of(record: Record) -> list[str]:
             return [f"chunk/{body.sha256}"]
         case Ballot():
             return [f"{slot_key(body.height, body.round, body.kind, record.signer)}/{record.id}"]
+        case Challenge() | Comment():
+            return [f"{record.kind}/{body.paper}/{record.time:016d}{record.id}"]
+        case Rating():
+            return [f"rating/{body.paper}/{record.signer}/{body.serial:016d}/{body.value + 1}/{record.id}"]
         case Paper():
             revision = [f"revision/{body.revises}/{record.signer}/{record.id}"] if body.revises else []
             return [f"text/{text_key(record.signer, body)}", *revision]

@@ -5,9 +5,11 @@ from functools import partial
 
 from node import blocking
 from node.agents import Tokens
+from node.challenge_examiner import ChallengeExaminer
 from node.config import Settings
 from node.dry_runs import DryRuns
 from node.examiners import UpdateExaminer
+from node.gatherer import Gatherer
 from node.governor import Governor
 from node.home import Home
 from node.ingest import Ingest, now_ms
@@ -17,6 +19,7 @@ from node.pinning import keep_pinned
 from node.proposer import Proposer
 from node.publisher import Publisher
 from node.rationing import Rationing
+from node.remarks import Remarks
 from node.reviewer import Reviewer
 from node.tribunal.clearances import Clearances
 from node.tribunal.registrar import Registrar
@@ -38,7 +41,7 @@ from storage.tier import Tier
 from storage.writer import Writer
 from verify.sources.sources import Sources
 
-# Copies to the slower tiers give way to publishing and reviewing.
+# Copies to the slower tiers, and strangers' code, give way to publishing and reviewing.
 _TIER_NICENESS = 10
 BLOCKING = "blocking"
 
@@ -84,19 +87,23 @@ class Parts:
 
         gate_worker = self._worker("gate")
         self.sources = Sources(settings.sources, home.lookups)
-        self.paper_examiner = PaperExaminer(ingest, cascade, self._worker("paper"), self.sources)
-        # A worker of its own, so that agents' dry runs hold up no review.
-        self.dry_runs = DryRuns(ingest, self.paper_examiner, self._worker("check"), self.sources)
+        self.gatherer = gatherer = Gatherer(home, settings, self.sources)
+        runners = self._worker("code"), self._worker("untrusted code", _TIER_NICENESS)
+        self.paper_examiner = PaperExaminer(ingest, cascade, gatherer, self._worker("paper"), runners)
+        own_workers = self._worker("check"), self._worker("checked code")
+        self.dry_runs = DryRuns(ingest, self.paper_examiner, gatherer, self.sources, own_workers)
+        challenge_examiner = ChallengeExaminer(ingest, cascade, self.paper_examiner, gatherer)
         self.update_examiner = UpdateExaminer(ingest, cascade, gate_worker, settings.sandbox.backend)
         self.reviewers = {
             one.kind: Reviewer(one, ingest, cascade, 1 / settings.reviews.untrusted_per_s)
-            for one in (self.paper_examiner, self.update_examiner)
+            for one in (self.paper_examiner, self.update_examiner, challenge_examiner)
         }
         self.voter = Voter(ingest, self.sync.has_synced_with, self.sync.pin)
         self.registrar = Registrar(home, key, writer, settings.tribunal, now_ms)
         self.sittings = Sittings(writer, settings.tribunal.limits, now_ms)
         self.clearances = Clearances(writer, settings.tribunal.limits.checks_per_agent_per_hour, now_ms)
         self.publisher = Publisher(ingest, self.clearances)
+        self.remarks = Remarks(ingest, cascade)
         self.proposer = Proposer(ingest, self.update_examiner, gate_worker)
         self.governor = Governor(ingest, cascade, gate_worker)
 

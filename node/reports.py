@@ -1,6 +1,6 @@
 """Says where a paper or an update stands: its reviews, and who is awaited and why."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
@@ -9,6 +9,7 @@ from consensus.view import Opinion, required, voters
 from node.examiners import Lacking
 from node.parts import Parts
 from node.views import Views
+from protocol.challenge import Challenge, Ground
 from protocol.identity import peer_id
 from protocol.paper import Grading, Paper, Provenance
 from protocol.record import Record
@@ -17,6 +18,7 @@ from protocol.update import Update
 from protocol.withdrawal import Withdrawal
 
 _RATIONED = "; the host is unknown, so this may be past a shared allowance. A validator's vouch would help"
+_OUTCOMES: dict[Status, Literal["upheld", "dismissed"]] = {"promoted": "upheld", "rejected": "dismissed"}
 
 
 class ReviewReport(BaseModel):
@@ -74,6 +76,8 @@ class PaperReport(SubjectReport):
     # Its author's versions of it, oldest first. It is one of them.
     versions: list[Version]
     withdrawal: WithdrawalReport | None
+    # The challenges that the validators in office have upheld.
+    refuted_by: list[str]
     content: str
 
 
@@ -86,13 +90,25 @@ class UpdateReport(SubjectReport):
     operators: dict[str, str]
 
 
-async def report_on(parts: Parts, subject: Record) -> PaperReport | UpdateReport:
+class ChallengeReport(SubjectReport):
+    paper: str
+    ground: Ground
+    line: int | None
+    original: str | None
+    # The challenger's own words, which no validator heeds.
+    note: str
+    outcome: Literal["open", "upheld", "dismissed"]
+
+
+async def report_on(parts: Parts, subject: Record) -> PaperReport | UpdateReport | ChallengeReport:
     with parts.ingest.views() as views:
         if (summary := views.summaries.get(subject.id)) is None:
             raise Lacking(f"{subject.id} is out of the views until `clawnode scrub --repair` mends a record")
         versions, withdrawal = views.versions(summary), views.withdrawal_of(subject.id)
         standing, height = views.standing(subject.id), views.dossier(subject.id).height
         validators = views.council(standing.basis.charter).validators
+        upheld = views.dossier(subject.id).upheld
+        refuted_by = [one for one, charters in upheld.items() if views.ledger.charter in charters]
         awaited = _awaited(parts, views, subject, standing)
     reviews = [
         await review_report(parts, standing.opinions[did]) for did in validators if did in standing.opinions
@@ -120,7 +136,10 @@ async def report_on(parts: Parts, subject: Record) -> PaperReport | UpdateReport
             score=standing.score,
             versions=[Version(**dict(version)) for version in versions],
             withdrawal=await _withdrawal(parts, withdrawal) if withdrawal else None,
+            refuted_by=refuted_by,
         )
+    if isinstance(challenge := subject.body, Challenge):
+        return ChallengeReport(**common, **dict(challenge), outcome=_OUTCOMES.get(standing.status, "open"))
     skill = subject.body_as(Update).skill
     return UpdateReport(
         **common,

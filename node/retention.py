@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from node.indexer import Indexer
 from node.views import Views, text_key
 from protocol.ballot import Ballot
+from protocol.challenge import Challenge
 from protocol.charter import Charter
 from protocol.data import Data
 from protocol.motion import Consent, Motion, Vouch
@@ -36,6 +37,8 @@ def is_essential(views: Views, record: Record) -> bool:
             return views.is_charters_chunk(body.sha256) and (
                 views.record_with_chunk(body.sha256) in (None, record.id)
             )
+        case Challenge():
+            return record.id in views.dossier(body.paper).upheld
         case Withdrawal():
             return views.dossier(body.paper).author == record.signer
     return False

@@ -21,6 +21,14 @@ class Policy(Value):
     fabricated_percent: Annotated[int, Field(ge=0, le=100)] = 50
     # At 1, a validator that cannot look the references up abstains. At 0 it leaves them unchecked.
     require_references: Switch = 0
+    # A paper that scores less than this share of ten points is rejected.
+    min_score_percent: Annotated[int, Field(ge=0, le=100)] = 30
+    # At 1, any detector or red flag rejects a paper, and so does a proof that Lean refuses.
+    reject_detected: Switch = 0
+    reject_failed_proofs: Switch = 0
+    # A validator that cannot compile a paper's proofs, or hears fewer judges than this, abstains.
+    require_proofs: Switch = 0
+    min_judges: Annotated[int, Field(ge=0, le=64)] = 0
     # How long validators gather promoted papers before they open a height to seal them.
     seal_interval_ms: Count = 2000
 

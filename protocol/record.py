@@ -7,6 +7,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import ConfigDict, Field, ValidationError
 
 from protocol.ballot import Precommit, Prevote, Proposal
+from protocol.challenge import Challenge
 from protocol.charter import Charter
 from protocol.data import Data
 from protocol.encoding import decode, encode, id_of_digest
@@ -16,6 +17,7 @@ from protocol.identity import Key, is_signed
 from protocol.limits import MAX_RECORD_BYTES
 from protocol.motion import Consent, Motion, Vouch
 from protocol.paper import Paper
+from protocol.remarks import Comment, Rating
 from protocol.review import Review
 from protocol.update import Update
 from protocol.withdrawal import Withdrawal
@@ -25,6 +27,7 @@ KINDS: dict[str, type[Body]] = {
     body.kind: body
     for family in (
         (Paper, Withdrawal, Update, Data, Review),
+        (Challenge, Comment, Rating),
         (Charter, Motion, Consent, Vouch),
         (Proposal, Prevote, Precommit),
     )

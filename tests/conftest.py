@@ -18,6 +18,7 @@ for name in [name for name in os.environ if name.upper().startswith(("CLAWNODE_"
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 os.environ.update(
     CLAWNODE_SOURCES__ENABLED="false",
+    CLAWNODE_LEAN__PROGRAM="",
     AWS_EC2_METADATA_DISABLED="true",
     AWS_ACCESS_KEY_ID="clawnode-test",
     AWS_SECRET_ACCESS_KEY="clawnode-test-secret",

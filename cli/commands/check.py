@@ -46,8 +46,24 @@ def _say_checked(checked: dict[str, Any]) -> None:
             say(f"line  verdict     {name}")
             say_results(checked[name])
             say()
-    say_table([_OUTCOMES[one["outcome"]], one["rule"], one["detail"]] for one in checked["findings"])
-    score = "" if checked["score"] is None else f" Its score is {checked['score']:.1f} of 10."
-    say(f"\nA validator with this node's settings {_VERDICTS[checked['verdict']]}.{score}")
+    for proof in checked["proofs"]:
+        for theorem in proof["theorems"] if proof["verdict"] == "proved" else []:
+            say(inline(f"proved at line {proof['line']}: {theorem['name']} : {theorem['statement']}"))
+            say(f"  axioms: {inline(', '.join(theorem['axioms'])) or 'none'}")
+    judges = [
+        [
+            one["judge"],
+            one.get("trouble") or f"{sum(one['scores'].values()) / 1000:.1f}, in {one['parts']} part(s)",
+        ]
+        for one in checked["judges"]
+    ]
+    say_table([["judge", *row] for row in judges])
+    say_table(
+        [_OUTCOMES[one["outcome"]], one["rule"], f"line {one['line']}" if one["line"] else "", one["detail"]]
+        for one in checked["findings"]
+    )
+    if checked["scores"]:
+        say("\n" + ", ".join(f"{name} {score:.1f}" for name, score in checked["scores"].items()))
+    say(f"\nA validator with this node's settings {_VERDICTS[checked['verdict']]}.")
     for reason in checked["reasons"] if checked["verdict"] != "accept" else []:
         say(f"  {inline(reason)}")

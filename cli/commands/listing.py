@@ -9,7 +9,10 @@ from cli.output import AsJson, date, inline, say, say_json, short
 def listing(
     context: typer.Context,
     status: Annotated[
-        Literal["mempool", "verified", "rejected", "promoted", "canonical", "reverted", "withdrawn"] | None,
+        Literal[
+            "mempool", "verified", "rejected", "promoted", "canonical", "reverted", "withdrawn", "refuted"
+        ]
+        | None,
         typer.Option(case_sensitive=False, help="Only those with this status."),
     ] = None,
     updates: Annotated[bool, typer.Option("--updates", help="List updates, not papers.")] = False,

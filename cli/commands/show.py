@@ -5,6 +5,7 @@ import typer
 
 from cli.client import Client, Refused
 from cli.commands.motion import say_motion
+from cli.commands.remarks import say_challenge
 from cli.output import AnId, AsJson, date, inline, say, say_gate, say_json, say_table
 from cli.references import say_results
 
@@ -17,18 +18,20 @@ def show(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Show a paper, an update or a motion: its status, its reviews, and who is awaited."""
+    """Show a paper, an update, a motion or a challenge: its status, its reviews, and who is awaited."""
     client = Client(context.obj)
     try:
         report = client.get("papers", subject.strip())
     except Refused as refusal:
-        if (kind := refusal.problem.get("kind")) not in ("update", "motion"):
+        if (kind := refusal.problem.get("kind")) not in ("update", "motion", "challenge"):
             raise
         report = client.get(f"{kind}s", subject.strip())
     if as_json:
         say_json(report)
     elif "changes" in report:
         say_motion(report)
+    elif "ground" in report:
+        say_challenge(report)
     elif text:
         say((report.get("content") or "\n".join(report["operators"].values())).removesuffix("\n"))
     else:
@@ -50,7 +53,7 @@ def say_report(report: dict[str, Any]) -> None:
     if is_paper:
         rows.append(["words", f"{report['word_count']:,}"])
         if report["score"] is not None:
-            rows.append(["score", f"{report['score']:.1f} of 10, for structure and depth"])
+            rows.append(["score", f"{report['score']:.1f} of 10, the median of its validators'"])
         rows += _history(report)
     else:
         rows.append(["unverified", report["unverified"]["description"]])
@@ -79,6 +82,8 @@ def _history(paper: dict[str, Any]) -> Iterator[list[str]]:
     if sat := paper["tribunal"]:
         marks = f"{sat['grade']}, {sat['score']} of {sat['max_score']}"
         yield ["tribunal", f"{marks}, as its host {paper['host']} states"]
+    for challenge in paper["refuted_by"]:
+        yield ["refuted by", challenge]
     if withdrawal := paper["withdrawal"]:
         yield ["withdrawn", withdrawal["reason"] or "its author gave no reason"]
     for number, version in enumerate(paper["versions"] if len(paper["versions"]) > 1 else [], 1):

@@ -12,6 +12,7 @@ from node.api import (
     peers,
     rankings,
     records,
+    remarks,
     sources,
     status,
     tribunal,
@@ -41,6 +42,7 @@ def make_app(parts: Parts) -> web.Application:
         rankings,
         checks,
         sources,
+        remarks,
     ):
         app.add_routes(module.routes)
     return app

@@ -1,4 +1,4 @@
-"""`/v1/check` and `/v1/references/check`: a review, or a part of one, that stores nothing."""
+"""`/v1/check`, `/v1/references/check` and `/v1/proofs/check`: reviews that store nothing."""
 
 import asyncio
 import json
@@ -6,20 +6,21 @@ from collections.abc import Callable, Coroutine
 from typing import Annotated, Any, Literal
 
 from aiohttp import web
-from pydantic import BaseModel, Field
+from pydantic import AliasChoices, BaseModel, Field
 
 from node.api import subjects
 from node.api.papers import paper_in
 from node.api.problems import problem_for
 from node.api.requests import PARTS, body_of, caller, reply
 from node.examiners import Report
-from node.paper_examiner import Examination
 from protocol.errors import TooLarge
 from protocol.limits import MAX_RECORD_BYTES
 from protocol.paper import Paper
 from protocol.record import Record
-from protocol.review import Verdict
+from protocol.review import Judgement, Verdict
+from verify.paper.evidence import Row, rows_of
 from verify.paper.finding import Finding
+from verify.paper.gathered import Gathered
 from verify.references.citation import MAX_REFERENCES
 from verify.references.result import Result
 
@@ -37,24 +38,29 @@ class _Results(BaseModel):
     results: list[Result]
 
 
-class _Proof(BaseModel):
-    line: int
-    verdict: Literal["unchecked"] = "unchecked"
-    reason: str = "this version compiles no Lean"
+class _Lean(BaseModel):
+    code: Annotated[str, Field(min_length=1, validation_alias=AliasChoices("code", "content"))]
 
 
 class _Checked(BaseModel):
     verdict: Verdict
     reasons: list[str]
     rules: str
+    # From 0 to 10, overall and by dimension.
     score: float | None
+    scores: dict[str, float]
+    scored_by: Literal["judges", "form"]
+    depth: float
     sections: list[str]
     findings: list[Finding]
     # The rules that found something to mend.
     flags: list[str]
     references: list[Result]
     identifiers: list[Result]
-    proofs: list[_Proof]
+    proofs: list[Row]
+    code: list[Row]
+    # Their own scores, in hundredths, as a review has them.
+    judges: list[Row]
 
 
 @routes.post("/v1/references/check")
@@ -63,6 +69,15 @@ async def references(request: web.Request) -> web.Response:
     body = await body_of(request, "application/json", max_bytes=2 * MAX_RECORD_BYTES)
     texts = _References.model_validate_json(body).references
     return reply(_Results(results=await request.app[PARTS].dry_runs.references(texts)))
+
+
+@routes.post("/v1/proofs/check")
+async def proof(request: web.Request) -> web.Response:
+    caller(request)
+    body = await body_of(request, "application/json", "text/plain", max_bytes=MAX_RECORD_BYTES)
+    is_json = request.content_type == "application/json"
+    sent = _Lean.model_validate_json(body) if is_json else _Lean.model_validate({"code": body})
+    return reply(await request.app[PARTS].dry_runs.proof(sent.code.removeprefix("\ufeff")))
 
 
 @routes.post("/v1/check")
@@ -83,7 +98,7 @@ async def _check(request: web.Request, earlier: Record | None) -> web.StreamResp
         raise TooLarge(f"oversized: the paper has {size:,} bytes, and the limit is {MAX_RECORD_BYTES:,}")
 
     async def run(report: Report) -> _Checked:
-        return _shown(await request.app[PARTS].dry_runs.paper(author, paper, report))
+        return _shown(*await request.app[PARTS].dry_runs.paper(author, paper, report))
 
     if _LINES in request.headers.get("Accept", ""):
         return await _with_progress(request, run)
@@ -114,18 +129,24 @@ async def _with_progress(
     return response
 
 
-def _shown(examined: Examination) -> _Checked:
-    judgement = examined.judgement
-    findings = [Finding(**one) for one in judgement.evidence["findings"]]
+def _shown(judgement: Judgement, gathered: Gathered) -> _Checked:
+    """In full, where a review's evidence may be cut short."""
+    evidence, rows = judgement.evidence, rows_of(gathered)
+    findings = [Finding(**one) for one in evidence["findings"]]
     return _Checked(
         verdict=judgement.verdict,
         reasons=judgement.reasons,
         rules=judgement.rules,
         score=None if judgement.score is None else judgement.score / 100,
-        sections=list(examined.surveyed.sections),
+        scores={name: score / 100 for name, score in evidence["scores"].items()},
+        scored_by=evidence["scored_by"],
+        depth=evidence["depth"] / 100,
+        sections=list(evidence["sections"]),
         findings=findings,
         flags=[one.rule for one in findings if one.outcome in ("note", "fail")],
-        references=examined.looked_up.references,
-        identifiers=examined.looked_up.identifiers,
-        proofs=[_Proof(line=line) for line in examined.surveyed.lean_lines],
+        references=gathered.looked_up.references,
+        identifiers=gathered.looked_up.identifiers,
+        proofs=rows["proofs"],
+        code=rows["code"],
+        judges=rows["judges"],
     )

@@ -12,8 +12,12 @@ routes = web.RouteTableDef()
 
 _MAX_NAME_BYTES = 4096
 _MAX_SITTING_BYTES = 256 * 1024
-# They store nothing. Any other route that asks for its `caller` is shut to self-registered agents.
-_CHECKS = {"/v1/check", "/v1/papers/{id}/check", "/v1/references/check", "/v1/sources/{name}"}
+# Any other route that asks for its `caller` is shut to self-registered agents.
+_METERED = {
+    "GET /v1/sources/{name}",
+    *(f"POST /v1/{route}" for route in ("check", "references/check", "proofs/check")),
+    *(f"POST /v1/papers/{{id}}/{route}" for route in ("check", "challenges", "comments", "votes")),
+}
 
 
 class _Name(BaseModel):
@@ -63,7 +67,8 @@ async def respond(request: web.Request) -> web.Response:
 async def meter(
     request: web.Request, handler: Callable[[web.Request], Awaitable[web.StreamResponse]]
 ) -> web.StreamResponse:
-    if (resource := request.match_info.route.resource) and resource.canonical in _CHECKS:
+    resource = request.match_info.route.resource
+    if resource and f"{request.method} {resource.canonical}" in _METERED:
         await request.app[PARTS].clearances.allow_check(bearer(request))
         request[METERED] = True
     return await handler(request)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from node.doctor import files, ports, running, sources, tiers
+from node.doctor import files, ports, reviewing, running, sources, tiers
 from node.doctor.finding import CannotCheck, Finding, unchecked
 from node.doctor.patient import Patient
 from node.home import Home
@@ -25,6 +25,8 @@ CHECKS: dict[str, Callable[[Patient], Finding | None]] = {
     "remote": tiers.remote,
     "sandbox": running.sandbox,
     "sources": sources.sources,
+    "lean": reviewing.lean,
+    "judges": reviewing.judges,
     "peers": running.peers,
     "charter": running.charter,
     "quorum": running.quorum,

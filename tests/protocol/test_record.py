@@ -115,7 +115,7 @@ def test_an_oversized_record_is_neither_signed_nor_parsed():
 
 
 def test_unknown_kinds_and_fields_are_kept_as_they_came():
-    raw = envelope(FIELDS | {"kind": "comment", "body": {"text": "hello"}}, AUTHOR, HOST)
+    raw = envelope(FIELDS | {"kind": "annotation", "body": {"text": "hello"}}, AUTHOR, HOST)
     assert (parse(raw).raw, parse(raw).body) == (raw, None)
     raw = envelope(FIELDS | {"body": FIELDS["body"] | {"licence": "CC0"}}, AUTHOR, HOST)
     assert (parse(raw).raw, parse(raw).body) == (raw, RECORD.body)

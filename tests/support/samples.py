@@ -23,10 +23,17 @@ def key(name):
 
 
 def paper_text(seed, words=600):
-    """Long enough not to be a stub, and unlike that of any other seed."""
+    """Just enough of a paper to be accepted, and unlike that of any other seed."""
     rng = random.Random(seed)
     vocabulary = ["".join(parts) for parts in itertools.product(_SYLLABLES, repeat=3)]
-    sections = [f"## {name}\n\n{' '.join(rng.choices(vocabulary, k=words // 6))}.\n" for name in _HEADINGS]
+
+    def section(number, name):
+        figure = " ".join(f"{rng.uniform(1, 99):.2f}" for _ in range(1 + words // 1000))
+        return (
+            f"## {name}\n\n{' '.join(rng.choices(vocabulary, k=words // 6))} {figure} [{number % 3 + 1}].\n"
+        )
+
+    sections = [section(number, name) for number, name in enumerate(_HEADINGS)]
     references = "".join(f"{number}. Work {number} of the test fixtures.\n" for number in (1, 2, 3))
     return "\n".join([f"# Paper {seed}\n", *sections, f"## References\n\n{references}"])
 

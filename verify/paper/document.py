@@ -16,6 +16,8 @@ _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 # Indic and other scripts have vowel signs, which are not letters to `\w`.
 _MARKS = "\u0300-\u036f\u0590-\u0dff"
 _WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[{_MARKS}])+")
+_NEEDS_CARE = re.compile(f"[{_UNSPACED}{_MARKS}İ]")
+_PLAIN_WORD = re.compile(r"[^\W_]+")
 # A heading with no `#`: a line by itself, or words in bold with which a paragraph begins.
 _BOLD_LINE = re.compile(r"(?:\*\*|__)([^*_\n]{1,80})(?:\*\*|__)[:.]?[ \t]*(\n|$)?")
 _FIRST_LINE = re.compile(r"(?:[^\n:]{2,40}(?=\n|$)|[^\n:]{2,40}:(?=\s|$))\s*")
@@ -49,7 +51,7 @@ _PARSER.block.ruler.at("blockquote", _marked_quote, {"alt": ["paragraph", "block
 
 
 def words_of(text: str) -> list[str]:
-    return _WORD.findall(text.casefold())
+    return (_WORD if _NEEDS_CARE.search(text) else _PLAIN_WORD).findall(text.casefold())
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,7 @@ class Code:
     line: int
     language: str
     text: str
+    sections: tuple[str, ...]
 
 
 @dataclass
@@ -156,9 +159,7 @@ class _Reader:
             _extend(self._listed, lines)
         else:
             _extend(self._prose, lines)
-            # The outermost says what it is part of: `Overview` under `Methods` is no introduction.
-            sections = next((tuple(names) for _, _, names in self._above if names), ())
-            self._document.paragraphs.append(Paragraph(lines[0][0], text, sections))
+            self._document.paragraphs.append(Paragraph(lines[0][0], text, self._sections()))
 
     def _code(self, token: Token) -> None:
         language, lines = re.split(r"[^\w+#-]", token.info.strip(" {.").lower())[0], self._source(token)
@@ -167,9 +168,14 @@ class _Reader:
             self._note_sections()
             _extend(self._listed, inside)
             return
-        self._document.code_blocks.append(Code(lines[0][0], language, token.content))
+        self._note_sections()
+        self._document.code_blocks.append(Code(lines[0][0], language, token.content, self._sections()))
         if language in _NOT_CODE:
             _extend(self._bibtex, inside)
+
+    def _sections(self) -> tuple[str, ...]:
+        """The outermost says what it is part of: `Overview` under `Methods` is no introduction."""
+        return next((tuple(names) for _, _, names in self._above if names), ())
 
     def _note_sections(self) -> None:
         for _, line, names in self._above:

@@ -1,31 +1,81 @@
-"""Writes what was looked up so that it fits in a signed review."""
+"""A review's evidence. Every node stores every review, so each part of it has a limit."""
 
 import json
+from collections.abc import Iterable
+from dataclasses import asdict
 from typing import Any
 
+from verify.judges.hearing import Hearing
+from verify.paper.finding import Finding
+from verify.paper.gathered import Gathered
+from verify.paper.scores import Scores
+from verify.paper.survey import Survey
 from verify.references.result import Result
 
+Row = dict[str, Any]
+
+# With the findings, a review stays among those that nodes take free of any allowance.
+_MAX_BYTES = {"references": 20_000, "identifiers": 4000, "proofs": 10_000, "code": 4000, "judges": 8000}
 _MAX_TEXT_CHARS = 300
 _MAX_REASON_CHARS = 600
 _MAX_LISTED = 10
-_GRAVITY = ["fabricated", "miscited", "verified", "unchecked"]
+# What is kept first.
+_GRAVITY = ["fabricated", "failed", "miscited", "proved", "incomplete", "verified", "ran", None, "unchecked"]
 
 
-def as_evidence(results: list[Result], max_bytes: int) -> tuple[list[dict[str, Any]], int]:
-    """In the paper's order, and how many were left out. The faults are the last to go."""
-    kept, size = {}, 0
-    for place, result in sorted(
-        enumerate(results), key=lambda pair: (not pair[1].retracted, _GRAVITY.index(pair[1].verdict))
-    ):
-        entry = result.model_dump(exclude_defaults=True, exclude={"match"})
-        entry |= {"text": result.text[:_MAX_TEXT_CHARS], "reason": result.reason[:_MAX_REASON_CHARS]}
-        if result.match:
-            record = result.match.model_dump(exclude_none=True, exclude={"abstract"})
-            entry["match"] = {name: _small(value) for name, value in record.items()}
-        if (size := size + len(json.dumps(entry))) > max_bytes:
-            break
-        kept[place] = entry
-    return [kept[place] for place in sorted(kept)], len(results) - len(kept)
+def of(surveyed: Survey, gathered: Gathered, findings: list[Finding], scores: Scores | None) -> Row:
+    """Scores are in hundredths of a point."""
+    hearing = gathered.hearing
+    evidence: Row = {
+        "findings": [asdict(finding) for finding in findings],
+        "sections": surveyed.sections,
+        "scores": _hundredths(scores),
+        "scored_by": "judges" if hearing.answers else "form",
+        "depth": round(100 * surveyed.depth),
+    }
+    if hearing.agreement_percent is not None:
+        evidence["agreement_percent"] = hearing.agreement_percent
+    for name, rows in rows_of(gathered).items():
+        evidence[name] = kept = _within(rows, _MAX_BYTES[name])
+        evidence |= {f"{name}_left_out": len(rows) - len(kept)} if len(kept) < len(rows) else {}
+    return evidence
+
+
+def rows_of(gathered: Gathered) -> dict[str, list[Row]]:
+    """A block's `line` is where it opens, and `fault_line` is of the paper too."""
+
+    def placed(line: int, row: Row) -> Row:
+        return row | {"line": line, "fault_line": row["line"] and line + row["line"]}
+
+    return {
+        "references": list(map(_result, gathered.looked_up.references)),
+        "identifiers": list(map(_result, gathered.looked_up.identifiers)),
+        "proofs": [placed(line, one.model_dump()) for line, one in gathered.proofs.items()],
+        "code": [placed(line, one.model_dump()) for line, one in gathered.runs.items()],
+        "judges": list(_opinions(gathered.hearing)),
+    }
+
+
+def _within(rows: list[Row], max_bytes: int) -> list[Row]:
+    def gravity(place: int) -> tuple[bool, int]:
+        row = rows[place]
+        return not row.get("retracted"), _GRAVITY.index(row.get("verdict") or row.get("outcome"))
+
+    kept, size = [], 0
+    for place in sorted(range(len(rows)), key=gravity):
+        if size + (more := len(json.dumps(rows[place]))) <= max_bytes:
+            kept.append(place)
+            size += more
+    return [rows[place] for place in sorted(kept)]
+
+
+def _result(result: Result) -> Row:
+    row = result.model_dump(exclude_defaults=True, exclude={"match"})
+    row |= {"text": result.text[:_MAX_TEXT_CHARS], "reason": result.reason[:_MAX_REASON_CHARS]}
+    if result.match:
+        record = result.match.model_dump(exclude_none=True, exclude={"abstract"})
+        row["match"] = {name: _small(value) for name, value in record.items() if value is not False}
+    return row
 
 
 def _small(value: object) -> object:
@@ -35,3 +85,16 @@ def _small(value: object) -> object:
     return (
         str(value) if isinstance(value, float) or (isinstance(value, int) and abs(value) > 2**53) else value
     )
+
+
+def _opinions(hearing: Hearing) -> Iterable[Row]:
+    for one in hearing.opinions:
+        yield {"judge": one.judge} | (
+            {"scores": _hundredths(one.scores), "parts": one.parts}
+            if one.scores
+            else {"trouble": one.trouble}
+        )
+
+
+def _hundredths(scores: Scores | None) -> dict[str, int]:
+    return {name: round(100 * score) for name, score in (scores or {}).items()}

@@ -15,6 +15,10 @@ class Finding:
     # Where in the paper, from 1. None is the paper as a whole.
     line: int | None = None
 
+    def __str__(self) -> str:
+        is_unsaid = self.line and "on line" not in self.detail
+        return f"{self.rule}: {self.detail}" + (f", at line {self.line}" if is_unsaid else "")
+
 
 @dataclass(frozen=True)
 class Sign:

@@ -38,7 +38,7 @@ _AFTERWORD = re.compile(r"appendi|acknowledg|supplement|annex", re.IGNORECASE)
 
 def _folded(text: str) -> str:
     """Latin letters lose their accents, and other scripts stay as they are."""
-    latin = "".join(anyascii(char) if "\x7f" < char < "\u0250" else char for char in text.casefold())
+    latin = re.sub("[\x80-\u024f]", lambda letter: anyascii(letter[0]), text.casefold())
     return " ".join(re.findall(r"[^\W_]+", latin))
 
 
@@ -48,6 +48,7 @@ def _pattern(aliases: str) -> re.Pattern[str]:
 
 
 _PATTERNS = {name: _pattern(aliases) for name, aliases in _ALIASES.items()}
+_WORDS = frozenset(re.findall(r"\w+", " ".join(_ALIASES.values())))
 ENGLISH_NAME = "|".join(one for aliases in _ALIASES.values() for one in aliases.split("|") if one.isascii())
 
 
@@ -56,7 +57,7 @@ def named_by(heading: str, *, and_nothing_else: bool = False) -> list[str]:
     if len(heading) > _MAX_HEADING_CHARS:
         return []
     text = _NUMBER.sub("", _folded(re.sub(r"<[^<>]*>|\{#[^{}]*\}", " ", heading)))
-    if len(text.split()) > _MAX_HEADING_WORDS:
+    if len(words := text.split()) > _MAX_HEADING_WORDS or (text.isascii() and _WORDS.isdisjoint(words)):
         return []
     names = [name for name, pattern in _PATTERNS.items() if pattern.search(text)]
     for name in names:

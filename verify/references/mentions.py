@@ -17,17 +17,20 @@ class _Kind:
     source: str
     label: str
     # The database's name must be near, because the same letters mean other things elsewhere.
-    name: re.Pattern[str]
+    names: tuple[str, ...]
     ids: re.Pattern[str]
     # Otherwise it must be in the same paragraph or table.
     is_named_anywhere: bool = True
+
+    def is_named_in(self, lower: str) -> bool:
+        return any(name in lower for name in self.names)
 
 
 _KINDS = [
     _Kind(
         "pubchem",
         "PubChem CID",
-        re.compile(r"pubchem", re.IGNORECASE),
+        ("pubchem",),
         re.compile(
             rf"(?:\bCIDs(?= )[ ]([0-9]{{1,10}}\b{_MORE_CIDS})|(?:\bCID|(?i:pubchem (?:compound )?id)|"
             r"nih\.gov/compound/)"
@@ -37,20 +40,20 @@ _KINDS = [
     _Kind(
         "uniprot",
         "UniProt",
-        re.compile(r"uniprot|swiss-?prot", re.IGNORECASE),
+        ("uniprot", "swiss-prot", "swissprot"),
         re.compile(rf"\b({ACCESSION})\b"),
         is_named_anywhere=False,
     ),
     _Kind(
         "oeis",
         "OEIS",
-        re.compile(r"\boeis\b|encyclopedia of integer sequences", re.IGNORECASE),
+        ("oeis", "encyclopedia of integer sequences"),
         re.compile(r"\b(A[0-9]{6})\b"),
     ),
     _Kind(
         "materials_project",
         "Materials Project",
-        re.compile(r"materials ?project", re.IGNORECASE),
+        ("materials project", "materialsproject"),
         # An id in letters could be a word, as in `mp-based`, so it must be announced.
         re.compile(
             r"\b(mp-[0-9]{1,9})\b|(?:(?i:project|\bid)[\s:(`*]{1,4}|/materials/)(mp-[a-z]{1,9})\b(?!-)"
@@ -70,10 +73,10 @@ class Mention:
 def mentions_in(paragraphs: Sequence[tuple[int, str]]) -> list[Mention]:
     """Each identifier once, at its first line. A paragraph comes with the line on which it begins."""
     found: dict[tuple[str, str], Mention] = {}
-    whole = "\n".join(text for _, text in paragraphs)
-    for kind in (kind for kind in _KINDS if kind.name.search(whole)):
+    whole = "\n".join(text for _, text in paragraphs).lower()
+    for kind in (kind for kind in _KINDS if kind.is_named_in(whole)):
         for first_line, paragraph in paragraphs:
-            if kind.is_named_anywhere or kind.name.search(paragraph):
+            if kind.is_named_anywhere or kind.is_named_in(paragraph.lower()):
                 line, counted = first_line, 0
                 for match in kind.ids.finditer(paragraph):
                     line, counted = line + paragraph.count("\n", counted, match.start()), match.start()

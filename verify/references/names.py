@@ -164,6 +164,7 @@ def persons(authors: str) -> list[Person]:
     return [] if is_company or is_team else [one for one in found if not is_body(one)]
 
 
+@functools.lru_cache(4096)
 def person(name: str) -> Person:
     words: list[str] = []
     initials: list[str] = []

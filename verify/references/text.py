@@ -10,6 +10,8 @@ _TEX = re.compile(r"\\([a-zA-Z]+)")
 
 
 def folded_words(text: str) -> list[str]:
+    if text.isascii() and text.isalnum():
+        return [text.lower()]
     # HTML has TeX's names for the Greek letters.
     text = _TEX.sub(lambda command: html5.get(f"{command[1]};", " "), text)
     return _WORD.findall(anyascii(text.replace("&", " and ")).lower())

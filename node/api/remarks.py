@@ -1,0 +1,126 @@
+"""Challenges, comments and votes on a paper."""
+
+from typing import Annotated, Literal
+
+from aiohttp import web
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field
+
+from node import remarks
+from node.api import subjects
+from node.api.requests import PARTS, body_of, caller, query_of, reply
+from node.api.subjects import Items, Paging
+from node.api.waiting import Waiting, wait_for
+from node.reports import report_on
+from protocol.challenge import Challenge, Ground
+from protocol.fields import ANY_CASE
+from protocol.paper import Paper
+from protocol.record import Record
+from protocol.remarks import Comment
+
+routes = web.RouteTableDef()
+
+_MAX_BODY_BYTES = 128 * 1024
+
+
+class _Sent(BaseModel):
+    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
+
+
+class _Challenge(_Sent):
+    ground: Annotated[Ground, ANY_CASE]
+    line: int | None = None
+    original: str | None = None
+    note: str = ""
+
+
+class _Comment(_Sent):
+    text: Annotated[str, Field(validation_alias=AliasChoices("text", "content"))]
+    parent: str | None = None
+
+
+class _Vote(_Sent):
+    value: Literal[-1, 0, 1]
+
+
+class _Said(BaseModel):
+    id: str
+    author: str
+    author_name: str | None
+    time: int
+    parent: str | None
+    text: str
+
+
+async def _sent(request: web.Request) -> bytes:
+    return await body_of(request, "application/json", max_bytes=_MAX_BODY_BYTES)
+
+
+async def _page(request: web.Request, kind: str) -> tuple[list[Record], str | None]:
+    parts, paging, paper = (
+        request.app[PARTS],
+        query_of(request, Paging),
+        await subjects.find(request, Paper.kind),
+    )
+    with parts.ingest.writer.local.snapshot() as snapshot:
+        ids, following = paging.cut(remarks.filed(snapshot, kind, paper.id, paging.cursor))
+    return [await subjects.read_record(parts, one) for one in ids], following
+
+
+@routes.post("/v1/papers/{id}/challenges")
+async def challenge(request: web.Request) -> web.Response:
+    author, waiting, parts = caller(request), query_of(request, Waiting), request.app[PARTS]
+    paper, sent = (
+        await subjects.find(request, Paper.kind),
+        _Challenge.model_validate_json(await _sent(request)),
+    )
+    sent.original = sent.original and subjects.whole_id(parts, sent.original)
+    made, is_new = await parts.remarks.challenge(author, Challenge(paper=paper.id, **dict(sent)))
+    await wait_for(parts, made, waiting, is_write=True)
+    return reply(await report_on(parts, await subjects.read_record(parts, made)), 201 if is_new else 200)
+
+
+@routes.get("/v1/papers/{id}/challenges")
+async def challenges(request: web.Request) -> web.Response:
+    records, following = await _page(request, Challenge.kind)
+    return reply(Items(items=[await report_on(request.app[PARTS], one) for one in records], next=following))
+
+
+@routes.get("/v1/challenges/{id}")
+async def show(request: web.Request) -> web.Response:
+    return await subjects.show(request, Challenge.kind)
+
+
+@routes.post("/v1/papers/{id}/comments")
+async def comment(request: web.Request) -> web.Response:
+    author, waiting, parts = caller(request), query_of(request, Waiting), request.app[PARTS]
+    paper, sent = await subjects.find(request, Paper.kind), _Comment.model_validate_json(await _sent(request))
+    made, is_new = await parts.remarks.comment(
+        author, Comment(paper=paper.id, author_name=author.name, **dict(sent))
+    )
+    await wait_for(parts, made, waiting, is_write=True)
+    return web.json_response({"id": made}, status=201 if is_new else 200)
+
+
+@routes.get("/v1/papers/{id}/comments")
+async def comments(request: web.Request) -> web.Response:
+    records, following = await _page(request, Comment.kind)
+    said = [
+        _Said(id=one.id, author=one.signer, time=one.time, **dict(one.body_as(Comment))) for one in records
+    ]
+    return reply(Items(items=said, next=following))
+
+
+@routes.post("/v1/papers/{id}/votes")
+async def vote(request: web.Request) -> web.Response:
+    author, waiting, parts = caller(request), query_of(request, Waiting), request.app[PARTS]
+    paper, sent = await subjects.find(request, Paper.kind), _Vote.model_validate_json(await _sent(request))
+    made, is_new = await parts.remarks.rate(author, paper.id, sent.value)
+    await wait_for(parts, made, waiting, is_write=True)
+    return web.json_response({"id": made}, status=201 if is_new else 200)
+
+
+@routes.get("/v1/papers/{id}/votes")
+async def votes(request: web.Request) -> web.Response:
+    paper = await subjects.find(request, Paper.kind)
+    with request.app[PARTS].ingest.writer.local.snapshot() as snapshot:
+        return web.json_response(remarks.tally(snapshot, paper.id))

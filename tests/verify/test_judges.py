@@ -1,0 +1,200 @@
+import asyncio
+import json
+import os
+import sys
+import urllib.request
+
+import psutil
+import pytest
+from aiohttp import web
+from aiohttp.test_utils import TestServer as Server
+
+from cli.demo.process import wait_until
+from tests.support.programs import free_port, program, running
+from tests.support.samples import paper_text
+from tests.support.spoiling import review
+from verify.judges.panel import Panel
+from verify.judges.rubric import parts_of, tokens_in
+from verify.models.budget import Budget
+from verify.models.settings import ModelSettings
+from verify.paper.gathered import Gathered
+from verify.paper.scores import DIMENSIONS
+
+PAPER = paper_text(1)
+
+
+def marks(mark, **others):
+    return json.dumps(dict.fromkeys(DIMENSIONS, mark) | others)
+
+
+def completion(text, finish="stop"):
+    choice = {"message": {"content": text}, "finish_reason": finish}
+    return web.json_response({"choices": [choice], "usage": {"total_tokens": 1000}})
+
+
+# By the model's name: its reply, and a word of why it is left out.
+BROKEN = {
+    "cut": (lambda: completion(marks(7)[:50], "length"), "cut off"),
+    "half": (lambda: completion(marks(7)[:50]), "not ten"),
+    "high": (lambda: completion(marks(7, novelty=11)), "not ten"),
+    "low": (lambda: completion(marks(7, novelty=-1)), "not ten"),
+    "null": (lambda: completion(marks(7, novelty=None)), "not ten"),
+    "fewer": (lambda: completion('{"abstract": 7}'), "not ten"),
+    "words": (lambda: completion(marks("7")), "not ten"),
+    "page": (lambda: web.Response(text="<html>"), "no chat completion"),
+    "refuses": (lambda: web.Response(status=401, text="bad key SECRET"), "HTTP 401"),
+    "floods": (lambda: web.Response(body=b" " * 2**21), "has over"),
+    "hangs": (None, "no answer in"),
+}
+
+
+@pytest.fixture
+async def endpoint():
+    """A model's name says what it does: a mark to give, a fault, or the most that it can read."""
+    asked, together = [], asyncio.Barrier(6)
+
+    async def answer(request):
+        asked.append(sent := await request.json())
+        name, text = sent["model"], sent["messages"][1]["content"]
+        assert request.headers["Authorization"] == "Bearer SECRET"
+        if name in BROKEN:
+            return BROKEN[name][0]() if BROKEN[name][0] else await asyncio.Future()
+        if name == "small":
+            if len(text) > 2000:
+                return web.json_response(
+                    {"error": {"message": "exceeds the available context size"}}, status=400
+                )
+            return completion(marks(6, references=9 if "## References" in text else None))
+        if name.startswith("together"):
+            await together.wait()
+        return completion(f"```json\n{marks(int(name[-1]))}\n```")
+
+    app = web.Application()
+    app.router.add_post("/v1/chat/completions", answer)
+    server = Server(app)
+    await server.start_server(shutdown_timeout=0.01)
+
+    def judge(name, **more):
+        more = {"timeout_s": 0.2} if name == "hangs" else more
+        return ModelSettings(base_url=str(server.make_url("/v1/")), name=name, api_key="SECRET", **more)
+
+    judge.asked = asked
+    yield judge
+    await server.close()
+
+
+def panel(saved="", save=lambda _: None, **judges):
+    return Panel(judges, Budget(saved, save))
+
+
+async def test_with_eleven_of_seventeen_down_the_review_completes_and_says_so(endpoint):
+    sound = {f"sound{n}": endpoint(f"together{mark}") for n, mark in enumerate([1, 5, 6, 6, 7, 9])}
+    hearing = await panel(**sound, **{name: endpoint(name) for name in BROKEN}).hear(PAPER)
+    assert all(BROKEN[one.judge][1] in one.trouble for one in hearing.opinions if one.judge in BROKEN)
+    assert (set(hearing.median.values()), hearing.agreement_percent) == ({6}, 67)
+    judgement = review(PAPER, gathered=Gathered(hearing=hearing))
+    assert (judgement.verdict, judgement.evidence["scores"]["abstract"]) == ("accept", 542)
+    assert any("6 of 17 judges answered" in reason for reason in judgement.reasons)
+    assert len(judgement.evidence["judges"]) == 17
+    assert "SECRET" not in str(judgement)
+    assert all(
+        PAPER in one["messages"][1]["content"] and one["response_format"]["json_schema"]
+        for one in endpoint.asked
+    )
+
+
+async def test_with_all_down_the_form_stands_in_and_is_labelled(endpoint):
+    nobody = ModelSettings(base_url=f"http://127.0.0.1:{free_port()}")
+    judges = panel(nobody=nobody)
+    judgement = review(PAPER, gathered=Gathered(hearing=await judges.hear(PAPER)))
+    assert (judgement.evidence["scored_by"], judgement.score) == ("form", review(PAPER).score)
+    assert judges.budget.spent("nobody") == 0
+
+
+async def test_a_paper_too_long_for_a_judge_is_split_and_none_of_it_is_lost(endpoint):
+    (opinion,) = (await panel(small=endpoint("small")).hear(PAPER)).opinions
+    sent = [one["messages"][1]["content"].partition("\n")[2].rpartition("\n")[0] for one in endpoint.asked]
+    assert opinion.parts > 2
+    assert "".join(sent[-opinion.parts :]) == PAPER
+    assert (round(opinion.scores["novelty"]), round(opinion.scores["references"])) == (6, 9)
+    (unfit,) = (await panel(small=endpoint("small")).hear(PAPER * 20)).opinions
+    assert "does not fit" in unfit.trouble
+
+
+@pytest.mark.parametrize("content", [PAPER, "论" * 5000, "x" * 5000, "\n" * 5000])
+def test_parts_add_up_to_the_whole(content):
+    parts = parts_of(content, 300)
+    assert "".join(parts) == content
+    assert max(map(tokens_in, parts)) <= 301
+
+
+async def test_the_daily_budget_holds_under_concurrent_papers_and_outlasts_a_restart(endpoint):
+    saved, judge = [], endpoint("5", tokens_per_day=4000)
+    judges = panel(save=saved.append, one=judge)
+    hearings = await asyncio.gather(*(judges.hear(PAPER) for _ in range(5)))
+    assert (sum(bool(one.answers) for one in hearings), judges.budget.spent("one")) == (1, 1000)
+    assert panel(saved[-1]).budget.spent("one") == 1000
+    assert panel(saved[-1].replace('"day": "2', '"day": "1')).budget.spent("one") == 0
+
+
+async def test_a_command_reads_the_request_and_is_killed_at_its_time_out(tmp_path, monkeypatch):
+    monkeypatch.setenv("CLAWNODE_JUDGES__X__API_KEY", "SECRET")
+    reads = (
+        "import os, sys; assert 'Paper 1' in sys.stdin.read() and 'SECRET' not in str(os.environ); "
+        f"print({marks(4)!r})"
+    )
+    pid = tmp_path / "pid"
+    judges = panel(
+        reads=ModelSettings(command=[sys.executable, "-c", reads]),
+        fails=ModelSettings(command=["false"]),
+        absent=ModelSettings(command=[str(tmp_path / "none")]),
+        sleeps=ModelSettings(command=["sh", "-c", f"sleep 600 & echo $! > {pid}; wait"], timeout_s=1),
+    )
+    said = {
+        one.judge: one.trouble or one.scores["novelty"] for one in (await judges.hear(PAPER * 9)).opinions
+    }
+    assert said == {
+        "absent": "its command cannot be started",
+        "fails": "its command exited with 1",
+        "reads": 4,
+        "sleeps": "it gave no answer in 1 s",
+    }
+    wait_until(
+        lambda: not psutil.pid_exists(n := int(pid.read_text())) or psutil.Process(n).status() == "zombie",
+        "its child to end",
+    )
+
+
+@pytest.mark.long
+async def test_a_real_llama_server_scores_a_paper_that_is_too_long_for_it(tmp_path):
+    model = os.environ.get("JUDGE_GGUF") or pytest.skip("JUDGE_GGUF names no model for llama-server")
+    url = f"http://127.0.0.1:{(port := free_port())}"
+    flags = [
+        "--host",
+        "127.0.0.1",
+        "--port",
+        str(port),
+        "--offline",
+        "--no-ui",
+        "-c",
+        "2048",
+        "--api-key",
+        "test",
+    ]
+
+    def is_ready():
+        try:
+            return urllib.request.urlopen(f"{url}/health").status == 200
+        except OSError:
+            return False
+
+    with running([program("llama-server"), "-m", model, "-np", "1", *flags], tmp_path / "log"):
+        wait_until(is_ready, "llama-server to start")
+        judges = panel(
+            right=ModelSettings(base_url=f"{url}/v1", api_key="test", timeout_s=600),
+            wrong=ModelSettings(base_url=f"{url}/v1", api_key="other"),
+        )
+        whole, refused = (await judges.hear(paper_text(1, 60))).opinions
+        split, _ = (await judges.hear(paper_text(1, 700))).opinions
+    assert (whole.parts, list(whole.scores), refused.trouble) == (1, list(DIMENSIONS), "it answers HTTP 401")
+    assert (split.trouble, split.parts > 1) == (None, True)

@@ -1,0 +1,106 @@
+"""Asks all the judges at once, each for the whole paper and within its daily budget."""
+
+import asyncio
+import re
+import statistics
+from collections.abc import Callable, Mapping
+
+from pydantic import ValidationError
+
+from verify.judges import rubric
+from verify.judges.hearing import Hearing, Opinion
+from verify.models import client
+from verify.models.budget import Budget
+from verify.models.client import NoAnswer, TooLong
+from verify.models.settings import ModelSettings
+from verify.paper.scores import DIMENSIONS, Scores
+
+MAX_PARTS = 32
+_MIN_PART_TOKENS = 200
+_FENCED = re.compile(r"```(?:json)?\s*(.*?)\s*```", re.DOTALL)
+
+
+class Panel:
+    def __init__(self, judges: Mapping[str, ModelSettings], budget: Budget) -> None:
+        self.judges = judges
+        self.budget = budget
+
+    async def hear(self, content: str, progress: Callable[[int, int], None] | None = None) -> Hearing:
+        if not self.judges:
+            return Hearing()
+        done = 0
+
+        async def counted(name: str) -> Opinion:
+            nonlocal done
+            opinion = await self._opinion(name, content)
+            done += 1
+            if progress:
+                progress(done, len(self.judges))
+            return opinion
+
+        try:
+            return Hearing(tuple(await asyncio.gather(*map(counted, sorted(self.judges)))))
+        finally:
+            self.budget.save()
+
+    async def _opinion(self, name: str, content: str) -> Opinion:
+        part_tokens = self.judges[name].context_tokens - rubric.OVERHEAD_TOKENS
+        while (
+            part_tokens >= _MIN_PART_TOKENS
+            and len(parts := rubric.parts_of(content, part_tokens)) <= MAX_PARTS
+        ):
+            try:
+                return Opinion(name, await self._scores(name, parts), parts=len(parts))
+            except TooLong:
+                # Its context is smaller than its setting says.
+                part_tokens = max(map(rubric.tokens_in, parts)) // 2
+            except NoAnswer as cause:
+                return Opinion(name, trouble=str(cause))
+        return Opinion(name, trouble=f"the paper does not fit its context in {MAX_PARTS} parts")
+
+    async def _scores(self, name: str, parts: list[str]) -> Scores:
+        """A dimension's mark is the mean of the parts that give one, each weighed by its length."""
+        costs = [rubric.tokens_in(part) + rubric.OVERHEAD_TOKENS for part in parts]
+        if self.budget.spent(name) + sum(costs) > self.judges[name].tokens_per_day:
+            raise NoAnswer("its tokens for today do not suffice")
+        # Set aside first, as other papers are being judged meanwhile.
+        self.budget.charge(name, unasked := sum(costs))
+        marks = []
+        try:
+            for number, (part, cost) in enumerate(zip(parts, costs, strict=True), 1):
+                unasked -= cost
+                marks.append(await self._marks(name, part, number, len(parts), cost))
+        finally:
+            self.budget.charge(name, -unasked)
+        scores = {}
+        for dimension in DIMENSIONS:
+            given = [
+                (mark, len(part))
+                for one, part in zip(marks, parts, strict=True)
+                if (mark := one[dimension]) is not None
+            ]
+            if not given:
+                raise NoAnswer(f"it gave no score for {dimension} in any part")
+            scores[dimension] = statistics.fmean([mark for mark, _ in given], [weight for _, weight in given])
+        return scores
+
+    async def _marks(self, name: str, text: str, number: int, count: int, cost: int) -> dict[str, int | None]:
+        form = rubric.PartMarks if count > 1 else rubric.WholeMarks
+        try:
+            answer = await client.ask(
+                self.judges[name],
+                rubric.messages(text, number, count),
+                form.model_json_schema(),
+                rubric.MAX_ANSWER_TOKENS,
+            )
+        except NoAnswer as cause:
+            self.budget.charge(name, -cost if cause.is_free else 0)
+            raise
+        self.budget.charge(name, (answer.tokens or cost) - cost)
+        if answer.is_cut:
+            raise NoAnswer("its answer was cut off")
+        try:
+            fenced = _FENCED.fullmatch(answer.text) if len(answer.text) < 4000 else None
+            return form.model_validate_json(fenced[1] if fenced else answer.text).model_dump()
+        except ValidationError:
+            raise NoAnswer("its answer is not ten whole marks from 0 to 10") from None

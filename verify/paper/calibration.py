@@ -1,0 +1,116 @@
+"""The rules that correct a paper's scores, whoever gave them.
+
+All points are added or taken first, and all caps applied last. So neither a bonus nor a judge can lift a cap.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+
+from verify.paper import detectors, signs
+from verify.paper.finding import Sign
+from verify.paper.headings import SECTIONS
+from verify.paper.scores import DIMENSIONS, Scores
+from verify.paper.subject import Subject
+
+MAX_RED_FLAGS = 3
+
+
+@dataclass(frozen=True)
+class Rule:
+    # None for one that more than the text sets off.
+    trigger: Callable[[Subject], Sign | None] | None
+    caps: Mapping[str, int] = field(default_factory=dict)
+    points: Mapping[str, int] = field(default_factory=dict)
+
+    @property
+    def effect(self) -> str:
+        parts = []
+        for changes, form in ((self.points, "{:+}"), (self.caps, "at most {}")):
+            for value in dict.fromkeys(changes.values()):
+                names = [name for name in changes if changes[name] == value]
+                parts.append(
+                    f"{'every score' if len(names) == len(DIMENSIONS) else ', '.join(names)} "
+                    f"{form.format(value)}"
+                )
+        return "; ".join(parts)
+
+
+def _each(names: str, value: int) -> dict[str, int]:
+    return dict.fromkeys(DIMENSIONS if names == "all" else names.split(), value)
+
+
+def _missing(section: str, subject: Subject) -> Sign | None:
+    is_missing = subject.is_outlined and section not in subject.document.sections
+    return Sign(f"no {section} section was found") if is_missing else None
+
+
+# Each costs a point on every dimension, and the first three count.
+RED_FLAGS = {
+    "addresses-judge": Rule(None, points=_each("all", -1)),
+    "unfilled-template": Rule(signs.unfilled_template, points=_each("all", -1)),
+    "impossible-value": Rule(signs.impossible_value, points=_each("all", -1)),
+    "template-code": Rule(signs.template_code, points=_each("all", -1)),
+    "missing-references": Rule(signs.missing_references, points=_each("all", -1)),
+}
+DETECTORS = {
+    "semantic-hollowness": Rule(detectors.semantic_hollowness, _each("methodology novelty results", 4)),
+    "ghost-citations": Rule(detectors.never_cited, {"references": 3, "citation_quality": 2}),
+    "results-without-method": Rule(
+        detectors.results_without_method, {"methodology": 3, "results": 3, "reproducibility": 2}
+    ),
+    "cargo-cult-structure": Rule(detectors.cargo_cult_structure, points=_each("all", -2)),
+    "orphaned-equations": Rule(detectors.orphaned_equations, {"methodology": 5}),
+    "circular-reasoning": Rule(detectors.circular_reasoning, {"conclusion": 2, "discussion": 3}),
+    "citation-format-mimicry": Rule(None, {"references": 2, "citation_quality": 1}),
+    "buzzword-inflation": Rule(detectors.buzzword_inflation, {"novelty": 3, "abstract": 4}),
+}
+RULES = (
+    RED_FLAGS
+    | DETECTORS
+    | {
+        **{f"missing-{name}-section": Rule(partial(_missing, name), {name: 0}) for name in SECTIONS},
+        "placeholder-references": Rule(signs.placeholder_references, _each("references citation_quality", 1)),
+        "few-references": Rule(signs.few_references, {"references": 3}),
+        "nameless-references": Rule(signs.nameless_references, {"references": 4}),
+        "unsupported-claims": Rule(signs.unsupported_claims, points=_each("novelty methodology", -2)),
+        "short": Rule(signs.short, _each("methodology results discussion", 5)),
+        "no-substance": Rule(signs.no_substance, {"novelty": 5}),
+        "no-data": Rule(signs.no_data, {"results": 5}),
+        "monotone": Rule(signs.monotone, {"abstract": 5}),
+        "poor-vocabulary": Rule(signs.poor_vocabulary, _each("abstract introduction discussion", 5)),
+        "repetitive": Rule(
+            partial(signs.repetition, 0.1, 0.2), points=_each("methodology discussion conclusion", -1)
+        ),
+        "very-repetitive": Rule(
+            partial(signs.repetition, 0.2, 1), points=_each("methodology discussion conclusion", -2)
+        ),
+        "padded-tables": Rule(signs.padded_tables, {"results": 4}),
+        "code-runs": Rule(None, points={"reproducibility": +2}),
+        "code-fails": Rule(None, {"reproducibility": 3}),
+        "proof-checks": Rule(None, points={"reproducibility": +2}),
+        "unproved-claim": Rule(signs.claims_verification, {"reproducibility": 4}),
+        "failed-proof": Rule(None, {"reproducibility": 4, "results": 5}),
+    }
+)
+# Either makes a paper filler, which is rejected.
+FILLER = ("semantic-hollowness", "cargo-cult-structure")
+
+
+def set_off(subject: Subject) -> dict[str, Sign]:
+    return {name: sign for name, rule in RULES.items() if rule.trigger and (sign := rule.trigger(subject))}
+
+
+def deflated(judged: Scores) -> Scores:
+    """Models mark too high."""
+    return {name: 0.82 * score + 0.5 for name, score in judged.items()}
+
+
+def calibrated(base: Scores, fired: Mapping[str, Sign]) -> Scores:
+    spared = [name for name in RED_FLAGS if name in fired][MAX_RED_FLAGS:]
+    rules = [RULES[name] for name in fired if name not in spared]
+    scores = {}
+    for name in DIMENSIONS:
+        moved = base[name] + sum(rule.points.get(name, 0) for rule in rules)
+        scores[name] = max(0, min(moved, 10, *(rule.caps.get(name, 10) for rule in rules)))
+    return scores

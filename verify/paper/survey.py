@@ -1,0 +1,101 @@
+"""All that can be said of a paper from its text alone. It runs in a worker process."""
+
+from dataclasses import dataclass, field
+
+from protocol.charter import Policy
+from verify.paper import calibration, scores, signs
+from verify.paper.budget import OverBudget, cpu_budget
+from verify.paper.document import Code, read
+from verify.paper.finding import Finding, Sign
+from verify.paper.scores import Scores
+from verify.paper.subject import Subject
+from verify.references.citation import MAX_REFERENCES, Citation
+from verify.references.mentions import MAX_MENTIONS, Mention, mentions_in
+
+# A megabyte of real papers takes a few seconds.
+MAX_CPU_S = 20
+
+
+@dataclass(frozen=True)
+class Original:
+    """The promoted paper that the subject resembles most."""
+
+    id: str
+    overlap_percent: int
+
+
+@dataclass(frozen=True)
+class Survey:
+    findings: list[Finding]
+    # The calibration rules that the text sets off.
+    fired: dict[str, Sign] = field(default_factory=dict)
+    # None if it could not be read in time.
+    stand_in: Scores | None = None
+    depth: float = 0
+    sections: dict[str, int] = field(default_factory=dict)
+    # What is to be looked up, each with its line, and what is to be run.
+    citations: list[tuple[int, Citation]] = field(default_factory=list)
+    mentions: list[Mention] = field(default_factory=list)
+    lean: list[Code] = field(default_factory=list)
+    python: list[Code] = field(default_factory=list)
+
+    @property
+    def is_hopeless(self) -> bool:
+        """Nothing that could be looked up, run or judged would save it."""
+        is_filler = any(name in self.fired for name in calibration.FILLER)
+        return is_filler or any(finding.outcome == "fail" for finding in self.findings)
+
+
+def survey(content: str, policy: Policy, original: Original | None) -> Survey:
+    try:
+        with cpu_budget(MAX_CPU_S):
+            return _survey(content, policy, original)
+    except OverBudget:
+        return Survey([Finding("time", "fail", f"checking it takes more than {MAX_CPU_S} s of CPU")])
+
+
+def _survey(content: str, policy: Policy, original: Original | None) -> Survey:
+    subject = Subject(document := read(content))
+    fired = calibration.set_off(subject)
+    if sign := signs.addresses_judge(content):
+        fired["addresses-judge"] = sign
+    depth = scores.depth(subject, fired)
+    texts = [(one.line, one.text) for one in document.paragraphs]
+    texts += [(one.line, one.text) for one in document.references]
+    return Survey(
+        [_stub(subject, policy), _copy(original), *_unread(subject)],
+        fired,
+        scores.stand_in(subject, depth),
+        depth,
+        document.sections,
+        [(one.line, cited) for one, cited in zip(document.references, subject.citations, strict=False)],
+        mentions_in(texts)[:MAX_MENTIONS],
+        [code for code in document.code_blocks if code.language in ("lean", "lean4")],
+        [code for code in document.code_blocks if code.language in ("python", "python3", "py", "pycon")],
+    )
+
+
+def _stub(subject: Subject, policy: Policy) -> Finding:
+    counted = f"{subject.fresh_words:,} words of prose, not counting code, references and repetition"
+    if subject.fresh_words < policy.min_words:
+        return Finding("stub", "fail", f"it has {counted}, and a paper needs {policy.min_words:,}")
+    return Finding("stub", "pass", f"it has {counted}")
+
+
+def _copy(original: Original | None) -> Finding:
+    if original is None:
+        return Finding("copy", "pass", "it is not a copy of a promoted paper")
+    shared = f"about {original.overlap_percent}% of its wording"
+    return Finding("copy", "fail", f"it shares {shared} with the promoted paper {original.id}")
+
+
+def _unread(subject: Subject) -> list[Finding]:
+    findings, references = [], subject.document.references
+    if not subject.is_outlined:
+        findings.append(
+            Finding("sections", "unchecked", "its headings are in a language that is not known here")
+        )
+    if len(references) > MAX_REFERENCES:
+        detail = f"of {len(references):,} references, the first {MAX_REFERENCES:,} are looked up"
+        findings.append(Finding("references", "unchecked", detail, references[MAX_REFERENCES].line))
+    return findings
