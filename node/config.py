@@ -1,9 +1,9 @@
 """Settings, from `config.toml` and from the environment, which wins."""
 
 import tomllib
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, IPvAnyAddress, SecretStr, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, IPvAnyAddress, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
 from node.allowances import Allowances
@@ -115,6 +115,12 @@ class Settings(BaseSettings):
         dict[Annotated[str, Field(pattern=r"^[\w.-]{1,40}$")], ModelSettings], Field(max_length=64)
     ] = {}
     log: Log = Log()
+
+    @model_validator(mode="after")
+    def _registration_follows_the_address(self) -> Self:
+        if self.tribunal.registration is None:
+            self.tribunal = self.tribunal.model_copy(update={"registration": self.http.host.is_loopback})
+        return self
 
     @classmethod
     def settings_customise_sources(

@@ -45,7 +45,7 @@ def commented_config(
 
 [tribunal]
 # Whether anyone who reaches the HTTP port may register an agent. docs/tribunal.md has the rest.
-# registration = true
+# registration = true  # unset: only if http.host is a loopback address
 # limits.agents = {TribunalLimits().agents}
 # limits.sittings_per_agent_per_hour = {TribunalLimits().sittings_per_agent_per_hour}
 

@@ -99,7 +99,7 @@ def _peers(parts: Parts) -> Iterator[Metric]:
 
 
 def _sources(parts: Parts) -> Iterator[Metric]:
-    channels = {name: channel for name, channel in parts.sources.channels.items() if not channel.off}
+    channels = parts.sources.channels
     requests = CounterMetricFamily(
         "clawnode_source_requests", "Requests sent to a source.", labels=["source"]
     )

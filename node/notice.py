@@ -29,7 +29,8 @@ def announce(home: Home, settings: Settings, url: str) -> None:
 def _http(settings: Settings, url: str) -> str:
     if is_loopback(host := settings.http.host):
         return f"HTTP at {url}: only this machine can reach it"
-    return f"HTTP at {url}, listening on {host}: other machines can read it, and write with a token"
+    token = "a token, which anyone can register for" if settings.tribunal.registration else "a token"
+    return f"HTTP at {url}, listening on {host}: other machines can read it, and write with {token}"
 
 
 def _peers(settings: Settings) -> str:

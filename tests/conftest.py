@@ -45,3 +45,10 @@ def shared_daemons(tmp_path_factory):
 def databases():
     with Databases() as serving:
         yield serving
+
+
+@pytest.fixture(scope="module")
+def served():
+    """Databases for a whole module."""
+    with Databases() as serving:
+        yield serving

@@ -23,5 +23,6 @@ class TribunalSettings(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     # Whether agents may register themselves. Those who have done so are not affected.
-    registration: bool = True
+    # Unset, they may only where no other machine can reach the node, as they then run code on it.
+    registration: bool | None = None
     limits: TribunalLimits = TribunalLimits()

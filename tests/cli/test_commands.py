@@ -73,6 +73,7 @@ def test_status_names_the_network_and_the_tiers(node):
     assert node.status()["network"] in shown and "\ngit " in shown
 
 
+@pytest.mark.long
 def test_from_a_table_to_a_promoted_update(node, tmp_path, embedded):
     table = tmp_path / "co2.csv"
     table.write_text("Weekly means\n\n" + SERIES["co2"].text.replace(",", ";").replace(".", ","))
@@ -93,6 +94,7 @@ def test_from_a_table_to_a_promoted_update(node, tmp_path, embedded):
     assert [item["id"] for item in lines(node.cli("list", "--updates", "--json"))] == [proposed["id"]]
 
 
+@pytest.mark.long
 def test_an_invite_lets_a_new_home_join_and_never_costs_one_its_work(node, daemons):
     paper_id = node.publish(paper_text("before the invite"))
     (invite,) = node.cli("invite").stdout.splitlines()

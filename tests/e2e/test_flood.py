@@ -2,12 +2,15 @@
 
 import asyncio
 
+import pytest
+
 from node.allowances import Allowances
 from tests.support import flood
 
 PAPERS = 1000
 
 
+@pytest.mark.long
 def test_junk_stalls_and_papers_from_fresh_keys_leave_a_node_serving_and_promoting(daemons):
     # With two validators, nothing is promoted without the flooded one's review.
     target, author = flood.validators_with_default_limits(daemons, 2)

@@ -112,6 +112,7 @@ def test_a_validator_is_added_and_another_removed_while_papers_and_updates_flow(
     print(f"{len(papers) + 1} papers, {newcomer.status()['records']} records")
 
 
+@pytest.mark.long
 def test_a_rollback_reverts_an_update_and_a_motion_changes_the_policy_and_tasks(daemons, embedded, tmp_path):
     node = daemons.new().up()
     update = propose(node, folder("linear", "gap-fill", "co2"))
@@ -227,6 +228,7 @@ def test_a_home_with_work_in_it_founds_no_other_network(pair):
     founder.up()
 
 
+@pytest.mark.long
 def test_a_volunteer_that_is_seated_votes_at_once_though_a_validator_is_down(daemons):
     """Its store began empty, as a rebuilt one does, and the new quorum cannot do without it."""
     nodes = start_connected(daemons.testnet(4, **NO_SANDBOX)[:3])

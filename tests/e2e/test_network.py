@@ -57,6 +57,7 @@ def test_the_real_papers_reach_one_verdict_on_five_nodes_through_a_kill(daemons,
     assert statuses.count("canonical") >= 0.8 * len(statuses)
 
 
+@pytest.mark.long
 def test_two_of_four_promote_nothing_and_say_who_is_awaited(daemons):
     nodes = daemons.testnet(4)
     first, second = start_connected(nodes[:2])

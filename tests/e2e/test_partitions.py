@@ -101,6 +101,7 @@ def kill_and_restart(node):
     node.up()
 
 
+@pytest.mark.long
 def test_a_minority_promotes_nothing_and_healing_loses_and_invents_nothing(lan, nodes):
     a, b, c, d, mirror = nodes
     hosts = [node.host for node in nodes]

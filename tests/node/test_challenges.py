@@ -4,33 +4,17 @@ import pytest
 
 from cli.demo.process import wait_until
 from tests.support.daemons import NO_SANDBOX, start_connected
-from tests.support.databases import Databases
-from tests.support.samples import paper_text
+from tests.support.databases import invented
+from tests.support.samples import citing, paper_text
 
 REAL = "Dunn, M. (2010). A cure for all known hiccups. Hiccup Research."
 SECOND = "Voss, I. (2021). Stop sorting now! Sorting Today."
-
-
-def citing(seed, *references):
-    """The text, and the line of its first reference."""
-    body = f"{paper_text(seed).partition('## References')[0]}## References\n\n"
-    return body + "".join(f"[{n}] {text}\n" for n, text in enumerate(references, 1)), body.count("\n") + 1
-
-
-def invented(name):
-    return f"Pell, Q. (2021). Quantum gossip in {name} markets. Journal of Made-Up Results, 3(1), 1-9."
 
 
 def challenged(node, paper, **body):
     reply = node.post(f"/v1/papers/{paper}/challenges?wait=verdict&timeout_s=100", body)
     assert reply.status in (200, 201), reply.body
     return reply.json
-
-
-@pytest.fixture(scope="module")
-def served():
-    with Databases() as databases:
-        yield databases
 
 
 @pytest.fixture(scope="module")
@@ -42,10 +26,11 @@ def pair(shared_daemons, served):
 def test_a_paper_promoted_in_an_outage_is_refuted_only_if_the_test_would_reject_it(pair, served, tmp_path):
     validator, mirror = pair
     served.faults["*"] = "500"
-    (false, line), (flawed, _) = (
+    false, flawed = (
         citing(1, invented("tidal"), invented("lunar"), REAL),
         citing(2, invented("tidal"), REAL, SECOND),
     )
+    line = false.partition("[1] Pell")[0].count("\n") + 1
     false, flawed = (
         mirror.await_status("papers", mirror.publish(text), "canonical")["id"] for text in (false, flawed)
     )

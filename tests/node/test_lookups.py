@@ -9,9 +9,9 @@ import pytest
 from cli.demo.process import wait_until
 from node.config import load_settings
 from tests.support.daemons import NO_SANDBOX, SETTLED
-from tests.support.databases import BIBLIOGRAPHIC, Databases
+from tests.support.databases import BIBLIOGRAPHIC, invented
 from tests.support.programs import real_data
-from tests.support.samples import paper_text
+from tests.support.samples import citing, paper_text
 from verify.sources.sources import Sources
 
 REAL = [
@@ -20,21 +20,6 @@ REAL = [
     "Moss, E., & Sato, J. (2023). Learning to fold paper cranes. In ICML.",
 ]
 SECRETS = {"CLAWNODE_SOURCES__CONTACT": "SECRET@example.org", "CLAWNODE_LOG__LEVEL": "debug"}
-
-
-def invented(name):
-    return f"Pell, Q. (2021). Quantum gossip in {name} markets. Journal of Made-Up Results, 3(1), 1-9."
-
-
-def citing(seed, *references):
-    listed = "".join(f"[{number}] {text}\n" for number, text in enumerate(references, 1))
-    return f"{paper_text(seed).partition('## References')[0]}## References\n\n{listed}"
-
-
-@pytest.fixture(scope="module")
-def served():
-    with Databases() as databases:
-        yield databases
 
 
 @pytest.fixture(scope="module")

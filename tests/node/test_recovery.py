@@ -137,6 +137,7 @@ def test_the_daemon_finds_and_repairs_a_flipped_bit_by_itself(lost, daemons):
     assert node.answer("scrub")[1]["found"] == 0
 
 
+@pytest.mark.long
 def test_a_rebuilt_validator_sits_out_a_height_when_another_cannot_be_heard(daemons):
     """Seven validators, so that five go on deciding with one down and one holding back."""
     *others, rebuilt, _ = daemons.testnet(7, **NO_SANDBOX)

@@ -14,6 +14,7 @@ from tests.support.programs import s3_settings
 from tests.support.samples import paper_text
 
 
+@pytest.mark.long
 def test_a_block_leaves_no_trace_in_any_tier_and_outlasts_sync_and_recovery(daemons, bucket, tmp_path):
     peer, node = daemons.testnet(1, 1, **NO_SANDBOX)
     remote = bare_repository(tmp_path / "remote.git")
@@ -75,6 +76,7 @@ def fill(node):
     return ids, reply.json["detail"]
 
 
+@pytest.mark.long
 def test_a_quota_stops_new_work_and_leaves_room_for_the_ledger(daemons):
     node, peer = daemons.testnet(1, 1, **NO_SANDBOX)
     node.environment["CLAWNODE_STORAGE__QUOTA_MB"] = "6"

@@ -33,6 +33,7 @@ def test_publishing_goes_on_while_s3_is_down_and_the_backlog_drains_after_a_rest
         assert len(list(Bucket(bucket, status["network"]).ids())) == status["records"]
 
 
+@pytest.mark.long
 def test_silent_tiers_hold_up_only_those_who_wait_for_them(daemons):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         url = f"http://127.0.0.1:{silent.getsockname()[1]}"
@@ -49,6 +50,7 @@ def test_silent_tiers_hold_up_only_those_who_wait_for_them(daemons):
         assert node.stop() == 0
 
 
+@pytest.mark.long
 def test_refusing_tiers_are_named_and_catch_up_once_they_relent(daemons, bucket, tmp_path):
     with git_server(remote := bare_repository(tmp_path / "remote.git")) as url:
         wrong = {"AWS_SECRET_ACCESS_KEY": "not-the-secret", "CLAWNODE_STORAGE__GIT__TOKEN": "not-the-token"}

@@ -7,6 +7,7 @@ import pytest
 
 from node import signers
 from node.agents import Author, issued
+from node.config import Settings
 from node.founding import open_store
 from node.home import Home
 from node.ingest import Ingest, NotAdmitted, now_ms
@@ -33,7 +34,9 @@ AGENT = Author(NODE.for_agent("agent"), "agent", trusted=False)
 async def door(tmp_path):
     charter = sign(Charter(validators=[NODE.did], tasks=[], policy=Policy()), NODE, network=None, time=0)
     async with open_store(home := Home(tmp_path)) as writer:
-        door = SimpleNamespace(now=now_ms(), home=home, settings=TribunalSettings(), writer=writer)
+        door = SimpleNamespace(
+            now=now_ms(), home=home, settings=TribunalSettings(registration=True), writer=writer
+        )
         door.ingest = Ingest(writer, Memory(0), charter.id, NODE)
         await door.ingest.originate(charter)
         door.register = Registrar(home, NODE, writer, door.settings, lambda: door.now).register
@@ -121,3 +124,9 @@ async def test_at_the_cap_only_an_idle_name_makes_room(door):
         await door.register("later", None)
     with door.writer.local.snapshot() as snapshot:
         assert [signers.has_signed(snapshot, one.key.did) for one in (signed, cleared)] == [True, False]
+
+
+def test_strangers_on_other_machines_can_register_only_if_the_operator_says_so():
+    public = {"http": {"host": "0.0.0.0"}}
+    each = [{}, public, public | {"tribunal": {"registration": True}}]
+    assert [Settings(**one).tribunal.registration for one in each] == [True, False, True]

@@ -2,11 +2,10 @@
 
 import functools
 
-from protocol.charter import Charter, Policy
 from protocol.motion import Motion
 from protocol.paper import Paper
 from protocol.record import sign
-from tests.support.samples import key, unproven_update
+from tests.support.samples import PlainCharter, key, unproven_update
 
 _RETRY_MS = 1500
 _AUTHORS = [key("author"), key("another author")]
@@ -95,8 +94,10 @@ class Plot:
 
     def _propose(self, mover, validators, is_assured=True):
         replaces = mover.view.ledger.charter
-        policy = Policy(seal_interval_ms=self.rng.choice([0, 500, 2000]))
-        charter = mover.originate(Charter(validators=validators, tasks=[], policy=policy, replaces=replaces))
+        policy = {"seal_interval_ms": self.rng.choice([0, 500, 2000])}
+        charter = mover.originate(
+            PlainCharter(validators=validators, tasks=[], policy=policy, replaces=replaces)
+        )
         motion = mover.originate(Motion(charter=replaces, amend=charter.id))
         if is_assured:
             self.motions.append(motion)

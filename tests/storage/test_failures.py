@@ -101,6 +101,7 @@ async def test_a_publish_and_its_replication(saboteur, tmp_path, bucket):
     assert struck >= {"commit", "fsync", "replace", "unlink", "create_reference", "_make_api_call"}
 
 
+@pytest.mark.long
 async def test_a_recovery(saboteur, tmp_path, bucket, monkeypatch):
     monkeypatch.setattr("node.recovery.gathering._BATCH_RECORDS", 8)
     s3, git = tiers_at(tmp_path, bucket)

@@ -339,3 +339,7 @@ class Databases:
 def feed(entries):
     inside = "".join(f"<entry>{one}</entry>" for one in entries)
     return f'<feed xmlns="http://www.w3.org/2005/Atom">{inside}</feed>'
+
+
+def invented(name):
+    return f"Pell, Q. (2021). Quantum gossip in {name} markets. Journal of Made-Up Results, 3(1), 1-9."

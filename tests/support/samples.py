@@ -4,11 +4,12 @@ import hashlib
 import itertools
 import random
 
-from protocol.charter import Charter, Policy
+from protocol.charter import Charter
 from protocol.encoding import encode
+from protocol.fields import Value
 from protocol.identity import Key
 from protocol.paper import Paper
-from protocol.record import sign
+from protocol.record import parse, sign
 from protocol.review import Basis, Review
 from protocol.update import Evidence, Run, Update
 from verify.suite.folder import new_folder, read_folder
@@ -38,6 +39,11 @@ def paper_text(seed, words=600):
     return "\n".join([f"# Paper {seed}\n", *sections, f"## References\n\n{references}"])
 
 
+def citing(seed, *references):
+    listed = "".join(f"[{number}] {text}\n" for number, text in enumerate(references, 1))
+    return f"{paper_text(seed).partition('## References')[0]}## References\n\n{listed}"
+
+
 def folder(name="repair", family="forecast", series="nino", code=None):
     source = SERIES[series]
     period = source.period and float(source.period)
@@ -59,13 +65,25 @@ def envelope(fields, *keys):
     return encode([payload, [one.sign(message) for one in keys]])
 
 
+class _FewRules(Value):
+    min_words: int = 250
+    copy_percent: int = 80
+    seal_interval_ms: int = 2000
+
+
+class PlainCharter(Charter):
+    """It leaves out the other rules. Each that is added would change every id, and so every simulated run."""
+
+    policy: _FewRules = _FewRules()
+
+
 class Network:
     """The keys of a network, to sign its records with."""
 
     def __init__(self, size=4, name="network"):
         self.keys = [key(f"{name}/{number}") for number in range(size)]
-        charter = Charter(validators=[one.did for one in self.keys], tasks=[], policy=Policy())
-        self.charter = sign(charter, self.keys[0], network=None, time=0)
+        charter = PlainCharter(validators=[one.did for one in self.keys], tasks=[])
+        self.charter = parse(sign(charter, self.keys[0], network=None, time=0).raw)
         self.id = self.charter.id
         self._clock = itertools.count(1)
 

@@ -133,6 +133,7 @@ async def test_the_daily_budget_holds_under_concurrent_papers_and_outlasts_a_res
     judges = panel(save=saved.append, one=judge)
     hearings = await asyncio.gather(*(judges.hear(PAPER) for _ in range(5)))
     assert (sum(bool(one.answers) for one in hearings), judges.budget.spent("one")) == (1, 1000)
+    assert ((await judges.hear(PAPER)).answers, len(endpoint.asked)) == (hearings[0].answers, 1)
     assert panel(saved[-1]).budget.spent("one") == 1000
     assert panel(saved[-1].replace('"day": "2', '"day": "1')).budget.spent("one") == 0
 

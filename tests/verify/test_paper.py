@@ -100,6 +100,7 @@ def test_a_copy_is_rejected():
     [
         ("## 1. Introduction", ["introduction"]),
         ("### IV. EXPERIMENTAL SETUP", ["methodology"]),
+        ("## Experiment 2: how the cache fares under a heavy load", ["results"]),
         ("**Bibliography**", ["references"]),
         ("Results and discussion\n---", ["results", "discussion"]),
         ("# An analysis of titles", []),

@@ -1,6 +1,7 @@
 """Asks all the judges at once, each for the whole paper and within its daily budget."""
 
 import asyncio
+import hashlib
 import re
 import statistics
 from collections.abc import Callable, Mapping
@@ -16,6 +17,7 @@ from verify.models.settings import ModelSettings
 from verify.paper.scores import DIMENSIONS, Scores
 
 MAX_PARTS = 32
+_MAX_RECENT = 4096
 _MIN_PART_TOKENS = 200
 _FENCED = re.compile(r"```(?:json)?\s*(.*?)\s*```", re.DOTALL)
 
@@ -24,15 +26,21 @@ class Panel:
     def __init__(self, judges: Mapping[str, ModelSettings], budget: Budget) -> None:
         self.judges = judges
         self.budget = budget
+        # So that a dry run and then a review, or a review that is tried again, pay for one answer.
+        self._recent: dict[tuple[str, bytes], Opinion] = {}
 
     async def hear(self, content: str, progress: Callable[[int, int], None] | None = None) -> Hearing:
         if not self.judges:
             return Hearing()
-        done = 0
+        done, digest = 0, hashlib.sha256(content.encode()).digest()
 
         async def counted(name: str) -> Opinion:
             nonlocal done
-            opinion = await self._opinion(name, content)
+            opinion = self._recent.get((name, digest)) or await self._opinion(name, content)
+            if opinion.scores:
+                self._recent[name, digest] = opinion
+                if len(self._recent) > _MAX_RECENT:
+                    del self._recent[next(iter(self._recent))]
             done += 1
             if progress:
                 progress(done, len(self.judges))

@@ -13,7 +13,8 @@ _ALIASES = {
     "methodology": "methodology|methods|method|approach|materials|experimental setup|implementation|"
     "metodologia|metodos|metodo|methodologie|methodes|methoden|methodik|metodi|методы|"
     "методология|方法|手法|방법",
-    "results": "results|result|findings|experiments|evaluation|resultados|resultats|ergebnisse|risultati|"
+    "results": "results|result|findings|experiments|experiment|evaluation|resultados|resultats|"
+    "ergebnisse|risultati|"
     "результаты|结果|結果|实验|결과",
     "discussion": "discussion|analysis|interpretation|discusion|discussao|discussione|diskussion|"
     "обсуждение|讨论|考察|고찰|논의",
@@ -56,6 +57,10 @@ def named_by(heading: str, *, and_nothing_else: bool = False) -> list[str]:
     """`and_nothing_else` is for a line that no markup shows to be a heading."""
     if len(heading) > _MAX_HEADING_CHARS:
         return []
+    # `Experiment 2: how the cache fares under load`
+    label, colon, _ = heading.partition(": ")
+    if colon and not and_nothing_else and (names := named_by(label, and_nothing_else=True)):
+        return names
     text = _NUMBER.sub("", _folded(re.sub(r"<[^<>]*>|\{#[^{}]*\}", " ", heading)))
     if len(words := text.split()) > _MAX_HEADING_WORDS or (text.isascii() and _WORDS.isdisjoint(words)):
         return []
