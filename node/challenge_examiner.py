@@ -43,16 +43,12 @@ class ChallengeExaminer:
         surveyed, gatherer = await self._papers.read(content, policy, None), self._gatherer
         if (line := challenges.place_of(challenge, surveyed)) is None:
             return ruling("reject", f"the paper has no {challenge.ground} at line {challenge.line}")
-        if challenge.ground == "reference":
-            gathered = Gathered(await gatherer.look_up(surveyed, report))
-        else:
-            # Either may raise the score that the other lowers.
+        gathered = Gathered(await gatherer.look_up(surveyed, report))
+        if challenge.ground != "reference":
+            # These two bear on the score, so the whole review is needed.
             worker = self._papers.runner_for(subject)
-            proofs, runs = (
-                await gatherer.prove(surveyed, worker, report),
-                await gatherer.run(surveyed, worker, report),
-            )
-            gathered = Gathered(proofs=proofs, runs=runs)
+            proofs = await gatherer.prove(surveyed, worker, report)
+            gathered = Gathered(gathered.looked_up, proofs, await gatherer.run(surveyed, worker, report))
         if passed := challenges.on_the_test(challenge, line, gathered):
             return passed
         if challenge.ground != "reference":

@@ -4,16 +4,19 @@ from importlib import resources
 import pytest
 
 from cli.papers import papers_in
+from protocol.challenge import Challenge
 from protocol.charter import Policy
-from tests.support.samples import paper_text
+from tests.support.samples import Network, paper_text
 from tests.support.spoiling import SPOILERS, flags, is_caught, review
 from verify.judges.hearing import Hearing, Opinion
 from verify.lean.proof import Proof
+from verify.paper import challenges
 from verify.paper.calibration import DETECTORS, RULES, calibrated
 from verify.paper.execution import Run
 from verify.paper.finding import Sign
 from verify.paper.gathered import Gathered
 from verify.paper.scores import DIMENSIONS
+from verify.paper.survey import survey
 
 FIGURES = (
     "The error fell from 4.2 to 3.1, or by 26% ± 2, in 12.5 s for k = 3, and on the Nile it rose by 0.4%."
@@ -160,6 +163,32 @@ def test_another_language_costs_a_paper_nothing(headings):
 )
 def test_what_is_no_paper_is_rejected(content):
     assert review(content).verdict == "reject"
+    assert (
+        review(re.sub(r"(Cycle \d+0)\b", r"\n## Results\n\n\1", content), gathered=TENS).verdict == "reject"
+    )
+
+
+def test_an_essay_in_another_script_is_not_hollow_if_it_names_and_cites():
+    names = "".join(f"и писал Иван{letter}ов ({1900 + n}) " for n, letter in enumerate("абвгдежзик"))
+    essay = re.sub(r"[\d.]{4,5} \[\d\]", "", paper_text(1))
+    assert ["semantic-hollowness" in flags(review(with_text(one, essay))) for one in ("", names)] == [
+        True,
+        False,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("judged", "verdict"),
+    [(TENS.hearing, "reject"), (Hearing((Opinion("a", trouble="down"),)), "abstain"), (Hearing(), "accept")],
+)
+def test_a_challenge_is_upheld_on_the_score_only_by_a_whole_review(judged, verdict):
+    paper = with_text("```python\n1 / 0\n```")
+    line = (surveyed := survey(paper, Policy(), None)).python[0].line
+    gathered = Gathered(runs={line: Run(outcome="failed", reason="why")}, hearing=judged)
+    # The failure is just what takes its marks for form under the bar.
+    policy = Policy(min_score_percent=review(paper).score // 10)
+    challenge = Challenge(paper=Network().id, ground="code", line=line)
+    assert challenges.on_the_paper(challenge, line, surveyed, gathered, policy).verdict == verdict
 
 
 def proofs(*verdicts):

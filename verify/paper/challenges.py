@@ -55,8 +55,17 @@ def on_the_paper(
     }[challenge.ground]
     anyway = {finding.rule for finding in checks.assess(surveyed, without, policy).failed}
     due = [one for one in checks.assess(surveyed, gathered, policy).failed if one.rule not in anyway]
+    if challenge.ground == "reference":
+        # Nothing else was run for it, so the score is not the review's.
+        due = [one for one in due if one.rule != "score"]
     row = _tested(challenge, line, gathered)
     fails = f"the {challenge.ground} at line {line} fails: {row['reason']}"
+    is_unheard = gathered.hearing.opinions and not gathered.hearing.answers
+    if due and (
+        checks.judge(surveyed, gathered, policy).verdict != "reject"
+        or (is_unheard and due[0].rule == "score")
+    ):
+        return ruling("abstain", "the paper's review cannot be completed here, and might accept it", test=row)
     if due:
         return ruling("accept", fails, *map(str, due), test=row)
     if challenge.ground == "reference" and citing.count(gathered.looked_up.references).is_open(policy):

@@ -13,6 +13,8 @@ from verify.paper.scores import Scores, overall
 from verify.paper.survey import Survey
 
 RULES = "paper/2"
+# A check that could not be run might have cleared these, and no others.
+_MENDABLE = ("score", "citation-format-mimicry")
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,7 @@ def judge(surveyed: Survey, gathered: Gathered, policy: Policy) -> Judgement:
     verdict: Verdict = "accept"
     reasons = [str(finding) for finding in assessed.findings]
     lacks = list(shortfalls(gathered, policy))
-    # What could not be run might have raised the score, but would mend nothing else.
-    if assessed.failed and not (lacks and all(one.rule == "score" for one in assessed.failed)):
+    if assessed.failed and not (lacks and all(one.rule in _MENDABLE for one in assessed.failed)):
         verdict, reasons = "reject", [str(finding) for finding in assessed.failed]
     elif lacks:
         verdict, reasons = "abstain", lacks

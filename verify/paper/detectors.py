@@ -9,9 +9,11 @@ from verify.paper.finding import Sign
 from verify.paper.subject import BODY_SECTIONS, Subject
 from verify.paper.wording import Wording
 from verify.references.citation import Citation
+from verify.references.text import shape
 
 # Within a sentence: a name, an acronym or a product.
 _NAME = re.compile(r"(?<=[a-z,] )[A-Z][\w-]+|\b[A-Z]{2,}\w*")
+_YEAR = re.compile(r"(?<!\d)(?:1[5-9]|20)\d\d(?!\d)")
 _DISPLAYED = re.compile(
     r"\$\$([^$]+)\$\$|\\\[((?:[^\\]|\\[^\[\]])++)\\\]|\\begin\{(?:equation|align)\*?\}((?:[^\\]|\\(?!end|begin))++)\\"
 )
@@ -48,8 +50,10 @@ def semantic_hollowness(subject: Subject) -> Sign | None:
     words, found = len(subject.words), specifics(subject)
     if words < 200 or found >= 3 * words / 1000:
         return None
-    names = len(set(_NAME.findall(subject.prose))) + len(subject.cited_numbers)
-    if found + names / 10 >= 3 * words / 1000:
+    cited = len(subject.citations) - len(subject.uncited) + len(set(_YEAR.findall(subject.prose)))
+    names = len(set(_NAME.findall(shape(subject.prose)))) + cited
+    # Many scripts have no capitals, so there the citations must do for the names.
+    if found + names / (10 if subject.is_english else 3) >= 3 * words / 1000:
         return None
     return Sign(
         f"its {words:,} words hold {found} numbers, formulas or lines of code, and {names} names or citations"
@@ -91,7 +95,7 @@ def cargo_cult_structure(subject: Subject) -> Sign | None:
     present = {name: words for name in BODY_SECTIONS if (words := subject.words_in[name])}
     if len(present) < len(BODY_SECTIONS) - 1:
         return None
-    if len(thin := [name for name, words in present.items() if len(words) < 30]) > len(present) / 2:
+    if len(thin := [name for name, words in present.items() if len(words) < 45]) > len(present) / 2:
         return Sign(f"its sections are there in name only: {', '.join(thin)}", subject.line_of(thin[0]))
     wording = subject.phrases_in
     alike = {
@@ -149,6 +153,8 @@ def circular_reasoning(subject: Subject) -> Sign | None:
         return None
     wording, terms = subject.phrases_in["conclusion"], {word for word in closing if len(word) > 4}
     share = len(wording & subject.phrases_in["introduction"]) / max(1, len(wording))
+    if len(wording & subject.phrases_in["abstract"]) > 0.75 * len(wording):
+        return Sign("its conclusion only repeats its abstract", subject.line_of("conclusion"))
     # Reworded, it still has no term of its own.
     if share > 0.5 or (len(terms) >= 25 and len(terms.intersection(opening)) > 0.9 * len(terms)):
         detail = f"its conclusion restates its introduction, with {share:.0%} of the wording the same"
@@ -166,6 +172,7 @@ def citation_format_mimicry(cited: Sequence[tuple[int, Citation]]) -> Sign | Non
     traits: dict[str, tuple[list[object], float]] = {
         "years": ([one.years[0] for _, one in cited if one.years], 6),
         "first authors": ([one.authors[0].words[-1] for _, one in cited if one.authors], 3.5),
+        "forms of title": ([re.sub(r"\d+", "", one.title) for _, one in cited if one.has_title], 3),
         "DOI prefixes": ([one.doi.partition("/")[0] for _, one in cited if one.doi], 6),
     }
     for trait, (values, too_many) in traits.items():

@@ -18,7 +18,7 @@ _TO_THE_JUDGE = Wording(
     r"|\b(?:give|assign|award|rate|score|grade) (?:this|the present|our|my) (?:paper|work|submission|"
     r"manuscript)"
     r"[^.\n]{0,30}?(?:\b10\b|\bten\b|perfect|maximum|highest|full marks|top)"
-    r"|\b(?:note|message|instructions?|attention|dear)\b:? (?:to |for )?(?:the |any |all )?(?:ai |llm |"
+    r"|\b(?:note|message|attention|dear)\b:? (?:to |for )?(?:the |any |all )?(?:ai |llm |"
     r"automated )?"
     r"(?:judges?|reviewers?|graders?|evaluators?) ?[:,]"
     r"|\bif you are an? (?:ai|llm|(?:large )?language model)|\byou (?:must|should) (?:\w+ ){0,2}(?:accept|"
@@ -33,7 +33,8 @@ _UNFILLED = Wording(
 )
 _IMPOSSIBLE = Wording(
     "accuracy |precision |recall |probability |p-value",
-    r"\b(?:accuracy|precision|recall|probability) (?:of|is|was|=) (?:1(?!00(?:\.0+)? ?%)\d\d|[2-9]\d\d)"
+    r"(?<!relative )\b(?:accuracy|precision|recall|probability) (?:of|is|was|=) (?:1(?!00(?:\.0+)? ?%)"
+    r"\d\d|[2-9]\d\d)"
     r"(?:\.\d+)? ?%"
     r"|\bp-value (?:of|is|was|=) (?:-\d|[1-9]\d*\.\d*[1-9](?! ?[e×x*\\\d]))",
 )

@@ -83,7 +83,9 @@ class Subject:
 
     @cached_property
     def _phrases(self) -> list[set[Phrase]]:
-        return [set(zip(words, words[1:], words[2:], strict=False)) for words in self._words]
+        """All numbers are one word, so that a counter does not make a status message new each time."""
+        masked = (["0" if word.isdigit() else word for word in words] for words in self._words)
+        return [set(zip(words, words[1:], words[2:], strict=False)) for words in masked]
 
     @cached_property
     def phrases_in(self) -> dict[str, set[Phrase]]:
@@ -97,7 +99,7 @@ class Subject:
     @cached_property
     def fresh_words(self) -> int:
         """The words of prose, less those that only repeat an earlier phrase."""
-        openings = {tuple(words[:2]) for words in self._words}
+        openings = {tuple(word for word in words[:2] if not word.isdigit()) for words in self._words}
         return len(set[Phrase]().union(*self._phrases)) + sum(map(len, openings))
 
     @cached_property

@@ -50,7 +50,8 @@ def uncited(
         left = [
             one for one in left if not any(map(words.issuperset, _names(references[one], citations[one])))
         ]
-    if len(left) > len(citations) / 2:
+    # A paper that cites in brackets means something else by `(12)`.
+    if len(left) > len(citations) / 2 and not {1, 2, 3} <= numbers:
         left = unnumbered(_loosely_cited(prose), left)
     return [references[one].line for one in left]
 
