@@ -189,7 +189,7 @@ async def test_a_real_llama_server_scores_a_paper_that_is_too_long_for_it(tmp_pa
         except OSError:
             return False
 
-    with running([program("llama-server"), "-m", model, "-np", "1", *flags], tmp_path / "log"):
+    with running([program("llama-server"), "-m", model, "-np", "1", "-t", "1", *flags], tmp_path / "log"):
         wait_until(is_ready, "llama-server to start")
         judges = panel(
             right=ModelSettings(base_url=f"{url}/v1", api_key="test", timeout_s=600),

@@ -14,6 +14,7 @@ import aiohttp
 from verify.models.settings import ModelSettings
 
 MAX_REPLY_BYTES = 2**20
+_REAP_S = 1
 _TOO_LONG = re.compile(rb"context|too (?:long|large)|maximum.{0,40}tokens", re.IGNORECASE)
 
 
@@ -120,6 +121,11 @@ async def _run(command: list[str], request: dict[str, Any]) -> Answer:
     finally:
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
+        # Its pipes close only once they are read to the end.
+        with contextlib.suppress(TimeoutError, NoAnswer):
+            async with asyncio.timeout(_REAP_S):
+                await _bounded(process.stdout)
+                await process.wait()
 
 
 async def _bounded(stream: asyncio.StreamReader | aiohttp.StreamReader) -> bytes:

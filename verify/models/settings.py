@@ -15,7 +15,7 @@ class ModelSettings(BaseModel):
     # Or a program that reads the same request on its standard input, and writes the answer's text.
     command: Annotated[list[str], Field(min_length=1)] | None = None
     timeout_s: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 120
-    context_tokens: Annotated[int, Field(ge=1024)] = 32_000
+    context_tokens: Annotated[int, Field(ge=2048)] = 32_000
     tokens_per_day: Annotated[int, Field(ge=0)] = 1_000_000
 
     @model_validator(mode="after")

@@ -82,10 +82,13 @@ class Subject:
         return found
 
     @cached_property
+    def _wording(self) -> list[list[str]]:
+        """Without numbers, so that a counter does not make a status message new each time."""
+        return [list(itertools.filterfalse(str.isdigit, words)) for words in self._words]
+
+    @cached_property
     def _phrases(self) -> list[set[Phrase]]:
-        """All numbers are one word, so that a counter does not make a status message new each time."""
-        masked = (["0" if word.isdigit() else word for word in words] for words in self._words)
-        return [set(zip(words, words[1:], words[2:], strict=False)) for words in masked]
+        return [set(zip(words, words[1:], words[2:], strict=False)) for words in self._wording]
 
     @cached_property
     def phrases_in(self) -> dict[str, set[Phrase]]:
@@ -99,14 +102,14 @@ class Subject:
     @cached_property
     def fresh_words(self) -> int:
         """The words of prose, less those that only repeat an earlier phrase."""
-        openings = {tuple(word for word in words[:2] if not word.isdigit()) for words in self._words}
+        openings = {tuple(words[:2]) for words in self._wording}
         return len(set[Phrase]().union(*self._phrases)) + sum(map(len, openings))
 
     @cached_property
     def repeated_share(self) -> float:
         """Of its three-word phrases outside tables and formulas."""
         prose = [place for place, one in enumerate(self.paragraphs) if not one.text.startswith(("|", "$$"))]
-        count = sum(max(0, len(self._words[place]) - 2) for place in prose)
+        count = sum(max(0, len(self._wording[place]) - 2) for place in prose)
         return (
             1 - len(set[Phrase]().union(*(self._phrases[place] for place in prose))) / count if count else 0
         )

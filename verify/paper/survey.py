@@ -76,7 +76,7 @@ def _survey(content: str, policy: Policy, original: Original | None) -> Survey:
 
 
 def _stub(subject: Subject, policy: Policy) -> Finding:
-    counted = f"{subject.fresh_words:,} words of prose, not counting code, references and repetition"
+    counted = f"{subject.fresh_words:,} words of prose, not counting code, numbers, references and repetition"
     if subject.fresh_words < policy.min_words:
         return Finding("stub", "fail", f"it has {counted}, and a paper needs {policy.min_words:,}")
     return Finding("stub", "pass", f"it has {counted}")
