@@ -65,6 +65,12 @@ def say_table(rows: Iterable[Sequence[object]], indent: str = "") -> None:
         say(indent + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
 
 
+def say_awaited(awaited: list[dict[str, str]]) -> None:
+    if awaited:
+        say("\nwaiting for")
+        say_table([[one["validator"], one["reason"]] for one in awaited], "  ")
+
+
 def short(record_id: str) -> str:
     return record_id[:_SHORT_ID_CHARS]
 

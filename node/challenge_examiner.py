@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from node.examiners import Lacking, Report, body_of
 from node.gatherer import Gatherer
 from node.ingest import Ingest
-from node.paper_examiner import PROMOTED, PaperExaminer
+from node.paper_examiner import ONCE_PROMOTED, PaperExaminer
 from node.views import Footing, Summary
 from protocol.challenge import Challenge
 from protocol.charter import Policy
@@ -34,7 +34,7 @@ class ChallengeExaminer:
         paper = self._summary(challenge.paper)
         if paper.kind != Paper.kind or paper.status in ("rejected", "withdrawn"):
             return ruling("reject", "only a promoted paper can be challenged")
-        if paper.status not in (*PROMOTED, "refuted"):
+        if paper.status not in ONCE_PROMOTED:
             return ruling("abstain", "the paper is not promoted, as far as this validator knows")
         if challenge.original:
             return await self._on_copying(paper, self._summary(challenge.original), policy)
@@ -43,12 +43,11 @@ class ChallengeExaminer:
         surveyed, gatherer = await self._papers.read(content, policy, None), self._gatherer
         if (line := challenges.place_of(challenge, surveyed)) is None:
             return ruling("reject", f"the paper has no {challenge.ground} at line {challenge.line}")
-        gathered = Gathered(await gatherer.look_up(surveyed, report))
-        if challenge.ground != "reference":
-            # These two bear on the score, so the whole review is needed.
-            worker = self._papers.runner_for(subject)
-            proofs = await gatherer.prove(surveyed, worker, report)
-            gathered = Gathered(gathered.looked_up, proofs, await gatherer.run(surveyed, worker, report))
+        if challenge.ground == "reference":
+            gathered = Gathered(await gatherer.look_up(surveyed, report))
+        else:
+            # Proofs and code bear on the score, so the whole review is needed.
+            gathered = await gatherer.test(surveyed, self._papers.runner_for(subject), report)
         if passed := challenges.on_the_test(challenge, line, gathered):
             return passed
         if challenge.ground != "reference":

@@ -34,14 +34,17 @@ class Gatherer:
     async def all(
         self, content: str, surveyed: Survey, policy: Policy, worker: Worker, report: Report
     ) -> Gathered:
-        looked_up = await self.look_up(surveyed, report)
-        gathered = Gathered(
-            looked_up, await self.prove(surveyed, worker, report), await self.run(surveyed, worker, report)
-        )
+        gathered = await self.test(surveyed, worker, report)
         # Judges cost money, so they are asked only where the verdict is still open, and will be signed.
         is_decided = any(one.rule != "score" for one in checks.assess(surveyed, gathered, policy).failed)
         is_put_off = any(checks.shortfalls(gathered, policy.model_copy(update={"min_judges": 0})))
         return gathered if is_decided or is_put_off else await self.hear(content, gathered, report)
+
+    async def test(self, surveyed: Survey, worker: Worker, report: Report) -> Gathered:
+        """All but the judges."""
+        looked_up = await self.look_up(surveyed, report)
+        proofs = await self._prove(surveyed, worker, report)
+        return Gathered(looked_up, proofs, await self._run(surveyed, worker, report))
 
     async def look_up(self, surveyed: Survey, report: Report) -> LookedUp:
         results = await checker.check(
@@ -54,7 +57,7 @@ class Gatherer:
             result.line = line
         return LookedUp(results[: len(surveyed.citations)], results[len(surveyed.citations) :])
 
-    async def prove(self, surveyed: Survey, worker: Worker, report: Report) -> dict[int, Proof]:
+    async def _prove(self, surveyed: Survey, worker: Worker, report: Report) -> dict[int, Proof]:
         proofs = {}
         for number, block in enumerate(surveyed.lean[:MAX_LEAN_BLOCKS], 1):
             report(f"compiling its Lean: block {number} of {len(surveyed.lean)}")
@@ -67,7 +70,7 @@ class Gatherer:
     async def proof_of(self, code: str, worker: Worker) -> Proof:
         return await worker.call(check_proof, code, self._settings.lean, self._settings.sandbox.backend)
 
-    async def run(self, surveyed: Survey, worker: Worker, report: Report) -> dict[int, Run]:
+    async def _run(self, surveyed: Survey, worker: Worker, report: Report) -> dict[int, Run]:
         if not surveyed.python:
             return {}
         report("running its Python")

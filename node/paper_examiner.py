@@ -22,7 +22,8 @@ from verify.paper.survey import Original, Survey, survey
 # How long a paper waits for the verdict on an earlier one that it may copy. Without a bound, validators
 # that received the two in different orders would wait for each other.
 _MAX_COPY_WAIT_S = 10.0
-PROMOTED = ("promoted", "canonical")
+_PROMOTED = ("promoted", "canonical")
+ONCE_PROMOTED = (*_PROMOTED, "refuted")
 
 
 class PaperExaminer:
@@ -73,7 +74,7 @@ class PaperExaminer:
         with self._ingest.views() as views:
             summary = required(views.summaries, paper)
         # A validator that is catching up must not take a promoted paper for a copy of its own copy.
-        others = [] if summary.status in (*PROMOTED, "refuted") else await self.copies.resembling(summary)
+        others = [] if summary.status in ONCE_PROMOTED else await self.copies.resembling(summary)
         original = closest_promoted(others, policy)
         undecided = [
             other.id
@@ -91,6 +92,6 @@ class PaperExaminer:
 
 
 def closest_promoted(others: list[tuple[Summary, int]], policy: Policy) -> Original | None:
-    alike = [pair for pair in others if pair[1] >= policy.copy_percent and pair[0].status in PROMOTED]
+    alike = [pair for pair in others if pair[1] >= policy.copy_percent and pair[0].status in _PROMOTED]
     closest = min(alike, key=lambda pair: (-pair[1], pair[0].position), default=None)
     return Original(closest[0].id, closest[1]) if closest else None

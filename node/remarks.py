@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 
 from node.agents import Author
 from node.ingest import Ingest
+from node.paper_examiner import ONCE_PROMOTED
 from protocol.challenge import Challenge
 from protocol.errors import Invalid
 from protocol.record import Record
@@ -43,7 +44,7 @@ class Remarks:
     async def challenge(self, author: Author, challenge: Challenge) -> tuple[str, bool]:
         with self._ingest.views() as views:
             status = views.standing(challenge.paper).status
-        if status not in ("promoted", "canonical", "refuted"):
+        if status not in ONCE_PROMOTED:
             raise Invalid(f"only a promoted paper can be challenged, and this one is {status}")
 
         def is_open(earlier: Record) -> bool:

@@ -31,7 +31,6 @@ class _Delay:
     cause: str
     length_s: float
     until: float
-    footing: Footing
 
 
 @dataclass
@@ -127,7 +126,7 @@ class Reviewer:
                 for subject in due:
                     if not views.is_owed(subject):
                         del self._delays[subject]
-                    elif self._delays[subject].footing not in full:
+                    elif required(views.summaries, subject).footing not in full:
                         chosen = subject
                         break
             if chosen:
@@ -168,9 +167,7 @@ class Reviewer:
         self._delay(subject, cause, length_s)
 
     def _delay(self, subject: str, cause: str, length_s: float) -> None:
-        self._delays[subject] = _Delay(
-            cause, length_s, time.monotonic() + length_s, self._under_way[subject].footing
-        )
+        self._delays[subject] = _Delay(cause, length_s, time.monotonic() + length_s)
 
     async def _has_abstained(self, subject: str, basis: Basis, reasons: list[str]) -> bool:
         with self._ingest.views() as views:

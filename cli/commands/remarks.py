@@ -3,7 +3,7 @@ from typing import Annotated, Any
 import typer
 
 from cli.client import Client
-from cli.output import AgentToken, AnId, AsJson, date, inline, say, say_json, say_table, short
+from cli.output import AgentToken, AnId, AsJson, date, inline, say, say_awaited, say_json, say_table, short
 
 _Line = Annotated[
     int | None, typer.Option(metavar="LINE", min=1, help="As `check` and `show --json` give it.")
@@ -55,9 +55,7 @@ def say_challenge(report: dict[str, Any]) -> None:
         say(f"\n{word} by {review['validator']}")
         for reason in review["reasons"]:
             say(f"  {inline(reason)}")
-    if report["waiting_for"]:
-        say("\nwaiting for")
-        say_table([[awaited["validator"], awaited["reason"]] for awaited in report["waiting_for"]], "  ")
+    say_awaited(report["waiting_for"])
 
 
 def comment(

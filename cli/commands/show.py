@@ -6,7 +6,7 @@ import typer
 from cli.client import Client, Refused
 from cli.commands.motion import say_motion
 from cli.commands.remarks import say_challenge
-from cli.output import AnId, AsJson, date, inline, say, say_gate, say_json, say_table
+from cli.output import AnId, AsJson, date, inline, say, say_awaited, say_gate, say_json, say_table
 from cli.references import say_results
 
 
@@ -65,9 +65,7 @@ def say_report(report: dict[str, Any]) -> None:
         say_gate(review["evidence"], "  ")
         for name in ("references", "identifiers"):
             say_results(review["evidence"].get(name), faults_only=True, indent="  ")
-    if report["waiting_for"]:
-        say("\nwaiting for")
-        say_table([[awaited["validator"], awaited["reason"]] for awaited in report["waiting_for"]], "  ")
+    say_awaited(report["waiting_for"])
 
 
 def _history(paper: dict[str, Any]) -> Iterator[list[str]]:

@@ -12,6 +12,7 @@ from typing import Any
 import aiohttp
 
 from verify.models.settings import ModelSettings
+from verify.streams import read_bounded
 
 MAX_REPLY_BYTES = 2**20
 _REAP_S = 1
@@ -69,7 +70,7 @@ async def _post(model: ModelSettings, request: dict[str, Any]) -> Answer:
             ) as session,
             session.post(url, json=request, headers=headers, allow_redirects=False) as response,
         ):
-            status, body = response.status, await _bounded(response.content)
+            status, body = response.status, await read_bounded(response.content, MAX_REPLY_BYTES, NoAnswer)
     except (aiohttp.ClientConnectorError, ValueError):
         raise NoAnswer("it cannot be reached", is_free=True) from None
     except aiohttp.ClientError:
@@ -114,7 +115,7 @@ async def _run(command: list[str], request: dict[str, Any]) -> Answer:
         with contextlib.suppress(OSError, RuntimeError):
             process.stdin.write(json.dumps(request).encode())
             process.stdin.close()
-        output = await _bounded(process.stdout)
+        output = await read_bounded(process.stdout, MAX_REPLY_BYTES, NoAnswer)
         if status := await process.wait():
             raise NoAnswer(f"its command exited with {status}")
         return Answer(output.decode(errors="replace").strip())
@@ -124,14 +125,5 @@ async def _run(command: list[str], request: dict[str, Any]) -> Answer:
         # Its pipes close only once they are read to the end.
         with contextlib.suppress(TimeoutError, NoAnswer):
             async with asyncio.timeout(_REAP_S):
-                await _bounded(process.stdout)
+                await read_bounded(process.stdout, MAX_REPLY_BYTES, NoAnswer)
                 await process.wait()
-
-
-async def _bounded(stream: asyncio.StreamReader | aiohttp.StreamReader) -> bytes:
-    body = bytearray()
-    while part := await stream.read(2**16):
-        body += part
-        if len(body) > MAX_REPLY_BYTES:
-            raise NoAnswer(f"its reply has over {MAX_REPLY_BYTES:,} bytes")
-    return bytes(body)

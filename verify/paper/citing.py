@@ -39,8 +39,9 @@ class Count:
 
 def count(references: list[Result]) -> Count:
     def identity(one: Result) -> str:
-        is_real = isinstance(one.match, Work) and one.verdict != "fabricated"
-        return squashed(one.match.title if is_real and isinstance(one.match, Work) else one.text)
+        if isinstance(one.match, Work) and one.verdict != "fabricated":
+            return squashed(one.match.title)
+        return squashed(one.text)
 
     distinct = {identity(one): one for one in references if one.cause != "not_listed"}.values()
     fabricated = sum(one.verdict == "fabricated" for one in distinct)

@@ -1,6 +1,7 @@
 """What each source's module provides."""
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Protocol, TypeVar
 from urllib.parse import quote
@@ -19,7 +20,7 @@ class Ask(Protocol):
         """Any error in `read` means that the reply is not the service's own, and so no answer."""
 
 
-class Adapter:
+class Adapter(ABC):
     """A reply says "absent" only in the service's own words. A bare 404 could be anyone's."""
 
     name: ClassVar[str]
@@ -47,19 +48,20 @@ class Adapter:
     def rate_per_s(self, pool: str) -> float:
         return self.rates_per_s[pool]
 
+    @abstractmethod
     def spelling(self, typed: str) -> str | None:
         """The one spelling of an id, however it was typed, or None if it is none."""
-        raise NotImplementedError
 
     def can_batch(self, one: str) -> bool:
         return self.max_batch_ids > 1
 
+    @abstractmethod
     async def get(self, one: str) -> Entry | None:
-        return (await self.get_batch([one])).get(one)
+        """None if it is absent."""
 
     async def get_batch(self, ids: list[str]) -> Mapping[str, Entry]:
-        """Leaves out those that are absent."""
-        raise NotImplementedError
+        """Leaves out those that are absent. A service that offers batches does it in one request."""
+        return {one: found for one in ids if (found := await self.get(one))}
 
     async def search(self, query: str, limit: int) -> list[Entry]:
         raise BadQuestion(f"{self.title} cannot be searched. Give an id: {self.ids}")

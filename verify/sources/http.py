@@ -7,6 +7,7 @@ from yarl import URL
 
 from verify.sources.errors import Refused, Unavailable
 from verify.sources.messages import Credentials, Reply
+from verify.streams import read_bounded
 
 MAX_REPLY_BYTES = 4 * 2**20
 _MAX_CONNECT_S = 3.0
@@ -36,7 +37,8 @@ class Http:
                 allow_redirects=False,
                 proxy=urllib.request.getproxies().get("https") if has_proxy else None,
             ) as response:
-                return Reply(response.status, response.headers, await _bounded(response))
+                received = await read_bounded(response.content, MAX_REPLY_BYTES, Refused)
+                return Reply(response.status, response.headers, received)
         except aiohttp.ClientSSLError:
             raise Unreachable("its TLS certificate cannot be verified", is_silent=True) from None
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
@@ -68,12 +70,3 @@ class Http:
             # It would repeat a GET on a dropped connection at once, out of pace.
             self._session._retry_connection = False
         return self._session
-
-
-async def _bounded(response: aiohttp.ClientResponse) -> bytes:
-    body = bytearray()
-    async for part in response.content.iter_chunked(2**16):
-        body += part
-        if len(body) > MAX_REPLY_BYTES:
-            raise Refused(f"its reply has over {MAX_REPLY_BYTES:,} bytes")
-    return bytes(body)

@@ -22,6 +22,9 @@ class PubChem(Adapter):
     def spelling(self, typed: str) -> str | None:
         return found[1] if (found := _CID.fullmatch(typed)) else None
 
+    async def get(self, one: str) -> Entry | None:
+        return (await self.get_batch([one])).get(one)
+
     async def get_batch(self, ids: list[str]) -> dict[str, Entry]:
         return {one.id: one for one in await self._compounds("cid", ",".join(ids))}
 

@@ -28,6 +28,9 @@ class PubMed(Adapter):
     def spelling(self, typed: str) -> str | None:
         return found[1] if (found := _PMID.fullmatch(typed)) else None
 
+    async def get(self, one: str) -> Entry | None:
+        return (await self.get_batch([one])).get(one)
+
     async def get_batch(self, ids: list[str]) -> dict[str, Entry]:
         request = Request("/efetch.fcgi", {"db": "pubmed", "id": ",".join(ids), "retmode": "xml"})
         return {work.id: work for work in await self.ask(request, read_works)}
