@@ -29,6 +29,7 @@ class Home:
         self.daemon = self.path / "daemon.json"
         self.store = self.path / "store"
         self.archive = self.path / "archive.git"
+        self.activation = self.path / "activation.json"
         self.spending = self.path / "spending.json"
         self.lookups = self.path / "cache" / "lookups.sqlite"
 

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 from node import blocking
+from node.activation import Activation
 from node.agents import Tokens
 from node.challenge_examiner import ChallengeExaminer
 from node.config import Settings
@@ -13,6 +14,7 @@ from node.gatherer import Gatherer
 from node.governor import Governor
 from node.home import Home
 from node.ingest import Ingest, now_ms
+from node.library import Library
 from node.p2p.peering import Peering
 from node.paper_examiner import PaperExaminer
 from node.pinning import keep_pinned
@@ -106,6 +108,8 @@ class Parts:
         self.remarks = Remarks(ingest, cascade)
         self.proposer = Proposer(ingest, self.update_examiner, gate_worker)
         self.governor = Governor(ingest, cascade, gate_worker)
+        self.activation = Activation(home, ingest)
+        self.library = Library(ingest, cascade, self.activation)
 
         self.upkeep: dict[str, Callable[[], Awaitable[None]]] = {
             **{f"the {one.name} tier": one.run for one in self.followers},

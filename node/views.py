@@ -115,6 +115,10 @@ class Views(View):
         rows = self._reader.scan("views", f"summary/{prefix}")
         return [prefix + rest for rest, _ in itertools.islice(rows, limit)]
 
+    def reverted(self) -> list[str]:
+        """The updates that rollbacks removed, as far as this node holds them."""
+        return [update.decode() for _, update in self._reader.scan("views", "list/update/reverted/")]
+
     def is_owed(self, subject: str) -> bool:
         """Whether this node's verdict on it is due."""
         summary = self.summaries.get(subject)

@@ -9,6 +9,7 @@ from aiohttp import web
 from pydantic import ValidationError
 
 from consensus.admission import Wait
+from node.activation import CannotActivate, DamagedChoice
 from node.agents import BadName
 from node.examiners import Lacking
 from node.governor import NotSeated, TooLate
@@ -16,6 +17,7 @@ from node.ingest import NotAdmitted
 from node.proposer import Busy
 from node.publisher import NotTheAuthor, Superseded
 from node.retention import Blocked
+from node.snapshots import NoSuch
 from node.tribunal.clearances import NotCleared
 from node.tribunal.pace import TooOften
 from node.tribunal.registrar import Closed, NameTaken
@@ -43,6 +45,9 @@ _STATUSES: list[tuple[type[Exception] | tuple[type[Exception], ...], int]] = [
     (NameTaken, 409),
     ((Busy, TooOften), 429),
     ((SandboxTrouble, Lacking, WorkerLost, StoreDamaged), 503),
+    (NoSuch, 404),
+    (CannotActivate, 409),
+    (DamagedChoice, 503),
     (StoreError, 507),
 ]
 
