@@ -1,0 +1,62 @@
+"""Reads a user's data file as a series, or as a table of features and a target."""
+
+from __future__ import annotations
+
+from array import array
+from collections.abc import Callable
+from pathlib import PurePath
+
+from verify.suite.delimited import samples_sheet, series_sheet
+from verify.suite.json_sheet import json_lines_sheet, json_sheet
+from verify.suite.samples import Table, table_of
+from verify.suite.sheet import Sheet, Unreadable
+from verify.suite.table import series_of
+
+__all__ = ["MAX_FILE_BYTES", "Table", "read_series", "read_table"]
+
+MAX_FILE_BYTES = 128 * 2**20
+_DELIMITED = (".csv", ".tsv", ".txt")
+_JSON = {".json": json_sheet, ".jsonl": json_lines_sheet, ".ndjson": json_lines_sheet}
+
+
+def read_series(name: str, content: bytes, column: str | None) -> array[float]:
+    """Oldest first, with NaN for a gap. With no column, of the only one that holds numbers."""
+    return series_of(_sheet(name, content, series_sheet, column), column)
+
+
+def read_table(
+    name: str,
+    content: bytes,
+    target: str | None,
+    features: list[str] | None = None,
+    *,
+    as_classes: bool = False,
+) -> Table:
+    """With no features named, every column of numbers or of a few categories is one."""
+    named = target if target is not None else next(iter(features or []), None)
+    return table_of(_sheet(name, content, samples_sheet, named), target, features, as_classes)
+
+
+def _sheet(
+    name: str, content: bytes, delimited: Callable[[str, str | None], Sheet], column: str | None
+) -> Sheet:
+    if len(content) > MAX_FILE_BYTES:
+        raise Unreadable(f"it is larger than {MAX_FILE_BYTES >> 20} MiB. Keep fewer rows or columns")
+    suffix = PurePath(name).suffix.casefold()
+    if suffix in _DELIMITED:
+        return delimited(_text(content), column)
+    if suffix in _JSON:
+        return _JSON[suffix](_text(content))
+    if suffix == ".npy":
+        from verify.suite.npy_sheet import npy_sheet
+
+        return npy_sheet(content)
+    raise Unreadable(f"its name ends in none of {', '.join([*_DELIMITED, *_JSON])} and .npy. Save it as CSV")
+
+
+def _text(content: bytes) -> str:
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise Unreadable(f"line {line} is not UTF-8 text: save it as UTF-8") from None
