@@ -138,6 +138,8 @@ def _samples(rows: _Rows, header: _Header, notes: list[str]) -> _Rows:
         yield line, row if len(row) == width else _fitted(line, row, header)
     for line, row in footer:
         leave_out(line, row)
+    if left_out > _MAX_FOOTNOTES:
+        notes.append(f"{left_out} rows in all are left out as summaries or remarks")
 
 
 def _header(text: str, column: str | None) -> _Header:
@@ -191,7 +193,11 @@ def _unnamed(splits: list[list[_Header]], top: list[str]) -> _Header:
     # Without a header, 1,5 is two cells as likely as one.
     if at is None or (not at and any(len(_trimmed(row.names)) > 1 or "," in row.names[0] for row in rows)):
         raise _no_header()
-    return rows[at - 1] if at else _Header("\t", 0, ["value"])
+    if not at:
+        return _Header("\t", 0, ["value"])
+    while at > 1 and rows[at - 2].line + 1 == rows[at - 1].line:
+        at -= 1
+    return rows[at - 1]
 
 
 def _above_values(rows: list[_Header]) -> _Header | None:
@@ -202,13 +208,14 @@ def _above_values(rows: list[_Header]) -> _Header | None:
     usual = widths[len(widths) // 2]
     if 2 * sum(len(row.names) > 1 for row in rows[len(rows) // 2 :]) <= len(widths):
         return None
-    best = None
+    best, filled = None, {row.line for row in rows}
     for row in rows:
         if len(row.names) < 2 or len(_trimmed(row.names)) < usual:
             continue
         if not _can_be_names(row.names):
             return best
-        if best is None or _fullness(row) >= _fullness(best):
+        # Words right under a header may be units or a faulty row, but an empty line ends a title.
+        if best is None or _fullness(row) + (row.line - 1 not in filled) > _fullness(best):
             best = row
     # With no number in sight, the rows under the header look like headers too.
     return max(rows, key=_fullness) if best else None

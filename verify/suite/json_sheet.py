@@ -3,7 +3,7 @@
 import itertools
 import json
 import re
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import Any
 
 from verify.suite.delimited import lines
@@ -27,7 +27,9 @@ def json_sheet(text: str) -> Sheet:
         return _of_rows(lambda: enumerate(itertools.chain.from_iterable(_whole_list(text, start)), 1), "row")
     if text.startswith("{", start):
         return _of_columns(text, start)
-    raise Unreadable(f"it does not begin with [ or {{. {_SHAPES}")
+    if start == len(text):
+        raise Unreadable("it is empty")
+    raise Unreadable(f"it begins with {text[start : start + 20]!r}, and not with [ or {{. {_SHAPES}")
 
 
 def json_lines_sheet(text: str) -> Sheet:
@@ -91,8 +93,9 @@ def _of_columns(text: str, start: int) -> Sheet:
     found: list[tuple[str, int, int]] = []
     at = _skip(text, start + 1)
     while not text.startswith("}", at):
-        name, end = _value(text, at) if text.startswith('"', at) else _expect(text, at, '"')
-        at = _expect(text, _skip(text, end), ":")[1]
+        _expect(text, at, '"')
+        name, end = _value(text, at)
+        at = _expect(text, _skip(text, end), ":")
         if text.startswith("[", at):
             ends: list[int] = []
             found.append((name.strip(), at, sum(map(len, _noting_end(_list(text, at), ends)))))
@@ -101,7 +104,7 @@ def _of_columns(text: str, start: int) -> Sheet:
         else:
             at = _skip(text, _value(text, at)[1])
         if not text.startswith("}", at):
-            at = _expect(text, at, ",")[1]
+            at = _expect(text, at, ",")
     _expect_end(text, at + 1)
     if not found:
         raise Unreadable(f"its object has no list of values. {_SHAPES}")
@@ -133,7 +136,7 @@ def _of_columns(text: str, start: int) -> Sheet:
     return Sheet([name for name, _, _ in found], batches, "row")
 
 
-def _cells(values: Any, places: Any, unit: str, name: str) -> list[str]:
+def _cells(values: Sequence[Any], places: Sequence[int], unit: str, name: str) -> list[str]:
     try:
         return [value.strip() if type(value) is str else _WORDS[value] for value in values]
     except TypeError:
@@ -176,7 +179,7 @@ def _list(text: str, start: int, piece: int = _PIECE) -> Generator[list[Any], No
         yield items
         if text.startswith("]", end):
             return _skip(text, end + 1)
-        at = _expect(text, end, ",")[1]
+        at = _expect(text, end, ",")
 
 
 def _value(text: str, at: int, line: int | None = None) -> tuple[Any, int]:
@@ -201,10 +204,10 @@ def _skip(text: str, at: int) -> int:
     return found.end() if (found := _SPACE.match(text, at)) else at
 
 
-def _expect(text: str, at: int, token: str) -> tuple[str, int]:
+def _expect(text: str, at: int, token: str) -> int:
     if not text.startswith(token, at):
         raise _invalid(text, at, f"Expecting {token!r}")
-    return token, _skip(text, at + 1)
+    return _skip(text, at + 1)
 
 
 def _expect_end(text: str, at: int) -> None:

@@ -30,29 +30,33 @@ _NOTATIONS = {
 }
 # Within these characters, `float` takes just what the notation does.
 _BARE = {mark: re.compile(rf"[0-9eE+\-\0{mark}]*") for mark in _NOTATIONS}
-_UNITS = "%$€£¥ "
-_SAMPLE = 2000
+_UNIT = re.compile(r"[%$€£¥]|°[CF]?$| [a-zA-Zµ/²³]{1,4}$")
+_SAMPLE = 1000
+
+
+def normal(text: str) -> str:
+    return unicodedata.normalize("NFKC", text)
 
 
 def is_missing(text: str) -> bool:
-    return _normal(text).casefold() in MISSING
+    return normal(text).casefold() in MISSING
 
 
 def is_number(text: str) -> bool:
-    plain = _normal(text).translate(_PLAIN)
+    plain = normal(text).translate(_PLAIN)
     return any(notation.fullmatch(plain) for notation in _NOTATIONS.values())
 
 
-def numeric_share(cells: Iterable[str], rows: int) -> float | None:
-    """The share of numbers, bare or as money or percentages, in a sample. None if every cell is empty."""
-    present = (cell for cell in cells if cell.casefold() not in MISSING)
-    head = list(itertools.islice(present, _SAMPLE))
-    step = 1 + rows // _SAMPLE
-    rest = list(itertools.islice(present, 0, None, step))
-    if not head:
-        return None
-    in_head, in_rest = (sum(is_number(cell.strip(_UNITS)) for cell in part) for part in (head, rest))
-    return (in_head + step * in_rest) / (len(head) + step * len(rest))
+def numeric_share(column: Column, with_units: bool = True) -> float | None:
+    """The share of numbers in a sample of the cells. None if every cell is empty."""
+    if column.is_binary:
+        return None if next(known(column.numbers()), None) is None else 1.0
+    spread = itertools.islice(column, 0, None, 1 + len(column.lines) // _SAMPLE)
+    sample = [cell for cell in spread if cell.casefold() not in MISSING]
+    if len(sample) < _SAMPLE // 10:
+        sample = list(itertools.islice((cell for cell in column if cell.casefold() not in MISSING), _SAMPLE))
+    bare = (_UNIT.sub("", cell[:64]) for cell in sample) if with_units else sample
+    return sum(map(is_number, bare)) / len(sample) if sample else None
 
 
 def as_cell(value: float | None) -> str:
@@ -78,7 +82,7 @@ class Numbers:
     def values(self, usual_mark: str | None = None) -> array[float]:
         """NaN for an empty cell. `usual_mark` is what the file's other columns prove."""
         if len(self._readings) > 1 and not usual_mark and self._separator != ",":
-            for index, text in enumerate(map(_normal, self._column)):
+            for index, text in enumerate(map(normal, self._column)):
                 if "," in text or (self._separator == ";" and "." in text):
                     raise self._column.fault(
                         index,
@@ -103,7 +107,7 @@ def is_sum(values: array[float], last: int) -> bool:
 def refuse_sentinels(column: Column, values: array[float]) -> None:
     """Loggers write -999 and the like for a missing value, but such a number can also be real."""
     # A binary file has no way to mark one as real.
-    if _NINES_VALUES.isdisjoint(known(values)) or isinstance(column.blocks[0], array):
+    if column.is_binary or _NINES_VALUES.isdisjoint(known(values)):
         return
     nines: dict[float, int] = {}
     low, high = math.inf, -math.inf
@@ -124,10 +128,6 @@ def refuse_sentinels(column: Column, values: array[float]) -> None:
             )
 
 
-def _normal(text: str) -> str:
-    return unicodedata.normalize("NFKC", text)
-
-
 def _has_mark(block: str | array[float]) -> bool:
     return isinstance(block, str) and ("." in block or "," in block or not block.isascii())
 
@@ -140,7 +140,7 @@ def _values(column: Column, mark: str, grouped: bool) -> array[float] | int:
         if whole := _bare_values(block, mark) if isinstance(block, str) else block:
             values.extend(whole)
             continue
-        for cell in _normal(str(block)).split("\0"):
+        for cell in normal(str(block)).split("\0"):
             if cell.casefold() in MISSING:
                 values.append(math.nan)
             elif _NOTATIONS[mark].fullmatch(plain := cell.translate(_PLAIN)) and (

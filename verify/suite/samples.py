@@ -10,12 +10,21 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from verify.suite.notation import MISSING, Numbers, is_number, is_sum, known, numeric_share, refuse_sentinels
-from verify.suite.sheet import MAX_VALUES, Batch, Column, Sheet, Unreadable, listed, number_text, too_large
+from verify.suite.categories import Categories, categories_of, classes_of, missing_texts
+from verify.suite.notation import (
+    MISSING,
+    Numbers,
+    is_number,
+    is_sum,
+    known,
+    normal,
+    numeric_share,
+    refuse_sentinels,
+)
+from verify.suite.sheet import MAX_VALUES, Batch, Column, Sheet, Unreadable, too_large
 
 MAX_FEATURES = 256
 MAX_CATEGORIES = 16
-MAX_CLASSES = 64
 # With this share of numbers, a column's words are mistakes. Classes such as 1, 2 and "more" are common.
 _NUMERIC_FEATURE = 0.5
 _NUMERIC_CLASSES = 0.95
@@ -42,7 +51,7 @@ def table_of(sheet: Sheet, target: str | None, features: list[str] | None, as_cl
     goal = columns[-1] if target is not None else None
     if goal:
         _drop_unlabelled(columns, as_classes, notes)
-    shares = {column: numeric_share(column, len(column.lines)) for column in columns}
+    shares = {column: numeric_share(column, not (as_classes and column is goal)) for column in columns}
     numeric = [c for c in columns if c is not goal and c.name and (shares[c] or 0) >= _NUMERIC_FEATURE]
     if goal and not as_classes and not shares[goal]:
         raise goal.fault(0, f"is not a number. Read {goal.name!r} as classes, or name another target")
@@ -60,19 +69,19 @@ def table_of(sheet: Sheet, target: str | None, features: list[str] | None, as_cl
             refuse_sentinels(column, values)
 
     names: list[str] = []
-    categories: dict[Column, list[str]] = {}
+    categories: dict[Column, Categories] = {}
     for column in columns[:-1] if goal else columns:
         if column in numbers:
             names.append(column.name)
-        elif column.name and (found := _categories(column, MAX_CATEGORIES, notes)):
+        elif column.name and (found := categories_of(column, MAX_CATEGORIES, notes)):
             categories[column] = found
-            names += [f"{column.name}={category}" for category in found]
+            names += [f"{column.name}={category}" for category in found.names]
         else:
             _leave_out(column, shares[column] is None, features is not None, notes)
     _refuse_size(names, len(columns[0].lines), goal is not None)
     classes = None
     if goal and as_classes:
-        classes, numbers[goal] = _classes(goal, numbers.get(goal), notes)
+        classes, numbers[goal] = classes_of(goal, numbers.get(goal), notes)
     packed = _packed(columns, numbers, categories, len(names) + (goal is not None))
     return Table(names, goal.name if goal else None, classes, packed, notes)
 
@@ -154,9 +163,12 @@ def _keep(columns: list[Column], kept: bytes) -> None:
 
 def _drop_unlabelled(columns: list[Column], as_classes: bool, notes: list[str]) -> None:
     goal = columns[-1]
-    is_text = as_classes and (numeric_share(goal, len(goal.lines)) or 0) < _NUMERIC_FEATURE
-    missing = _missing_texts(goal) if is_text else MISSING
-    kept = bytes(cell.casefold() not in missing for cell in goal)
+    if goal.is_binary:
+        kept = bytes(not math.isnan(value) for value in goal.numbers())
+    else:
+        is_text = as_classes and (numeric_share(goal) or 0) < _NUMERIC_FEATURE
+        missing = missing_texts(goal) if is_text else MISSING
+        kept = bytes(normal(cell).casefold() not in missing for cell in goal)
     if not any(kept):
         raise Unreadable(f"the column {goal.name!r} is empty. Name another target")
     if dropped := kept.count(0):
@@ -167,13 +179,6 @@ def _drop_unlabelled(columns: list[Column], as_classes: bool, notes: list[str]) 
             else f"{dropped} rows with no {goal.name!r} are dropped, the first at {first}"
         )
         _keep(columns, kept)
-
-
-def _missing_texts(column: Column) -> frozenset[str]:
-    """Among words, "none" is a category, and so is "-" beside "+"."""
-    if all(cell.casefold() in MISSING for cell in column):
-        return MISSING
-    return MISSING - ({"none", "-"} if "+" in iter(column) else {"none"})
 
 
 def _numbers(columns: list[Column], separator: str | None) -> dict[Column, array[float]]:
@@ -204,20 +209,6 @@ def _ends_in_a_total(numbers: dict[Column, array[float]]) -> bool:
     return len(sums) > 1 and 2 * len(sums) >= len(filled)
 
 
-def _categories(column: Column, most: int, notes: list[str]) -> list[str] | None:
-    """The column's texts in order, or None if there are more than `most`."""
-    missing, cells = _missing_texts(column), iter(column)
-    found: set[str] = set()
-    while some := set(itertools.islice(cells, 4096)):
-        found.update(cell for cell in some if cell.casefold() not in missing)
-        if len(found) > most:
-            return None
-    ordered = sorted(found, key=lambda text: (text.casefold(), text))
-    if alike := next((p for p in itertools.pairwise(ordered) if p[0].casefold() == p[1].casefold()), None):
-        notes.append(f"in {column.name!r}, {listed(alike)} differ only in letter case, and are kept apart")
-    return ordered
-
-
 def _leave_out(column: Column, is_empty: bool, is_named: bool, notes: list[str]) -> None:
     cause = "is empty" if is_empty else f"holds more than {MAX_CATEGORIES} different texts"
     if is_named:
@@ -228,32 +219,10 @@ def _leave_out(column: Column, is_empty: bool, is_named: bool, notes: list[str])
         notes.append("a column is left out: it has no name")
 
 
-def _classes(goal: Column, numbers: array[float] | None, notes: list[str]) -> tuple[list[str], array[float]]:
-    """The classes' names, and each row's class. As numbers, 1 and 1.0 are one class, and 2 is before 10."""
-    if numbers is None:
-        names, cells = _categories(goal, MAX_CLASSES, notes), iter(goal)
-    else:
-        found: set[float] = set()
-        for start in range(0, len(numbers), 4096):
-            if len(found) <= MAX_CLASSES:
-                found.update(numbers[start : start + 4096])
-        texts = {value: number_text(value) for value in sorted(known(found))}
-        names, cells = list(texts.values()), (texts.get(value, "") for value in numbers)
-    if names is None or len(names) > MAX_CLASSES:
-        raise Unreadable(
-            f"the column {goal.name!r} has more than {MAX_CLASSES} classes. "
-            "Merge some, or predict it as a number"
-        )
-    if len(names) < 2:
-        raise Unreadable(f"the column {goal.name!r} has only the class {listed(names)}. It needs two or more")
-    places = {name: place for place, name in enumerate(names)}
-    return names, array("d", map(places.__getitem__, cells))
-
-
 def _packed(
     columns: list[Column],
     numbers: dict[Column, array[float]],
-    categories: dict[Column, list[str]],
+    categories: dict[Column, Categories],
     width: int,
 ) -> array[float]:
     packed = array("d", [0.0]) * (len(columns[0].lines) * width)
@@ -261,7 +230,9 @@ def _packed(
     for column in columns:
         if column in numbers:
             packed[next(places) :: width] = numbers[column]
-        for category in categories.get(column, []):
-            hot = {other: float(other == category) for other in categories[column]}
+            continue
+        names, numbered = categories.get(column, ([], {}))
+        for category in range(len(names)):
+            hot = {text: float(number == category) for text, number in numbered.items()}
             packed[next(places) :: width] = array("d", map(hot.get, column, itertools.repeat(math.nan)))
     return packed

@@ -48,6 +48,14 @@ class Column:
     def __iter__(self) -> Iterator[str]:
         return itertools.chain.from_iterable(map(_texts, self.blocks))
 
+    @property
+    def is_binary(self) -> bool:
+        return any(isinstance(block, array) for block in self.blocks[:1])
+
+    def numbers(self) -> Iterator[float]:
+        """The cells of a binary column."""
+        return itertools.chain.from_iterable(block for block in self.blocks if isinstance(block, array))
+
     def text(self, index: int) -> str:
         return next(itertools.islice(self, index, None))
 

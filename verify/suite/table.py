@@ -6,11 +6,12 @@ import itertools
 import math
 import re
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
-from verify.suite.dates import Uneven, places
+from verify.suite.dates import Uneven
 from verify.suite.delimited import series_sheet
+from verify.suite.long_dates import places_of
 from verify.suite.notation import Numbers, as_cell, is_sum, known, numeric_share, refuse_sentinels
 from verify.suite.sheet import MAX_VALUES, Batch, Column, Sheet, Unreadable, key, listed, too_large
 from verify.workflow.instances import Series
@@ -44,7 +45,8 @@ def series_of(sheet: Sheet, name: str | None) -> array[float]:
     # Empty cells around a series are not gaps in it.
     first = next(index for index, value in enumerate(values) if not math.isnan(value))
     end = _last(values) + 1
-    labels.keep(itertools.chain(bytes(first), b"\1" * (end - first)), labels.lines[first:end])
+    if end - first < len(values):
+        labels.keep(bytes(first) + b"\1" * (end - first), labels.lines[first:end])
     del values[end:], values[:first]
     return _spaced(values, labels) if parts else values
 
@@ -62,12 +64,12 @@ def _only_numeric(sheet: Sheet) -> int:
 
     every = list(range(len(sheet.names)))
     columns = replace(sheet, batches=glance).read(every)
-    shares = [numeric_share(column, len(column.lines)) for column in columns]
+    shares = [numeric_share(column) for column in columns]
     if len(columns[0].lines) >= _GLANCE:
         # A column may begin late.
         late = [at for at in every if shares[at] is None and sheet.names[at]]
         for at, column in zip(late, sheet.read(late) if late else [], strict=True):
-            shares[at] = numeric_share(column, len(column.lines))
+            shares[at] = numeric_share(column)
     numeric = [at for at in every if (shares[at] or 0) >= 0.5]
     # Years and row numbers only label the values.
     found = [at for at in numeric if key(sheet.names[at]) not in ("", *_TIME_PARTS)]
@@ -107,7 +109,7 @@ def _spaced(values: array[float], labels: Column) -> array[float]:
         not math.isnan(value) or bool(_DATE.match(label)) for value, label in zip(values, labels, strict=True)
     )
     try:
-        steps = _places(labels, counted)
+        steps = places_of(lambda: itertools.compress(labels, counted), counted.count(1))
     except Uneven as fault:
         index = next(itertools.islice(itertools.compress(itertools.count(), counted), fault.index, None))
         raise labels.fault(
@@ -121,10 +123,6 @@ def _spaced(values: array[float], labels: Column) -> array[float]:
     for step, value in zip(steps, itertools.compress(values, counted), strict=True):
         spaced[step] = value
     return spaced
-
-
-def _places(labels: Column, counted: bytes) -> Sequence[int] | None:
-    return places(list(itertools.compress(labels, counted)))
 
 
 def _is_newest_first(labels: Column) -> bool:
