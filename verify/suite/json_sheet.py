@@ -45,7 +45,7 @@ def json_lines_sheet(text: str) -> Sheet:
 
 
 def _of_rows(items: _Items, unit: str) -> Sheet:
-    first = next((item for _, item in items()), [])
+    first: Any = next((item for _, item in items()), [])
     kind = type(first) if isinstance(first, dict | list) else None
     has_header = False
     if kind is dict:
