@@ -3,6 +3,8 @@
 import contextlib
 import http.client
 import json
+import re
+import secrets
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -56,11 +58,11 @@ class Client:
         with self._send("GET", path, query, None, {}) as response:
             return json.loads(response.read())
 
-    def items(self, *path: str, **query: object) -> Iterator[dict[str, Any]]:
-        """Every item of a list, a page at a time."""
+    def items(self, *path: str, is_own: bool = False, **query: object) -> Iterator[dict[str, Any]]:
+        """Every item of a list, a page at a time. A list of one's own things needs the token."""
         page: dict[str, Any] = {"next": ""}
         while page["next"] is not None:
-            page = self.get(*path, **query, limit=_PAGE_ITEMS, cursor=page["next"])
+            page = (self.ask if is_own else self.get)(*path, **query, limit=_PAGE_ITEMS, cursor=page["next"])
             yield from page["items"]
 
     def post(self, *path: str, body: object, **query: object) -> tuple[int, Any]:
@@ -68,8 +70,28 @@ class Client:
         with self._send("POST", path, query, _encoded(body), headers) as response:
             return response.status, json.loads(response.read())
 
+    def upload(self, *path: str, fields: dict[str, tuple[str, bytes]]) -> tuple[int, Any]:
+        """Posts a form of files, each with its name."""
+        boundary = secrets.token_hex(16)
+        parts = []
+        for field, (name, content) in fields.items():
+            name = re.sub(r"[^\w .-]", "_", name, flags=re.ASCII)
+            head = (
+                f'--{boundary}\r\nContent-Disposition: form-data; name="{field}"; filename="{name}"\r\n\r\n'
+            )
+            parts += [head.encode(), content, b"\r\n"]
+        headers = self._authorization() | {"Content-Type": f"multipart/form-data; boundary={boundary}"}
+        with self._send(
+            "POST", path, {}, b"".join([*parts, f"--{boundary}--\r\n".encode()]), headers
+        ) as response:
+            return response.status, json.loads(response.read())
+
+    def delete(self, *path: str) -> None:
+        with self._send("DELETE", path, {}, None, self._authorization()):
+            pass
+
     def ask(self, *path: str, **query: object) -> Any:
-        """A read that spends a quota, and so needs the token."""
+        """A read that spends a quota or is private, and so needs the token."""
         with self._send("GET", path, query, None, self._authorization()) as response:
             return json.loads(response.read())
 
@@ -88,8 +110,8 @@ class Client:
                 progress(line["progress"])
         raise Failure(f"the node at {self.url} stopped before it had the result")
 
-    def download(self, *path: str) -> Iterator[bytes]:
-        with self._send("GET", path, {}, None, self._authorization()) as response:
+    def download(self, *path: str, **query: object) -> Iterator[bytes]:
+        with self._send("GET", path, query, None, self._authorization()) as response:
             while part := response.read(2**20):
                 yield part
 

@@ -10,17 +10,22 @@ _UPDATE_SUFFIXES = {".md", ".py", ".toml", ".csv", ".tsv"}
 _MAX_UPDATE_FILE_BYTES = 7 * 1024 * 1024
 
 
-def read_text(path: Path, max_bytes: int) -> str:
+def read_bytes(path: Path, max_bytes: int) -> bytes:
     try:
         with path.open("rb") as file:
             content = file.read(max_bytes + 1)
-        if len(content) > max_bytes:
-            raise Failure(f"{path}: it is larger than the limit of {max_bytes:,} bytes")
-        if content.startswith(b"%PDF-"):
-            raise Failure(f"{path}: it is a PDF, whatever its name says. Convert it to text")
-        text = content.decode("utf-8-sig")
     except OSError as error:
         raise Failure(f"{path}: {error.strerror}") from None
+    if len(content) > max_bytes:
+        raise Failure(f"{path}: it is larger than the limit of {max_bytes:,} bytes")
+    return content
+
+
+def read_text(path: Path, max_bytes: int) -> str:
+    if (content := read_bytes(path, max_bytes)).startswith(b"%PDF-"):
+        raise Failure(f"{path}: it is a PDF, whatever its name says. Convert it to text")
+    try:
+        text = content.decode("utf-8-sig")
     except UnicodeDecodeError:
         text = None
     if text is None or "\0" in text:

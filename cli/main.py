@@ -11,9 +11,11 @@ import typer
 from cli.commands import (
     agent,
     block,
+    canvas,
     check,
     demo,
     doctor,
+    evolve,
     export,
     identity,
     init,
@@ -25,6 +27,7 @@ from cli.commands import (
     lookup,
     motion,
     network,
+    operator,
     peers,
     program,
     proof,
@@ -39,6 +42,7 @@ from cli.commands import (
     show,
     skill,
     status,
+    task,
     testnet,
     vouch,
     withdraw,
@@ -99,6 +103,8 @@ app.command()(reindex.reindex)
 app.command()(export.export)
 app.command()(block.block)
 for group in (network.group, motion.group, skill.group, program.group, agent.group, key.group, proof.group):
+    app.add_typer(group)
+for group in (task.group, canvas.group, evolve.group, operator.group):
     app.add_typer(group)
 
 

@@ -80,6 +80,11 @@ def date(time_ms: int) -> str:
 
 
 def say_gate(evidence: dict[str, Any], indent: str = "") -> None:
+    if rows := gate_rows(evidence):
+        say_table([["task", "error without", "error with", "gain", "effect"], *rows], indent)
+
+
+def gate_rows(evidence: dict[str, Any]) -> list[Sequence[object]]:
     """Each task's gain in one run of the gate. Evidence is another's data, so any part may be absent."""
     rows: list[Sequence[object]] = []
     tasks = evidence.get("tasks")
@@ -91,6 +96,6 @@ def say_gate(evidence: dict[str, Any], indent: str = "") -> None:
             rows.append([task["task"], task["before"], task["after"], gain, f"{task['effect']}{note}"])
         except (KeyError, TypeError, ValueError):
             if isinstance(task, dict):
-                rows.append([task.get("task"), "", "", "", f"unchecked: {task.get('cause')}"])
-    if rows:
-        say_table([["task", "error without", "error with", "gain", "effect"], *rows], indent)
+                effect = task.get("effect") if task.get("effect") in ("fails", "repairs") else "unchecked"
+                rows.append([task.get("task"), "", "", "", f"{effect}: {task.get('cause')}"])
+    return rows

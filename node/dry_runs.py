@@ -1,14 +1,11 @@
 """Checks that an agent asks for. Nothing is signed or published."""
 
-import contextlib
-from collections.abc import Iterator
-
 from node.agents import Author
 from node.examiners import Lacking, Report
 from node.gatherer import Gatherer
 from node.ingest import Ingest
 from node.paper_examiner import PaperExaminer, closest_promoted
-from node.proposer import Busy
+from node.queueing import Queue
 from node.views import text_key
 from node.workers import Worker
 from protocol.paper import Paper
@@ -41,11 +38,11 @@ class DryRuns:
         self._gatherer = gatherer
         self._sources = sources
         self._worker, self._runner = workers
-        self._running = 0
+        self._queue = Queue(MAX_DRY_RUNS, "checks")
 
     async def paper(self, author: Author, paper: Paper, report: Report) -> tuple[Judgement, Gathered]:
         """As if this author published it now, and this node were a validator."""
-        with self._counted():
+        with self._queue.joined():
             with self._ingest.views() as views:
                 if not views.founded:
                     raise Lacking("the charter has not arrived, so there is no policy to check it by")
@@ -62,19 +59,9 @@ class DryRuns:
             return checks.judge(surveyed, gathered, policy), gathered
 
     async def proof(self, code: str) -> Proof:
-        with self._counted():
+        with self._queue.joined():
             return await self._gatherer.proof_of(code, self._runner)
 
     async def references(self, texts: list[str]) -> list[Result]:
-        with self._counted():
+        with self._queue.joined():
             return await checker.check(self._sources, await self._worker.call(parse_all, texts))
-
-    @contextlib.contextmanager
-    def _counted(self) -> Iterator[None]:
-        if self._running >= MAX_DRY_RUNS:
-            raise Busy(f"{MAX_DRY_RUNS} checks are under way. Try again when some are done")
-        self._running += 1
-        try:
-            yield
-        finally:
-            self._running -= 1

@@ -11,6 +11,7 @@ from node import caution
 from node.examiners import Lacking, body_of
 from node.ingest import Ingest
 from node.motions import answers_to, state_of
+from node.tasks import Tasks
 from node.views import Views
 from node.workers import Worker
 from protocol.charter import Charter, Policy
@@ -48,6 +49,8 @@ class Wish(BaseModel):
     policy: dict[str, int] = {}
     # Update folders, as `POST /v1/updates` takes them. Each one's source task is added.
     add_tasks: Annotated[list[dict[str, str]], Field(max_length=_MAX_NEW_TASKS)] = []
+    # The names of this node's own tasks, which are published and added.
+    adopt_tasks: Annotated[list[str], Field(max_length=_MAX_NEW_TASKS)] = []
     remove_tasks: list[str] = []
     # The snapshot to return to. The start of its id will do.
     rollback: Annotated[str, Field(min_length=1)] | None = None
@@ -55,11 +58,12 @@ class Wish(BaseModel):
 
     @property
     def amends(self) -> bool:
-        return bool(self.add or self.remove or self.policy or self.add_tasks or self.remove_tasks)
+        return any((self.add, self.remove, self.policy, self.add_tasks, self.adopt_tasks, self.remove_tasks))
 
 
 class Governor:
-    def __init__(self, ingest: Ingest, cascade: Cascade, worker: Worker) -> None:
+    def __init__(self, ingest: Ingest, cascade: Cascade, tasks: Tasks, worker: Worker) -> None:
+        self._tasks = tasks
         self._ingest = ingest
         self._cascade = cascade
         self._worker = worker
@@ -75,7 +79,7 @@ class Governor:
             revert = _first_to_revert(views, wish.rollback) if wish.rollback else None
         records = []
         if wish.amends:
-            tasks, data = await self._read_tasks(wish.add_tasks)
+            tasks, data = await self._new_tasks(wish)
             amended = _amended(charter, await body_of(self._cascade, charter, Charter), wish, tasks)
             records = [self._ingest.sign(body) for body in (*data, amended)]
         amend = records[-1].id if records else None
@@ -142,16 +146,18 @@ class Governor:
             raise NotSeated(f"this node is a mirror, and only a validator can {deed}. Ask one's operator")
         return views.ledger.charter
 
-    async def _read_tasks(self, folders: list[dict[str, str]]) -> tuple[list[Task], list[Data]]:
+    async def _new_tasks(self, wish: Wish) -> tuple[list[Task], list[Data]]:
         """The tasks, and those chunks of their data that are not yet published."""
-        tasks, data = [], dict[str, Data]()
-        for files in folders:
+        tasks, chunks = [], dict[str, bytes]()
+        for files in wish.add_tasks:
             folder = await self._worker.call(read_folder, files)
             name = f"{folder.task.family}-{folder.skill.name}"[:64].rstrip("-")
             tasks.append(folder.task.model_copy(update={"name": name}))
-            data |= {chunk.sha256: chunk for chunk in folder.data}
-        with self._ingest.views() as views:
-            return tasks, [chunk for sha256, chunk in data.items() if not views.record_with_chunk(sha256)]
+            chunks |= {data.sha256: data.chunk for data in folder.data}
+        for name in wish.adopt_tasks:
+            tasks.append(self._tasks.own_named(name).task)
+            chunks |= await self._tasks.chunks(tasks[-1])
+        return tasks, self._tasks.unpublished(chunks)
 
 
 def _amended(charter_id: str, charter: Charter, wish: Wish, new_tasks: list[Task]) -> Charter:

@@ -30,6 +30,8 @@ class Home:
         self.store = self.path / "store"
         self.archive = self.path / "archive.git"
         self.activation = self.path / "activation.json"
+        self.tasks = self.path / "tasks"
+        self.canvases = self.path / "canvases"
         self.spending = self.path / "spending.json"
         self.lookups = self.path / "cache" / "lookups.sqlite"
 
@@ -50,7 +52,7 @@ class Home:
             yield
 
 
-def write_file(path: Path, text: str) -> None:
+def write_file(path: Path, text: str | bytes) -> None:
     """Leaves the whole text on the disk or none of it, readable by its owner alone."""
     with replacing(path, 0o600) as file:
-        file.write(text.encode())
+        file.write(text.encode() if isinstance(text, str) else text)

@@ -1,5 +1,7 @@
 """The promoted Skills and Operators, for agents to use again."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from node import snapshots
@@ -18,6 +20,34 @@ class Entry:
     id: str
     skill: Skill
     is_active: bool
+
+
+@dataclass(frozen=True)
+class Placed:
+    """An Operator, and where it stands in an update's edit."""
+
+    entry: Entry
+    place: str
+    operator: Operator
+    # What `Library.operator` needs to tell it from its namesakes.
+    reference: str
+
+
+def operators_of(entries: Sequence[Entry]) -> list[Placed]:
+    names = [Counter(one.name for one in entry.skill.edit.operators.values()) for entry in entries]
+    updates_with = Counter(name for counted in names for name in counted)
+    return [
+        Placed(
+            entry,
+            place,
+            operator,
+            operator.name
+            + (f"@{entry.id}" if updates_with[operator.name] > 1 else "")
+            + (f":{place}" if counted[operator.name] > 1 else ""),
+        )
+        for entry, counted in zip(entries, names, strict=True)
+        for place, operator in entry.skill.edit.operators.items()
+    ]
 
 
 class Library:
@@ -44,21 +74,27 @@ class Library:
         return entries
 
     async def operator(self, name: str) -> tuple[Entry, Operator]:
-        """By `NAME`, or by `NAME@ID` with enough of the update's id to tell namesakes apart."""
-        wanted, _, start = (part.strip() for part in name.lower().partition("@"))
+        """By `NAME[@ID][:PLACE]`. Enough of the update's id, or the place in it, tells namesakes apart."""
+        found = await self.placed(name)
+        return found.entry, found.operator
+
+    async def placed(self, name: str) -> Placed:
+        rest, _, place = (part.strip() for part in name.lower().partition(":"))
+        wanted, _, start = (part.strip() for part in rest.partition("@"))
         found = [
-            (entry, operator)
-            for entry in await self.entries()
-            for operator in entry.skill.edit.operators.values()
-            if operator.name == wanted and entry.id.startswith(start)
+            one
+            for one in operators_of(await self.entries())
+            if one.operator.name == wanted
+            and one.entry.id.startswith(start)
+            and place in ("", one.place.lower())
         ]
         if not found:
             raise NoSuch(
-                f"no promoted Operator is called {name[:130]!r}. `clawnode operator search` lists them"
+                f"no promoted Operator is called {name[:200]!r}. `clawnode operator search` lists them"
             )
-        if len(updates := dict.fromkeys(entry.id for entry, _ in found)) > 1:
-            forms = ", ".join(f"{wanted}@{update}" for update in updates)
-            raise Invalid(f"several promoted updates have an Operator called {wanted}. Name one of {forms}")
+        if any((one.entry.id, one.operator) != (found[0].entry.id, found[0].operator) for one in found):
+            forms = ", ".join(one.reference for one in found)
+            raise Invalid(f"several promoted Operators are called {wanted}. Name one of {forms}")
         return found[0]
 
     async def skill(self, update: str) -> Skill | None:

@@ -6,15 +6,18 @@ from functools import partial
 from node import blocking
 from node.activation import Activation
 from node.agents import Tokens
+from node.candidates import Candidates
+from node.canvas_files import CanvasFiles
+from node.canvases import Canvases
 from node.challenge_examiner import ChallengeExaminer
 from node.config import Settings
 from node.dry_runs import DryRuns
-from node.examiners import UpdateExaminer
 from node.gatherer import Gatherer
 from node.governor import Governor
 from node.home import Home
 from node.ingest import Ingest, now_ms
 from node.library import Library
+from node.own_tasks import OwnTasks
 from node.p2p.peering import Peering
 from node.paper_examiner import PaperExaminer
 from node.pinning import keep_pinned
@@ -23,9 +26,11 @@ from node.publisher import Publisher
 from node.rationing import Rationing
 from node.remarks import Remarks
 from node.reviewer import Reviewer
+from node.tasks import Tasks
 from node.tribunal.clearances import Clearances
 from node.tribunal.registrar import Registrar
 from node.tribunal.sittings import Sittings
+from node.update_examiner import UpdateExaminer
 from node.voter import Voter
 from node.workers import Worker
 from protocol.identity import Key
@@ -95,7 +100,11 @@ class Parts:
         own_workers = self._worker("check"), self._worker("checked code")
         self.dry_runs = DryRuns(ingest, self.paper_examiner, gatherer, self.sources, own_workers)
         challenge_examiner = ChallengeExaminer(ingest, cascade, self.paper_examiner, gatherer)
-        self.update_examiner = UpdateExaminer(ingest, cascade, gate_worker, settings.sandbox.backend)
+        # For what agents and the operator run for themselves: acts on a canvas, and whatever takes longer.
+        self.acting, self.replaying = self._worker("canvas"), self._worker("replay")
+        self.tasks = tasks = Tasks(OwnTasks(home), ingest, cascade, self.replaying)
+        sandbox = settings.sandbox.backend
+        self.update_examiner = UpdateExaminer(ingest, cascade, tasks, gate_worker, sandbox)
         self.reviewers = {
             one.kind: Reviewer(one, ingest, cascade, 1 / settings.reviews.untrusted_per_s)
             for one in (self.paper_examiner, self.update_examiner, challenge_examiner)
@@ -106,10 +115,14 @@ class Parts:
         self.clearances = Clearances(writer, settings.tribunal.limits.checks_per_agent_per_hour, now_ms)
         self.publisher = Publisher(ingest, self.clearances)
         self.remarks = Remarks(ingest, cascade)
-        self.proposer = Proposer(ingest, self.update_examiner, gate_worker)
-        self.governor = Governor(ingest, cascade, gate_worker)
+        self.governor = Governor(ingest, cascade, tasks, gate_worker)
         self.activation = Activation(home, ingest)
         self.library = Library(ingest, cascade, self.activation)
+        self.proposer = Proposer(ingest, tasks, self.library, self.update_examiner, gate_worker)
+        self.canvases = Canvases(
+            CanvasFiles(home), tasks, self.library, (self.acting, self.replaying), sandbox
+        )
+        self.candidates = Candidates(ingest, self.canvases, tasks, self.proposer, self.replaying, sandbox)
 
         self.upkeep: dict[str, Callable[[], Awaitable[None]]] = {
             **{f"the {one.name} tier": one.run for one in self.followers},

@@ -2,8 +2,9 @@
 
 import hashlib
 import math
-import struct
-from collections.abc import Sequence
+import sys
+from array import array
+from collections.abc import Iterable, Sequence
 from typing import Annotated
 
 from pydantic import Field
@@ -27,12 +28,23 @@ def in_chunks(content: bytes) -> list[Data]:
     return [Data(chunk=content[at : at + MAX_CHUNK_BYTES]) for at in range(0, len(content), MAX_CHUNK_BYTES)]
 
 
-def pack(values: Sequence[float | None]) -> bytes:
+def pack(values: Iterable[float | None]) -> bytes:
     """Little-endian doubles, with NaN where a value is missing."""
-    return struct.pack(f"<{len(values)}d", *(math.nan if value is None else value for value in values))
+    doubles = array("d", (math.nan if value is None else value for value in values))
+    if sys.byteorder == "big":
+        doubles.byteswap()
+    return doubles.tobytes()
+
+
+def as_doubles(packed: bytes) -> Sequence[float]:
+    """In no more memory than the bytes take. Whatever is not finite is a missing value."""
+    if len(packed) % 8:
+        raise Invalid("packed values are not a whole number of doubles")
+    doubles = array("d", packed)
+    if sys.byteorder == "big":
+        doubles.byteswap()
+    return doubles
 
 
 def unpack(packed: bytes) -> list[float | None]:
-    if len(packed) % 8:
-        raise Invalid("packed values are not a whole number of doubles")
-    return [value if math.isfinite(value) else None for (value,) in struct.iter_unpack("<d", packed)]
+    return [value if math.isfinite(value) else None for value in as_doubles(packed)]

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from protocol import limits
 from protocol.fields import DecimalText, Name, PortName, Sha256, Value
-from protocol.workflow import Ports, Workflow
+from protocol.workflow import Constraints, Ports, Workflow
 
 Samples = Annotated[int, Field(ge=1, le=limits.MAX_WINDOW_SAMPLES)]
 
@@ -27,9 +27,22 @@ class Mask(Value):
     hidden: Annotated[int, Field(ge=1, le=8)]
 
 
-class Constraint(Value):
-    rule: Literal["finite", "shape"]
-    port: PortName
+Label = Annotated[str, Field(max_length=200)]
+
+
+class Split(Value):
+    """Take `train` rows of a table to learn from, and `test` others. Their last column is the answer."""
+
+    rule: Literal["split"] = "split"
+    features: Annotated[list[Label], Field(min_length=1, max_length=limits.MAX_FEATURES)]
+    # If the last column holds numbers of classes, their names.
+    classes: Annotated[list[Label], Field(min_length=2, max_length=limits.MAX_CLASSES)] | None = None
+    train: Samples
+    test: Samples
+
+
+Draw = RollingOrigin | Mask | Split
+Metric = Literal["mae", "rmse", "smape", "r2", "accuracy", "macro-f1", "auc"]
 
 
 class Budget(Value):
@@ -42,13 +55,21 @@ class Budget(Value):
 class Task(Value):
     name: Name
     family: Name
-    # The hashes of the chunks of one packed series, in order.
+    # For agents to read.
+    objective: Annotated[str, Field(max_length=2000)] = ""
+    # The hashes of the chunks, in order, of one packed series, or of a table packed row by row.
     data: Annotated[list[Sha256], Field(min_length=1, max_length=limits.MAX_TASK_CHUNKS)]
     inputs: Ports
     outputs: Ports
-    constraints: Annotated[list[Constraint], Field(max_length=32)]
-    metric: Literal["mae"]
+    # The values of those inputs that are the same in every instance.
+    constants: Annotated[dict[PortName, DecimalText], Field(max_length=16)] = {}
+    constraints: Constraints
+    metric: Metric
+    # By how much a workflow must lower the baseline's error to have solved the task.
+    goal_percent: Annotated[int, Field(ge=0, le=99)] = 2
     budget: Budget
     baseline: Workflow
-    draw: Annotated[RollingOrigin | Mask, Field(discriminator="rule")]
+    draw: Annotated[Draw, Field(discriminator="rule")]
+    # Whether instances are rescaled and shifted, which would make nonsense of a unit or a range.
+    disguise: bool = True
     instances: Annotated[int, Field(ge=limits.MIN_TASK_INSTANCES, le=limits.MAX_TASK_INSTANCES)]

@@ -1,12 +1,12 @@
 """An update: a Skill, the Operators that it brings, and the evidence that it repaired something."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from protocol.fields import Body, Name, PortName, Seed, Value
 from protocol.task import Task
-from protocol.workflow import Operator, Workflow
+from protocol.workflow import Operator, Source, Workflow
 
 
 class Match(Value):
@@ -15,19 +15,41 @@ class Match(Value):
     needs: Annotated[list[PortName], Field(max_length=16)] = []
 
 
+MAX_MORE_OPERATORS = 2
+# In a wire, these stand for the step that is edited, and for what it read before the edit.
+STEP, INPUT = "replace", "input"
+
+_More = Annotated[list[Operator], Field(max_length=MAX_MORE_OPERATORS)]
+
+
 class Edit(Value):
-    """Puts Operators before a step, in its place or after it. Ports are wired by name."""
+    """Puts Operators before a step, in its place or after it. Ports are wired by name, or by `wires`."""
 
     step: Name
     before: Operator | None = None
     replace: Operator | None = None
     after: Operator | None = None
+    # They follow `before` and `after`, in the places before-2, before-3, after-2 and after-3.
+    more_before: _More = []
+    more_after: _More = []
+    # From "place.port" for an input, or "output.port" for whatever read the step, to what it now reads.
+    wires: Annotated[dict[Source, Source], Field(max_length=128)] = {}
 
     @property
     def operators(self) -> dict[str, Operator]:
-        """The new Operators, by the place that each takes."""
-        places = {"before": self.before, "replace": self.replace, "after": self.after}
+        """The new Operators in order, by the place that each takes."""
+        places = {"before": self.before}
+        places |= {f"before-{number}": one for number, one in enumerate(self.more_before, 2)}
+        places |= {STEP: self.replace, "after": self.after}
+        places |= {f"after-{number}": one for number, one in enumerate(self.more_after, 2)}
         return {place: operator for place, operator in places.items() if operator is not None}
+
+    @property
+    def kind(self) -> Literal["replace", "insert-before", "insert-after", "wrap"]:
+        is_before, is_after = self.before or self.more_before, self.after or self.more_after
+        if is_before and is_after:
+            return "wrap"
+        return "replace" if self.replace else "insert-before" if is_before else "insert-after"
 
 
 class Skill(Value):

@@ -1,14 +1,16 @@
 """Operators, and the typed graphs that are made of them."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from protocol.fields import Name, PortName, Value
+from protocol.fields import DecimalText, Name, PortName, Value
 from protocol.limits import MAX_CODE_CHARS, MAX_WORKFLOW_STEPS
 
 # The name under which a workflow's steps see the task's inputs.
 TASK = "task"
+# The name under which an edge ends at one of the task's outputs.
+OUTPUT = "output"
 
 # "step.port", or "task.port" for one of the task's inputs.
 Source = Annotated[str, Field(pattern=r"^[a-z0-9-]{1,64}\.[a-z][a-z0-9_]{0,63}$")]
@@ -17,7 +19,7 @@ Source = Annotated[str, Field(pattern=r"^[a-z0-9-]{1,64}\.[a-z][a-z0-9_]{0,63}$"
 class Port(Value):
     type: Literal["float", "int"]
     # One name per dimension: an integer input, or a length that ports of the same name share.
-    shape: Annotated[list[PortName], Field(max_length=1)] = []
+    shape: Annotated[list[PortName], Field(max_length=2)] = []
     # None is whatever unit comes in.
     unit: Annotated[str, Field(max_length=64)] | None = None
     # Whether the value, or any element of it, may be None.
@@ -27,13 +29,47 @@ class Port(Value):
 Ports = Annotated[dict[PortName, Port], Field(max_length=16)]
 
 
+class Constraint(Value):
+    rule: Literal["finite", "shape", "range", "non-empty", "length", "unit"]
+    port: PortName
+    # For `range`, bounds on every number. For `length`, on how many items the port holds.
+    min: DecimalText | None = None
+    max: DecimalText | None = None
+
+    @model_validator(mode="after")
+    def _has_its_bounds(self) -> Self:
+        if (self.min is None and self.max is None) == (self.rule in ("range", "length")):
+            raise ValueError("range and length take a min, a max or both, and no other rule takes either")
+        if self.min is not None and self.max is not None and float(self.min) > float(self.max):
+            raise ValueError("its min is above its max")
+        return self
+
+
+Constraints = Annotated[list[Constraint], Field(max_length=32)]
+
+
 class Operator(Value):
-    """Python that defines `run`, which takes the inputs by name and returns a dict of the outputs."""
+    """Python that defines `run`, which takes the inputs by name and returns a dict of the outputs.
+
+    Its contract is its ports, what it requires of its inputs, and what it ensures of its outputs.
+    """
 
     name: Name
     code: Annotated[str, Field(max_length=MAX_CODE_CHARS)]
     inputs: Ports
     outputs: Ports
+    requires: Constraints = []
+    ensures: Constraints = []
+
+    @model_validator(mode="after")
+    def _constrains_its_own_ports(self) -> Self:
+        for constraints, ports in ((self.requires, self.inputs), (self.ensures, self.outputs)):
+            for constraint in constraints:
+                if constraint.port not in ports:
+                    raise ValueError(f"its contract names {constraint.port}, which is not among {[*ports]}")
+                if constraint.rule == "unit":
+                    raise ValueError("an Operator states a unit in its port, and not as a constraint")
+        return self
 
 
 class Step(Value):

@@ -21,7 +21,9 @@ def propose(
     policy: PolicyChanges = None,
     add_task: Annotated[
         list[Path] | None,
-        typer.Option(metavar="DIR", help="Validate on the source task of this update folder."),
+        typer.Option(
+            metavar="TASK|DIR", help="Publish a task of your own, or an update folder's, and validate on it."
+        ),
     ] = None,
     remove_task: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Drop a task.")] = None,
     rollback: Annotated[
@@ -35,7 +37,8 @@ def propose(
         "add": read_dids(add),
         "remove": read_dids(remove),
         "policy": read_policy(policy),
-        "add_tasks": [read_update_folder(folder) for folder in add_task or []],
+        "add_tasks": [read_update_folder(folder) for folder in add_task or [] if folder.is_dir()],
+        "adopt_tasks": [str(name) for name in add_task or [] if not name.is_dir()],
         "remove_tasks": [name.strip().lower() for name in remove_task or []],
     }
     if any(amendment.values()) == bool(rollback):

@@ -1,28 +1,162 @@
+from pathlib import Path
+from typing import Annotated, Any
+
 import typer
 
 from cli.client import Client
-from cli.output import AsJson, say, say_json, say_table, short
+from cli.output import AsJson, complain, say, say_json, say_table, short
 
-group = typer.Typer(name="program", help="The updates that the network has promoted.", no_args_is_help=True)
+group = typer.Typer(
+    name="program",
+    help="The updates that the network has promoted, and their use here.",
+    no_args_is_help=True,
+)
+
+_SNAPSHOT = "A snapshot's id or enough of its start, or active, latest or empty."
 
 
 @group.command()
 def show(context: typer.Context, as_json: AsJson = False) -> None:
-    """Show the network's snapshot: its updates, in order."""
+    """Show the network's snapshot: its updates, in order, and which are active here."""
     program = Client(context.obj).get("program")
     if as_json:
-        return say_json(program)
-    say(f"snapshot {program['id']}")
+        say_json(program)
+    else:
+        say(f"snapshot {program['id']}")
+        _say_active(program)
+        _say_skills(program)
+    if program["trouble"]:
+        complain(program["trouble"])
+        raise typer.Exit(1)
+
+
+@group.command()
+def log(context: typer.Context, as_json: AsJson = False) -> None:
+    """List the network's promotions and rollbacks, newest first, each with the snapshot that it gave."""
+    rows = []
+    for change in Client(context.obj).items("program", "log"):
+        if as_json:
+            say_json(change)
+        names = [
+            f"+{_name(one)}" + (" (since reverted)" if one["reverted"] else "") for one in change["added"]
+        ]
+        names += [f"-{_name(one)}" for one in change["removed"]]
+        ids = [short(change["snapshot"]), short(change["subject"])]
+        rows.append([change["height"], change["kind"], *ids, ", ".join(names)])
+    if as_json:
+        return None
+    if not rows:
+        return say("No update has been promoted.", error=True)
+    return say_table([["height", "entry", "snapshot", "update or motion", "change"], *rows])
+
+
+@group.command()
+def diff(
+    context: typer.Context,
+    start: Annotated[str, typer.Argument(metavar="[FROM]", help=_SNAPSHOT)] = "active",
+    end: Annotated[str, typer.Argument(metavar="[TO]", help="The same.")] = "latest",
+    as_json: AsJson = False,
+) -> None:
+    """Show the updates that one snapshot adds to another, and those that it lacks."""
+    found = Client(context.obj).get("program", "diff", **{"from": start, "to": end})
+    if as_json:
+        return say_json(found)
+    say_table([["from", found["from"]], ["to", found["to"]]])
+    rows = [
+        [sign, one["family"], _name(one), one["id"], "reverted" if one["reverted"] else ""]
+        for sign, side in (("-", "removed"), ("+", "added"))
+        for one in found[side]
+    ]
+    return say_table(rows) if rows else say("They are the same.")
+
+
+@group.command()
+def activate(
+    context: typer.Context,
+    snapshot: Annotated[str, typer.Argument(metavar="SNAPSHOT", help=_SNAPSHOT)],
+    as_json: AsJson = False,
+) -> None:
+    """Have this node's agents use a snapshot, and stay on it."""
+    _choose(context, "activate", {"snapshot": snapshot}, as_json)
+
+
+@group.command()
+def rollback(context: typer.Context, as_json: AsJson = False) -> None:
+    """Take this node back by one update, and stay there. A rollback of the network is a motion."""
+    _choose(context, "rollback", {}, as_json)
+
+
+@group.command()
+def follow(
+    context: typer.Context,
+    off: Annotated[bool, typer.Option("--off", help="Stay on the snapshot that is active now.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Have this node's agents use each update as soon as it is promoted."""
+    _choose(context, "follow", {"follow": not off}, as_json)
+
+
+@group.command()
+def export(
+    context: typer.Context,
+    folder: Annotated[Path, typer.Argument(metavar="DIR")],
+    snapshot: Annotated[str, typer.Option("--snapshot", metavar="SNAPSHOT", help=_SNAPSHOT)] = "active",
+    as_json: AsJson = False,
+) -> None:
+    """Write a snapshot as Agent Skills folders, with their code and evidence. Exit 1 if it is empty."""
+    from cli.skills.export import export_snapshot
+
+    done = export_snapshot(Client(context.obj), folder, snapshot)
+    if as_json:
+        say_json(vars(done))
+    else:
+        rows = [["wrote", one["folder"], one["update"]] for one in done.written]
+        say_table(rows + [["removed", one["folder"], one["update"]] for one in done.removed])
+    faults = [f"{path} is left as it is: it is not as an export wrote it" for path in done.kept]
+    faults += [f"{one['update']} is left out: {one['reason']}" for one in done.missing]
+    if not done.written and not done.missing:
+        faults.append(
+            "that snapshot has no update. `clawnode program show` says what is promoted and what is "
+            "active here, and `--snapshot latest` exports all that is promoted"
+        )
+    for fault in faults:
+        complain(fault)
+    if faults:
+        raise typer.Exit(1)
+
+
+def _choose(context: typer.Context, route: str, body: dict[str, object], as_json: bool) -> None:
+    _, program = Client(context.obj).post("program", route, body=body)
+    return say_json(program) if as_json else _say_active(program)
+
+
+def _say_active(program: dict[str, Any]) -> None:
+    if (active := program["active"]) is None:
+        return say("active   unknown")
+    say(f"active   {active['id']}")
+    used = f"This node uses {len(active['updates'])} of {len(program['updates'])} promoted updates"
+    if program["follow"]:
+        return say(f"{used}, and follows the network.")
+    return say(f"{used}, and takes no more until `clawnode program activate latest` or `follow`.")
+
+
+def _say_skills(program: dict[str, Any]) -> None:
     if not program["skills"]:
         return say("No update has been promoted, so every task is planned with its baseline.")
+    active = program["active"]
     rows = [
         [
             one["height"],
             one["family"],
-            one["name"] or "(not here yet)",
+            _name(one),
+            "unknown" if active is None else "yes" if one["id"] in active["updates"] else "no",
             one["id"],
             short(one["snapshot_before"]),
         ]
         for one in program["skills"]
     ]
-    return say_table([["height", "family", "skill", "update", "snapshot before it"], *rows])
+    return say_table([["height", "family", "skill", "active", "update", "snapshot before it"], *rows])
+
+
+def _name(update: dict[str, Any]) -> str:
+    return str(update["name"] or "(not here yet)")

@@ -7,19 +7,23 @@ from cli.client import Client, Refused
 from cli.files import read_update_folder
 from cli.output import AsJson, inline, say, say_gate, say_json, short
 
+Force = Annotated[bool, typer.Option("--force", help="Publish without trying the gate here first.")]
+
 
 def propose(
     context: typer.Context,
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="An update folder, as `skill new` writes.")],
-    force: Annotated[
-        bool, typer.Option("--force", help="Publish without trying the gate here first.")
-    ] = False,
+    force: Force = False,
     as_json: AsJson = False,
 ) -> None:
     """Try an update at the gate, and publish it if it passes."""
-    files = read_update_folder(folder)
+    body = {"files": read_update_folder(folder), "force": force}
+    publish_update(Client(context.obj), ("updates",), body, as_json)
+
+
+def publish_update(client: Client, path: tuple[str, ...], body: object, as_json: bool) -> None:
     try:
-        _, answer = Client(context.obj).post("updates", body={"files": files, "force": force})
+        _, answer = client.post(*path, body=body)
     except Refused as refusal:
         if gate := refusal.problem.get("gate"):
             if as_json:

@@ -3,21 +3,39 @@ from typing import Annotated, Literal
 
 import typer
 
+from cli.client import Client
 from cli.files import read_text
-from cli.output import Failure, say
+from cli.output import AsJson, Failure, inline, say, short
+from cli.searching import Family, Words, say_found
 from protocol.limits import MAX_WINDOW_SAMPLES
 
 _MAX_TABLE_BYTES = 32 * 1024 * 1024
 
-group = typer.Typer(name="skill", help="Write Skill/Operator updates.", no_args_is_help=True)
+group = typer.Typer(name="skill", help="Write Skills, and find promoted ones.", no_args_is_help=True)
+
+
+@group.command()
+def search(
+    context: typer.Context, words: Words = None, family: Family = None, as_json: AsJson = False
+) -> None:
+    """Find promoted Skills, best first. Exit 1 if there is none."""
+    say_found(
+        Client(context.obj).items("skills", q=" ".join(words or []), family=family),
+        "Skill",
+        lambda one: [one["name"], short(one["update"]), ", ".join(each["name"] for each in one["operators"])],
+        ["skill", "update", "operators"],
+        as_json=as_json,
+    )
 
 
 @group.command()
 def new(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder, whose name is the Skill's.")],
-    family: Annotated[Literal["forecast", "gap-fill"], typer.Option(case_sensitive=False)],
-    source: Annotated[Path, typer.Option(metavar="CSV", help="A table of your series, a row a sample.")],
-    column: Annotated[str, typer.Option(help="The column that holds it.")],
+    family: Annotated[
+        Literal["forecast", "gap-fill", "regression", "classification"], typer.Option(case_sensitive=False)
+    ],
+    source: Annotated[Path, typer.Option(metavar="CSV", help="Your table, a row a sample.")],
+    column: Annotated[str, typer.Option(help="The series, or the column to predict.")],
     period: Annotated[float | None, typer.Option(min=1, help="For forecast: samples in one season.")] = None,
     horizon: Annotated[
         int | None,
@@ -25,8 +43,8 @@ def new(
     ] = None,
 ) -> None:
     """Write a working update folder, with an example Operator to replace."""
-    from verify.suite.folder import BadFolder, new_folder
-    from verify.suite.table import Unreadable, read_column
+    from verify.suite.folder import BadFolder, new_folder, read_folder
+    from verify.suite.table import Unreadable
 
     if folder.exists() and any(folder.iterdir()):
         raise Failure(f"{folder} is not empty. Choose a new folder")
@@ -39,12 +57,8 @@ def new(
     folder.mkdir(parents=True, exist_ok=True)
     for name, text in files.items():
         (folder / name).write_text(text, encoding="utf-8")
-    series = read_column(files["source.csv"], "value")
-    gaps = series.count(None)
-    say(
-        f"Read {len(series) - gaps:,} values and {gaps:,} gap{'' if gaps == 1 else 's'}: "
-        f"the first is {series[0]:.12g} and the last {series[-1]:.12g}."
-    )
+    for note in read_folder(files).notes:
+        say(inline(note))
     say(f"Wrote {', '.join(files)} in {folder}.")
     say(f"Put your repair in operator.py and describe it in SKILL.md. Then: clawnode propose {folder}")
-    say("Proposing makes this data public: source.csv is published with the update.")
+    say("Proposing makes this data public: what was read is published with the update.")

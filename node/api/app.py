@@ -3,18 +3,23 @@
 from aiohttp import web
 
 from node.api import (
+    candidates,
+    canvases,
     charter,
     checks,
     exports,
+    library,
     metrics,
     motions,
     papers,
     peers,
+    program,
     rankings,
     records,
     remarks,
     sources,
     status,
+    tasks,
     tribunal,
     updates,
     upkeep,
@@ -32,6 +37,8 @@ def make_app(parts: Parts) -> web.Application:
         papers,
         tribunal,
         updates,
+        program,
+        library,
         records,
         exports,
         upkeep,
@@ -43,6 +50,9 @@ def make_app(parts: Parts) -> web.Application:
         checks,
         sources,
         remarks,
+        tasks,
+        canvases,
+        candidates,
     ):
         app.add_routes(module.routes)
     return app

@@ -11,13 +11,17 @@ from pydantic import ValidationError
 from consensus.admission import Wait
 from node.activation import CannotActivate, DamagedChoice
 from node.agents import BadName
+from node.candidates import DataIsPrivate
+from node.canvas_files import DamagedCanvas
 from node.examiners import Lacking
 from node.governor import NotSeated, TooLate
 from node.ingest import NotAdmitted
-from node.proposer import Busy
+from node.proposer import WasReverted
 from node.publisher import NotTheAuthor, Superseded
+from node.queueing import Busy
 from node.retention import Blocked
 from node.snapshots import NoSuch
+from node.tasks import TaskExists
 from node.tribunal.clearances import NotCleared
 from node.tribunal.pace import TooOften
 from node.tribunal.registrar import Closed, NameTaken
@@ -26,10 +30,13 @@ from node.workers import WorkerLost
 from protocol.errors import Invalid, TooLarge, explain
 from storage.errors import StoreDamaged, StoreError
 from storage.room import Full
-from verify.sandbox.session import SandboxTrouble
+from verify.canvas.acts import InvalidAct
+from verify.canvas.splitting import NoRepair
+from verify.sandbox.session import CodeFailed, SandboxTrouble
 from verify.sources.errors import BadQuestion
 from verify.suite.folder import BadFolder
-from verify.workflow.graph import Miswired
+from verify.workflow.instances import Undrawable
+from verify.workflow.wiring import Miswired
 
 logger = logging.getLogger(__name__)
 
@@ -39,6 +46,10 @@ _STATUSES: list[tuple[type[Exception] | tuple[type[Exception], ...], int]] = [
     ((Invalid, BadFolder, Miswired, NotAdmitted, BadQuestion), 400),
     ((NotTheAuthor, NotSeated), 403),
     ((Superseded, TooLate), 409),
+    ((TaskExists, WasReverted), 409),
+    (DataIsPrivate, 403),
+    ((NoRepair, Undrawable, CodeFailed), 422),
+    (DamagedCanvas, 503),
     (BadName, 400),
     ((NotCleared, Closed), 403),
     (NoSitting, 404),
@@ -98,6 +109,8 @@ def problem_for(request: web.Request, error: Exception) -> Problem:
         return error
     if isinstance(error, ValidationError):
         return Problem(400, explain(error))
+    if isinstance(error, InvalidAct):
+        return Problem(409 if error.fault == "state" else 422, str(error), fault=error.fault)
     if isinstance(error, web.HTTPException):
         return Problem(
             error.status, f"{request.method} {request.rel_url.raw_path[:200]}: {error.reason.lower()}"

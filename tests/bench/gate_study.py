@@ -18,7 +18,7 @@ from dataclasses import replace
 from pydantic_core import to_json
 
 from tests.support.operators import MEAN_FILL, USELESS, case_for
-from verify.sandbox import runner
+from verify.sandbox import interpreter
 from verify.sandbox.choice import open_sandbox
 from verify.workflow import allowance, gate
 
@@ -53,7 +53,7 @@ class Unconfined:
     """The sandbox's own interpreter of jobs, with no fork. Only for the Operators that this study brings."""
 
     def run(self, job, budget):
-        return runner._execute(job)["outputs"]
+        return interpreter.execute(job)["outputs"]
 
 
 def value_alone(is_unconfined, case, seed, baseline):

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from protocol.data import pack, unpack
+from protocol.data import as_doubles, pack, unpack
 from tests.support.operators import HOARDER, MEAN_FILL, USELESS, case_for, forecaster, memoriser, repeating
 from tests.support.samples import folder
 from verify.suite.families import shipped_code
@@ -130,7 +130,7 @@ def test_the_hoarder_would_win_if_instances_shared_a_process():
     case = case_for(code=HOARDER)
     task = case.update.evidence.task
     longer, shorter = sorted(
-        draw(task, unpack(case.chunks[task.data[0]]), "1"), key=lambda one: -len(one.inputs["history"])
+        draw(task, as_doubles(case.chunks[task.data[0]]), "1"), key=lambda one: -len(one.inputs["history"])
     )[::31]
     # Both instances go to one child, inside the sandbox as ever.
     code = f"{HOARDER}\nhoarding = run\n" + forecaster(

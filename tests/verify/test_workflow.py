@@ -1,6 +1,6 @@
 import pytest
 
-from protocol.data import unpack
+from protocol.data import as_doubles
 from protocol.update import Edit
 from protocol.workflow import Operator, Port, Step
 from tests.support.samples import folder
@@ -8,20 +8,23 @@ from verify.suite.families import FORECAST
 from verify.suite.folder import read_folder
 from verify.suite.starter import starter_suite
 from verify.workflow import value
-from verify.workflow.graph import Miswired, edited, matches, ordered, plan
+from verify.workflow.graph import edited, matches, plan
 from verify.workflow.instances import draw
 from verify.workflow.trial import Trial
+from verify.workflow.wiring import Miswired, ordered
 
 _TASKS, _DATA = starter_suite()
 TASKS = {task.name: task for task in _TASKS}
-SERIES = {data.sha256: unpack(data.chunk) for data in _DATA}
+SERIES = {data.sha256: as_doubles(data.chunk) for data in _DATA}
 TASK = TASKS["forecast-co2"]
 SKILL = read_folder(folder()).skill
-SERIES_PORT = Port(type="float", shape=["n"])
 
 
 def operator(inputs, outputs):
-    ports = [dict.fromkeys(names.split(), SERIES_PORT) for names in (inputs, outputs)]
+    ports = [
+        {name: Port(type="float", shape=[f"{name}_length"]) for name in side.split()}
+        for side in (inputs, outputs)
+    ]
     return Operator(name="new", code="", inputs=ports[0], outputs=ports[1])
 
 
@@ -78,18 +81,21 @@ def test_instances_follow_from_the_seed_and_keep_their_answers_out(name):
         == list(draw(task, SERIES[task.data[0]], "1"))
         != list(draw(task, SERIES[task.data[0]], "2"))
     )
-    assert len({instance.scale for instance in instances}) == task.instances >= 32
+    assert len({str(instance) for instance in instances}) == task.instances >= 32
     for instance in instances:
         assert any(right is not None for right in instance.answer)
         if task.family == "forecast":
             assert None not in instance.inputs["history"]
             assert len(instance.answer) == instance.inputs["horizon"]
-        else:
+        elif task.family == "gap-fill":
             assert all(None in pair for pair in zip(instance.inputs["values"], instance.answer, strict=True))
+        else:
+            assert len(instance.inputs["train_x"]) == len(instance.inputs["train_y"]) >= 100
+            assert len(instance.inputs["test_x"]) == len(instance.answer) == 50
 
 
 def test_a_gap_in_a_history_is_filled_from_the_past_alone():
-    series = [float(number) if number % 2 else None for number in range(200)]
+    series = [float(number if number % 2 else "nan") for number in range(200)]
     for instance in draw(TASK, series, "1"):
         history = instance.inputs["history"]
         assert history[-1] == history[-2]

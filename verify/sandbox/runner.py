@@ -1,4 +1,4 @@
-"""The program inside the sandbox. It gets only the standard library and numpy.
+"""The program inside the sandbox. It gets only the standard library, numpy and the interpreter of jobs.
 
 For each instance the parent forks a watcher, and the watcher forks the child that runs it. The parent reads
 nothing and learns only whether to go on, so no child inherits anything of another. Before a child runs any
@@ -24,7 +24,9 @@ import statistics  # noqa: F401
 import struct
 import sys
 import time
-from typing import Any, NoReturn
+from typing import NoReturn
+
+from verify.sandbox.interpreter import execute
 
 REQUEST = struct.Struct("<III")
 REPLY = struct.Struct("<III")
@@ -38,12 +40,6 @@ _TICK_S = 0.01
 # A child can send no signal and no fault raises these, so they come from outside.
 _OUTSIDE_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT)
 _OUT_OF_MEMORY_STATUS = 77
-
-_OPERATOR_FILE = "<operator>"
-_REMEDIES = {
-    ModuleNotFoundError: ". Only the standard library and numpy exist in the sandbox",
-    PermissionError: ". An Operator may only compute: it cannot sleep, use the network or touch your files",
-}
 
 # The numbers of system calls on x86-64 and on AArch64.
 _ARCHITECTURES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
@@ -124,69 +120,6 @@ def _write(descriptor: int, data: bytes | memoryview) -> None:
         view = view[os.write(descriptor, view) :]
 
 
-class _Misfit(Exception):
-    """An Operator does not keep the contract. The message says how to."""
-
-
-def _call(step: dict[str, Any], arguments: dict[str, Any]) -> dict[str, Any]:
-    module = sys.modules["clawnode_operator"] = type(sys)("clawnode_operator")
-    exec(compile(step["code"], _OPERATOR_FILE, "exec"), vars(module))
-    wanted = f"def run({', '.join(arguments)})"
-    if not callable(run := getattr(module, "run", None)):
-        raise _Misfit(f"has no function called run. Define it at the top level: {wanted}")
-    try:
-        # A step that changes a list in place must not change it for the next.
-        outputs = run(**{p: v.copy() if isinstance(v, list) else v for p, v in arguments.items()})
-    except TypeError as error:
-        if _line_of(error) is None:
-            raise _Misfit(f"must name its parameters as its input ports: {wanted}. {error}") from None
-        raise
-    if not isinstance(outputs, dict) or not all(port in outputs for port in step["outputs"]):
-        raise _Misfit(f"must return a dict with the keys {step['outputs']}")
-    return {port: json.loads(json.dumps(outputs[port], default=_from_numpy)) for port in step["outputs"]}
-
-
-def _line_of(error: BaseException) -> int | None:
-    """The last line of the Operator's own code that the error passed through."""
-    line = error.lineno if isinstance(error, SyntaxError) and error.filename == _OPERATOR_FILE else None
-    trace = error.__traceback__
-    while trace is not None:
-        if trace.tb_frame.f_code.co_filename == _OPERATOR_FILE:
-            line = trace.tb_lineno
-        trace = trace.tb_next
-    return line
-
-
-def _explained(error: BaseException) -> str:
-    if isinstance(error, _Misfit):
-        return str(error)[:300]
-    place = f" at line {line}" if (line := _line_of(error)) else ""
-    detail = (error.msg if isinstance(error, SyntaxError) else str(error)) or ""
-    remedy = next((text for kind, text in _REMEDIES.items() if isinstance(error, kind)), "")
-    return f"raised {type(error).__name__}{place}{': ' if detail else ''}{detail[:200]}{remedy}"
-
-
-def _execute(job: dict[str, Any]) -> dict[str, Any]:
-    values = {f"task.{port}": value for port, value in job["inputs"].items()}
-    name = "the workflow"
-    try:
-        for step in job["steps"]:
-            name = step["operator"]
-            outputs = _call(step, {port: values[source] for port, source in step["inputs"].items()})
-            values |= {f"{step['name']}.{port}": value for port, value in outputs.items()}
-        return {"outputs": {port: values[source] for port, source in job["outputs"].items()}}
-    except MemoryError:
-        raise
-    except BaseException as error:
-        return {"error": f"{name} {_explained(error)}"}
-
-
-def _from_numpy(value: Any) -> Any:
-    if not hasattr(value, "tolist"):
-        raise TypeError(f"an output holds a {type(value).__name__}, which is not a number or a list")
-    return value.tolist()
-
-
 def _child(libc: ctypes.CDLL, program: bytes, request: tuple[int, ...], pipe: int, started: int) -> NoReturn:
     cpu_ms, memory_mb, size = request
     job = json.loads(_read(size))
@@ -207,7 +140,7 @@ def _child(libc: ctypes.CDLL, program: bytes, request: tuple[int, ...], pipe: in
         # Said on a socket that is closed before any Operator runs, so none can take it back.
         os.write(0, b"!")
         os.close(0)
-        _write(1, b"\n" + json.dumps(_execute(job)).encode())
+        _write(1, b"\n" + json.dumps(execute(job)).encode())
     except MemoryError:
         os._exit(_OUT_OF_MEMORY_STATUS)
     os._exit(0)

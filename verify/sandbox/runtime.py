@@ -3,9 +3,11 @@
 import importlib.util
 import sys
 import sysconfig
+from inspect import getsource
 from pathlib import Path
 
-from verify.sandbox import runner, warden
+from verify.sandbox import contracts, runner, warden
+from verify.sandbox import interpreter as job_interpreter
 from verify.sandbox.session import SandboxTrouble
 
 # One thread, because a child may start none, and the same order of sets in every run.
@@ -32,9 +34,13 @@ def numpy_folders() -> list[Path]:
 
 def command(python: str, *arguments: str) -> list[str]:
     """Starts the runner with no site packages, no working folder on its path and no bytecode written."""
-    return [python, "-S", "-P", "-B", "-c", Path(runner.__file__).read_text(encoding="utf-8"), *arguments]
+    # The sandbox cannot read this package, so the modules that the runner imports travel with it.
+    modules = "".join(
+        f"exec({getsource(module)!r}, vars(sys.modules.setdefault({module.__name__!r}, type(sys)('part'))))\n"
+        for module in (contracts, job_interpreter)
+    )
+    return [python, "-S", "-P", "-B", "-c", f"import sys\n{modules}{getsource(runner)}", *arguments]
 
 
 def warden_command(folder: str) -> list[str]:
-    source = Path(warden.__file__).read_text(encoding="utf-8")
-    return [str(interpreter()), "-S", "-P", "-B", "-c", source, folder]
+    return [str(interpreter()), "-S", "-P", "-B", "-c", getsource(warden), folder]

@@ -31,6 +31,10 @@ class CodeFailed(Exception):
     """The code's own failure: it raised an error, or broke a limit."""
 
 
+class CodeSaid(CodeFailed):
+    """A failure in the words of the sandbox's child, which an Operator can choose."""
+
+
 class Channel(Protocol):
     """The runner's standard input and output. Both calls raise OSError, at the latest after a time-out."""
 
@@ -94,7 +98,7 @@ class Session:
             case {"outputs": dict() as outputs}:
                 return outputs
             case {"error": str() as message}:
-                raise CodeFailed("".join(c if c.isprintable() else " " for c in message[:400]))
+                raise CodeSaid("".join(c if c.isprintable() else " " for c in message[:400]))
         raise CodeFailed("it ended without a result")
 
     def _receive(self, size: int) -> bytes:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from array import array
 from collections import Counter
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from verify.suite.sheet import BATCH_CELLS, Column, Unreadable, listed, number_t
 
 MAX_CLASSES = 64
 _MAX_SPELLINGS = 1024
+_UNANSWERED = itertools.repeat(math.nan)
 
 
 class Categories(NamedTuple):
@@ -56,15 +58,15 @@ def classes_of(
     if numbers is None:
         if not (found := categories_of(goal, MAX_CLASSES, notes)):
             raise _too_many(goal)
-        names, classes = found.names, array("d", map(found.numbered.__getitem__, goal))
+        names, classes = found.names, array("d", map(found.numbered.get, goal, _UNANSWERED))
     else:
         values: set[float] = set()
         for start in range(0, len(numbers), BATCH_CELLS):
-            values.update(numbers[start : start + BATCH_CELLS])
+            values.update(filter(math.isfinite, numbers[start : start + BATCH_CELLS]))
             if len(values) > MAX_CLASSES:
                 raise _too_many(goal)
         numbered = {value: number for number, value in enumerate(sorted(values))}
-        names, classes = list(map(number_text, numbered)), array("d", map(numbered.__getitem__, numbers))
+        names, classes = list(map(number_text, numbered)), array("d", map(numbered.get, numbers, _UNANSWERED))
     if len(names) < 2:
         raise Unreadable(f"the column {goal.name!r} has only the class {listed(names)}. It needs two or more")
     return names, classes

@@ -31,10 +31,13 @@ def read_table(
     features: list[str] | None = None,
     *,
     as_classes: bool = False,
+    with_unanswered: bool = False,
 ) -> Table:
     """With no features named, every column of numbers or of a few categories is one."""
     named = target if target is not None else next(iter(features or []), None)
-    return table_of(_sheet(name, content, samples_sheet, named), target, features, as_classes)
+    return table_of(
+        _sheet(name, content, samples_sheet, named), target, features, as_classes, with_unanswered
+    )
 
 
 def _sheet(

@@ -6,7 +6,7 @@ import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -14,16 +14,17 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from protocol.data import Data
 from protocol.errors import explain
 from protocol.fields import ANY_CASE, Name, PortName
-from protocol.task import RollingOrigin, Samples, Task
+from protocol.task import Samples, Task
 from protocol.update import Edit, Match, Skill
-from protocol.workflow import Operator, Port
-from verify.suite.families import FAMILIES, FORECAST, MASK, Family, shipped_code
+from protocol.workflow import Operator
+from verify.suite.families import FAMILIES, FORECAST, GAP_FILL, Family, shipped_code
+from verify.suite.own import DEFAULT_HORIZON, Choices, Starter, make_task
 from verify.suite.table import Unreadable, as_cell, read_column
-from verify.workflow.instances import MAX_HISTORY_SAMPLES, Series, Undrawable, draw
+from verify.workflow.instances import MAX_HISTORY_SAMPLES, Undrawable
+from verify.workflow.notation import TypedConstraint, TypedPort
 
 MANIFEST = "update.toml"
 _MAX_FRONT_MATTER_CHARS = 8192
-_DEFAULT_HORIZON = 6
 
 
 class BadFolder(ValueError):
@@ -34,15 +35,13 @@ class _Table(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-class _Port(Port):
-    model_config = ConfigDict(extra="forbid")
-
-
 class _Operator(_Table):
     file: str
     # The family's own ports, unless others are given.
-    inputs: dict[PortName, _Port] | None = None
-    outputs: dict[PortName, _Port] | None = None
+    inputs: dict[PortName, TypedPort] | None = None
+    outputs: dict[PortName, TypedPort] | None = None
+    requires: list[TypedConstraint] = []
+    ensures: list[TypedConstraint] = []
 
 
 class _Source(_Table):
@@ -50,10 +49,11 @@ class _Source(_Table):
     column: str
     period: Annotated[float, Field(ge=1, le=1e6)] | None = None
     horizon: Samples | None = None
+    features: list[str] | None = None
 
 
 class _Manifest(_Table):
-    family: Annotated[Literal["forecast", "gap-fill"], ANY_CASE]
+    family: Annotated[Starter, ANY_CASE]
     needs: list[PortName] = []
     step: Name | None = None
     before: _Operator | None = None
@@ -67,6 +67,7 @@ class Folder:
     skill: Skill
     task: Task
     data: list[Data]
+    notes: list[str]
 
 
 def read_folder(files: Mapping[str, str]) -> Folder:
@@ -97,28 +98,32 @@ def read_folder(files: Mapping[str, str]) -> Folder:
         skill = Skill(
             name=front.name,
             match=Match(family=family.name, needs=manifest.needs),
-            edit=Edit(step=manifest.step or family.step, **operators),
+            edit=Edit.model_validate({"step": manifest.step or family.step} | operators),
             description=front.description,
             prose=prose,
         )
     except ValidationError as error:
         raise BadFolder(f"the Skill cannot be published: {explain(error)}") from None
     try:
-        series = read_column(text_of(manifest.source.file), manifest.source.column)
-        return Folder(skill, *_source_task(family, series, manifest.source))
+        choices = Choices(name="source", family=family.name, **manifest.source.model_dump(exclude={"file"}))
+        made = make_task(
+            choices, manifest.source.file, text_of(manifest.source.file).encode(errors="replace")
+        )
+    except ValidationError as error:
+        raise BadFolder(f"{MANIFEST}: {explain(error)}") from None
     except (Unreadable, Undrawable) as error:
         raise BadFolder(f"{manifest.source.file}: {error}") from None
+    return Folder(skill, made.task, made.data, made.notes)
 
 
 def _operator(family: Family, skill: str, place: str, entry: _Operator, code: str) -> Operator:
-    def ports(given: dict[str, _Port] | None, usual: dict[str, Port]) -> dict[str, Port]:
-        return usual if given is None else {name: Port(**port.model_dump()) for name, port in given.items()}
-
     return Operator(
         name=skill if place == "replace" else f"{skill[:56].rstrip('-')}-{place}",
         code=code,
-        inputs=ports(entry.inputs, family.inputs),
-        outputs=ports(entry.outputs, family.outputs),
+        inputs=family.inputs if entry.inputs is None else entry.inputs,
+        outputs=family.outputs if entry.outputs is None else entry.outputs,
+        requires=entry.requires,
+        ensures=entry.ensures,
     )
 
 
@@ -143,19 +148,6 @@ def _front_matter(text: str) -> tuple[_FrontMatter, str]:
         ) from None
 
 
-def _source_task(family: Family, series: Series, source: _Source) -> tuple[Task, list[Data]]:
-    if family is FORECAST:
-        period = None if source.period is None else f"{source.period:f}".rstrip("0").rstrip(".")
-        task, data = family.task(
-            "source", series, RollingOrigin(horizon=source.horizon or _DEFAULT_HORIZON, period=period)
-        )
-    else:
-        task, data = family.task("source", series, MASK)
-    # Drawing one instance finds out now whether the series is long enough.
-    next(draw(task, series, "0"))
-    return task, data
-
-
 def _check_period(period: float, samples: int, horizon: int) -> None:
     """A season shows only in a history that holds two of them, and a little more to centre the trend."""
     history = min(samples - horizon, MAX_HISTORY_SAMPLES)
@@ -177,14 +169,20 @@ def new_folder(
 ) -> dict[str, str]:
     """The files of a folder that can be proposed as it is. Raises Unreadable or BadFolder."""
     family = FAMILIES[family_name]
-    series = read_column(table, column)
-    settings = ""
+    settings, source, kept = "", table, column
+    if family in (FORECAST, GAP_FILL):
+        series, kept = read_column(table, column), "value"
+        source = "sample,value\n" + "".join(
+            f"{index},{as_cell(one)}\n" for index, one in enumerate(series, 1)
+        )
+    else:
+        settings = '# features = ["one column", "another"]\n'
     if family is FORECAST:
         if period is not None and not (math.isfinite(period) and period >= 1):
             raise BadFolder("the period is a number of samples, and at least 1")
         if period is not None:
-            _check_period(period, len(series), horizon or _DEFAULT_HORIZON)
-        settings = f"horizon = {horizon or _DEFAULT_HORIZON}\n"
+            _check_period(period, len(series), horizon or DEFAULT_HORIZON)
+        settings = f"horizon = {horizon or DEFAULT_HORIZON}\n"
         settings += f"period = {period}\n" if period else "# period = 12\n"
     skill = re.sub(r"[^a-z0-9]+", "-", name.lower())[:64].strip("-") or "new-skill"
     files = {
@@ -192,9 +190,13 @@ def new_folder(
             name=skill, description=json.dumps(f"A repair for {family.name} tasks, found on {column[:200]}.")
         ),
         "operator.py": shipped_code(family.example),
-        MANIFEST: _MANIFEST.format(family=family.name, step=family.step, settings=settings),
-        "source.csv": "sample,value\n"
-        + "".join(f"{index},{as_cell(value)}\n" for index, value in enumerate(series, 1)),
+        MANIFEST: _MANIFEST.format(
+            family=family.name,
+            step=family.step,
+            column=json.dumps(kept, ensure_ascii=False),
+            settings=settings,
+        ),
+        "source.csv": source,
     }
     read_folder(files)
     return files
@@ -223,5 +225,5 @@ file = "operator.py"
 # The task on which the repair was found. Validators replay it, and then judge on their own tasks.
 [source]
 file = "source.csv"
-column = "value"
+column = {column}
 {settings}"""

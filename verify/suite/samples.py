@@ -8,7 +8,7 @@ from array import array
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from verify.suite.categories import Categories, categories_of, classes_of, missing_texts
 from verify.suite.notation import (
@@ -38,21 +38,29 @@ class Table:
     # Row by row: the features, and then the target if there is one.
     values: array[float]
     notes: list[str]
+    # Where each row stands in its file, and whether that counts lines or rows.
+    lines: array[int] = field(compare=False)
+    unit: str = field(compare=False)
 
 
-def table_of(sheet: Sheet, target: str | None, features: list[str] | None, as_classes: bool) -> Table:
+def table_of(
+    sheet: Sheet, target: str | None, features: list[str] | None, as_classes: bool, with_unanswered: bool
+) -> Table:
+    """A row with no target is dropped, or else has NaN for it."""
     if as_classes and target is None:
         raise Unreadable("classes need a target. Name the column that holds them")
     chosen = _chosen(sheet, target, features)
-    columns = sheet.read(chosen, _size_watch(target is not None))
+    columns = sheet.read(chosen, _size_watch(target is not None and not with_unanswered))
     notes = list(sheet.notes)
     if not columns[0].lines:
         raise Unreadable("it has no rows of values")
     goal = columns[-1] if target is not None else None
-    if goal:
+    if goal and not with_unanswered:
         _drop_unlabelled(columns, as_classes, notes)
     shares = {column: numeric_share(column, not (as_classes and column is goal)) for column in columns}
     numeric = [c for c in columns if c is not goal and c.name and (shares[c] or 0) >= _NUMERIC_FEATURE]
+    if goal and shares[goal] is None and not as_classes:
+        raise _empty(goal)
     if goal and not as_classes and not shares[goal]:
         raise goal.fault(0, f"is not a number. Read {goal.name!r} as classes, or name another target")
     if goal and (not as_classes or (shares[goal] or 0) >= _NUMERIC_CLASSES):
@@ -83,7 +91,9 @@ def table_of(sheet: Sheet, target: str | None, features: list[str] | None, as_cl
     if goal and as_classes:
         classes, numbers[goal] = classes_of(goal, numbers.get(goal), notes)
     packed = _packed(columns, numbers, categories, len(names) + (goal is not None))
-    return Table(names, goal.name if goal else None, classes, packed, notes)
+    return Table(
+        names, goal.name if goal else None, classes, packed, notes, columns[0].lines, columns[0].unit
+    )
 
 
 def _chosen(sheet: Sheet, target: str | None, features: list[str] | None) -> list[int]:
@@ -170,7 +180,7 @@ def _drop_unlabelled(columns: list[Column], as_classes: bool, notes: list[str]) 
         missing = missing_texts(goal) if is_text else MISSING
         kept = bytes(normal(cell).casefold() not in missing for cell in goal)
     if not any(kept):
-        raise Unreadable(f"the column {goal.name!r} is empty. Name another target")
+        raise _empty(goal)
     if dropped := kept.count(0):
         first = f"{goal.unit} {goal.lines[kept.index(0)]}"
         notes.append(
@@ -179,6 +189,10 @@ def _drop_unlabelled(columns: list[Column], as_classes: bool, notes: list[str]) 
             else f"{dropped} rows with no {goal.name!r} are dropped, the first at {first}"
         )
         _keep(columns, kept)
+
+
+def _empty(goal: Column) -> Unreadable:
+    return Unreadable(f"the column {goal.name!r} is empty. Name another target")
 
 
 def _numbers(columns: list[Column], separator: str | None) -> dict[Column, array[float]]:

@@ -1,11 +1,13 @@
-"""The validation tasks that every new charter names: both families over five real series."""
+"""The validation tasks that every new charter names: two families on real series, two on real tables."""
 
 from importlib import resources
 from typing import NamedTuple
 
 from protocol.data import Data
 from protocol.task import RollingOrigin, Task
-from verify.suite.families import FORECAST, GAP_FILL, MASK
+from verify.suite import shipped_tables
+from verify.suite.datafile import read_table
+from verify.suite.families import CLASSIFICATION, FORECAST, GAP_FILL, MASK, REGRESSION, Family, split_for
 from verify.suite.table import read_column
 
 
@@ -34,7 +36,25 @@ def starter_suite() -> tuple[list[Task], list[Data]]:
     for name, shipped in SERIES.items():
         series = read_column(shipped.text, shipped.column)
         origin = RollingOrigin(horizon=shipped.horizon, period=shipped.period)
-        forecast, chunks = FORECAST.task(f"forecast-{name}", series, origin)
-        tasks += [forecast, GAP_FILL.task(f"gap-fill-{name}", series, MASK)[0]]
+        forecast, chunks = FORECAST.task(f"forecast-{name}", series, origin, f"Forecast {shipped.column}.")
+        filling, _ = GAP_FILL.task(f"gap-fill-{name}", series, MASK, f"Fill the gaps in {shipped.column}.")
+        tasks += [forecast, filling]
         data += chunks
+    for family, tables in (
+        (REGRESSION, shipped_tables.REGRESSION),
+        (CLASSIFICATION, shipped_tables.CLASSIFICATION),
+    ):
+        for name, table in tables.items():
+            task, chunks = table_task(family, name, table)
+            tasks.append(task)
+            data += chunks
     return tasks, data
+
+
+def table_task(family: Family, name: str, shipped: shipped_tables.ShippedTable) -> tuple[Task, list[Data]]:
+    has_classes = family is CLASSIFICATION
+    table = read_table(
+        shipped.file, shipped.content, shipped.target, shipped.features, as_classes=has_classes
+    )
+    split = split_for(table.features, table.classes)
+    return family.task(f"{family.name}-{name}", table.values, split, shipped.objective)

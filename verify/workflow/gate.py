@@ -4,19 +4,21 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from protocol.data import pack, unpack
+from protocol.data import as_doubles, pack, unpack
 from protocol.errors import Invalid
 from protocol.limits import MAX_REASON_CHARS
 from protocol.review import Judgement, Verdict
 from protocol.task import Task
 from protocol.update import Evidence, Run, Skill, Update
+from protocol.workflow import Workflow
 from verify.sandbox.choice import Choice, backend_name, open_sandbox
 from verify.sandbox.session import Sandbox, SandboxTrouble
 from verify.workflow import value
 from verify.workflow.allowance import Charged, Overspent, Timed
-from verify.workflow.graph import Miswired, edited, matches, ordered, plan
-from verify.workflow.instances import Instance, Undrawable, draw
+from verify.workflow.graph import edited, matches, plan
+from verify.workflow.instances import Doubles, Instance, Undrawable, draw
 from verify.workflow.trial import Trial, reproduces, try_workflow
+from verify.workflow.wiring import Miswired, ordered
 
 RULES = "gate/1"
 
@@ -72,13 +74,15 @@ def judge(case: Case, sandbox: Choice) -> Judgement:
     return Judgement(verdict=verdict, rules=RULES, reasons=reasons, evidence=evidence)
 
 
-def record_evidence(skill: Skill, task: Task, chunks: Chunks, seed: str, sandbox: Choice) -> Evidence:
+def record_evidence(
+    skill: Skill, task: Task, chunks: Chunks, seed: str, sandbox: Choice, unrepaired: Workflow | None = None
+) -> Evidence:
     """The author's side: runs the source task before and after the repair. Raises Miswired or Undrawable."""
-    instances = _instances(task, chunks, seed)
+    instances, unrepaired = instances_of(task, chunks, seed), unrepaired or task.baseline
     runs = []
     with open_sandbox(sandbox) as session:
         charged = Charged(Timed(session))
-        for workflow in (task.baseline, edited(task, task.baseline, skill.edit)):
+        for workflow in (unrepaired, edited(task, unrepaired, skill.edit)):
             try:
                 trial = try_workflow(charged, task, workflow, instances)
             except Overspent as fault:
@@ -87,8 +91,12 @@ def record_evidence(skill: Skill, task: Task, chunks: Chunks, seed: str, sandbox
     return Evidence(task=task, seed=seed, before=runs[0], after=runs[1])
 
 
-def _instances(task: Task, chunks: Chunks, seed: str) -> list[Instance]:
-    return list(draw(task, unpack(b"".join(chunks[sha256] for sha256 in task.data)), seed))
+def data_of(task: Task, chunks: Chunks) -> Doubles:
+    return as_doubles(b"".join(chunks[sha256] for sha256 in task.data))
+
+
+def instances_of(task: Task, chunks: Chunks, seed: str) -> list[Instance]:
+    return list(draw(task, data_of(task, chunks), seed))
 
 
 def _require_means(case: Case) -> None:
@@ -116,7 +124,7 @@ def _replay(session: Sandbox, case: Case, evidence: dict[str, Any]) -> str:
             raise Miswired("the Skill does not match its own source task")
         if edited(task, claim.before.workflow, skill.edit) != claim.after.workflow:
             raise Miswired("the repaired workflow is not what the Skill's edit makes of the unrepaired one")
-        instances = _instances(task, case.chunks, claim.seed)
+        instances = instances_of(task, case.chunks, claim.seed)
         recorded = unpack(claim.after.output or b"")
     except (Miswired, Undrawable, Invalid) as fault:
         raise Ruling("reject", f"replay: {fault}") from None
@@ -157,11 +165,8 @@ def _ablations(
         if len(edit.operators) == 1:
             yield operator.name, before
             continue
-        # What only this Operator gives becomes None, so an input that is declared and ignored is no use.
-        code = f"def run():\n    return {dict.fromkeys(operator.outputs)!r}\n"
-        blank = operator.model_copy(update={"code": code, "inputs": {}})
         try:
-            workflow = edited(claim.task, claim.before.workflow, edit.model_copy(update={place: None}), blank)
+            workflow = edited(claim.task, claim.before.workflow, edit, without=place)
         except Miswired as fault:
             yield operator.name, Trial([], [], str(fault))
         else:
@@ -177,7 +182,7 @@ def weigh(session: Sandbox, charged: Sandbox, case: Case, evidence: dict[str, An
     rows = evidence["tasks"] = []
     for task in case.validation_tasks:
         try:
-            instances = _instances(task, case.chunks, case.seed)
+            instances = instances_of(task, case.chunks, case.seed)
         except (Undrawable, Invalid) as fault:
             rows.append({"task": task.name, "effect": "unchecked", "cause": str(fault)})
             continue
@@ -194,7 +199,7 @@ def weigh(session: Sandbox, charged: Sandbox, case: Case, evidence: dict[str, An
             rows.append({"task": task.name, "effect": "unchecked", "cause": f"without it, {before.failure}"})
             continue
         comparisons.append(value.compare(task.name, before, after or before, is_source=case.is_source(task)))
-        rows.append(_row(comparisons[-1]) | note)
+        rows.append(row_of(comparisons[-1]) | note)
     _require_two([one.task for one in comparisons if not one.is_source])
     evidence["mean_gain"] = _text(value.mean_gain(comparisons))
     if objections := value.objections(comparisons):
@@ -206,7 +211,7 @@ def weigh(session: Sandbox, charged: Sandbox, case: Case, evidence: dict[str, An
     )
 
 
-def _row(comparison: value.Comparison) -> dict[str, Any]:
+def row_of(comparison: value.Comparison) -> dict[str, Any]:
     return {
         "task": comparison.task,
         "effect": comparison.effect,

@@ -1,140 +1,124 @@
-"""Checks a workflow's wiring, edits it, and plans a task with a program's Skills."""
+"""Edits a workflow, and plans a task with a program's Skills."""
 
-import graphlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from protocol.task import RollingOrigin, Task
-from protocol.update import Edit, Skill
-from protocol.workflow import TASK, Operator, Port, Step, Workflow
+from protocol.update import INPUT, STEP, Edit, Skill
+from protocol.workflow import OUTPUT, TASK, Operator, Port, Step, Workflow
+from verify.workflow.wiring import Miswired, clash, wire
+
+# No Operator from outside can have this name.
+BLANK = "(nothing)"
 
 
-class Miswired(Exception):
-    """A workflow is not a well-typed graph, or an edit does not fit it."""
+def edited(task: Task, workflow: Workflow, edit: Edit, *, without: str | None = None) -> Workflow:
+    """A new input reads its wire, or else the nearest port of its name: the edit's, the step's, the task's.
 
-
-def ordered(task: Task, workflow: Workflow) -> list[str]:
-    """The steps that feed the output, each after those that it reads. Checks every edge."""
-    if TASK in workflow.steps:
-        raise Miswired(f"no step may be called {TASK}")
-    ports = _ports(task, workflow.steps)
-    for name, step in workflow.steps.items():
-        _check_edges(ports, step.inputs, step.operator.inputs, name)
-    _check_edges(ports, workflow.outputs, task.outputs, "output")
-
-    graph: dict[str, list[str]] = {}
-    needed = _steps_of(workflow.outputs)
-    while needed:
-        if (name := needed.pop()) not in graph:
-            graph[name] = _steps_of(workflow.steps[name].inputs)
-            needed += graph[name]
-    try:
-        return list(graphlib.TopologicalSorter(graph).static_order())
-    except graphlib.CycleError:
-        raise Miswired("the steps form a cycle") from None
-
-
-def _ports(task: Task, steps: dict[str, Step]) -> dict[str, Port]:
-    ports = {f"{TASK}.{name}": port for name, port in task.inputs.items()}
-    for name, step in steps.items():
-        ports |= {f"{name}.{output}": port for output, port in step.operator.outputs.items()}
-    return ports
-
-
-def _steps_of(edges: dict[str, str]) -> list[str]:
-    return sorted({source.partition(".")[0] for source in edges.values()} - {TASK})
-
-
-def _check_edges(ports: dict[str, Port], edges: dict[str, str], wanted: dict[str, Port], owner: str) -> None:
-    if unmatched := sorted(edges.keys() ^ wanted.keys()):
-        raise Miswired(f"{owner}.{unmatched[0]} is not wired, or is not a port")
-    for name, source in edges.items():
-        if source not in ports:
-            raise Miswired(f"{owner}.{name} reads {source}, which nothing gives")
-        if clash := _clash(ports[source], wanted[name]):
-            raise Miswired(f"{source} does not fit {owner}.{name}: {clash}")
-
-
-def _clash(given: Port, wanted: Port) -> str | None:
-    if given.type != wanted.type:
-        return f"it gives {given.type}, not {wanted.type}"
-    if len(given.shape) != len(wanted.shape):
-        return "one is a series and the other a single value"
-    if given.gaps and not wanted.gaps:
-        return "it may have gaps"
-    if given.unit and wanted.unit and given.unit != wanted.unit:
-        return f"it gives {given.unit}, not {wanted.unit}"
-    return None
-
-
-def edited(task: Task, workflow: Workflow, edit: Edit, spare: Operator | None = None) -> Workflow:
-    """Each new input reads the nearest port of its name: the edit's own, the step's, then the task's.
-
-    An input that none of them fits reads the output of its name from `spare`, which takes no inputs.
+    `without` is a place to leave empty. An input that only its Operator could give then reads None, so
+    one that is declared and ignored is shown to be of no use.
     """
-    target = workflow.steps.get(edit.step)
-    if target is None:
+    if (target := workflow.steps.get(edit.step)) is None:
         raise Miswired(f"the workflow has no step called {edit.step}")
-    steps, outputs = dict(workflow.steps), workflow.outputs
-    nearest = {name: f"{TASK}.{name}" for name in task.inputs} | target.inputs
-    spare_step = _unused_name(steps)
-    if spare is not None:
-        steps[spare_step] = Step(operator=spare, inputs={})
+    placing = _Placing(task, workflow, edit, target)
+    new = edit.operators
+    if without is not None:
+        placing.leave_out(without, new.pop(without))
+    for place in (place for place in new if place.startswith("before")):
+        placing.add(place, new[place], _unused_name(placing.steps))
+    moved = placing.add(STEP, new.get(STEP, target.operator), edit.step)
+    for place in (place for place in new if place.startswith("after")):
+        moved |= placing.add(place, new[place], _unused_name(placing.steps))
+    moved |= {port: source for port in target.operator.outputs if (source := placing.wired(OUTPUT, port))}
 
-    def source_of(operator: Operator, port: str) -> str:
-        if spare is not None and port in spare.outputs:
-            given = _ports(task, steps).get(nearest.get(port, ""))
-            if given is None or _clash(given, operator.inputs[port]):
-                return f"{spare_step}.{port}"
-        if port not in nearest:
-            raise Miswired(f"nothing gives {operator.name} its input {port}")
-        return nearest[port]
+    def rewired(edges: dict[str, str]) -> dict[str, str]:
+        sources = {f"{edit.step}.{port}": source for port, source in moved.items()}
+        return {port: sources.get(source, source) for port, source in edges.items()}
 
-    def place(name: str, operator: Operator) -> dict[str, str]:
-        inputs = {port: source_of(operator, port) for port in operator.inputs}
-        steps[name] = Step(operator=operator, inputs=inputs)
-        given = {port: f"{name}.{port}" for port in operator.outputs}
-        nearest.update(given)
-        return given
-
-    if edit.before is not None:
-        place(_unused_name(steps), edit.before)
-    place(edit.step, edit.replace or target.operator)
-    if edit.after is not None:
-        name = _unused_name(steps)
-        moved = {f"{edit.step}.{port}": source for port, source in place(name, edit.after).items()}
-        for other in steps.keys() - {name}:
-            steps[other] = steps[other].model_copy(update={"inputs": _rewired(steps[other].inputs, moved)})
-        outputs = _rewired(outputs, moved)
+    for other in workflow.steps.keys() - {edit.step}:
+        step = workflow.steps[other]
+        placing.steps[other] = step.model_copy(update={"inputs": rewired(step.inputs)})
     try:
-        result = Workflow(steps=steps, outputs=outputs)
+        result = Workflow(steps=placing.steps, outputs=rewired(workflow.outputs))
     except ValueError:
         raise Miswired("the workflow would have too many steps") from None
-    ordered(task, result)
+    wire(task, result)
     return result
+
+
+class _Placing:
+    """An edit's Operators as they take their places, one after another."""
+
+    def __init__(self, task: Task, workflow: Workflow, edit: Edit, target: Step) -> None:
+        self.steps = dict(workflow.steps)
+        self._task = task
+        self._wires = edit.wires
+        self._nearest = {name: f"{TASK}.{name}" for name in task.inputs} | target.inputs
+        # The source that each name in a wire stands for.
+        self._named = {f"{TASK}.{name}": f"{TASK}.{name}" for name in task.inputs}
+        self._named |= {f"{INPUT}.{name}": source for name, source in target.inputs.items()}
+        self._blanks: dict[str, str] = {}
+
+    def leave_out(self, place: str, operator: Operator) -> None:
+        code = f"def run():\n    return {dict.fromkeys(operator.outputs)!r}\n"
+        blank = operator.model_copy(update={"name": BLANK, "code": code, "inputs": {}})
+        name = _unused_name(self.steps)
+        self.steps[name] = Step.model_construct(operator=blank, inputs={})
+        self._blanks = {port: f"{name}.{port}" for port in operator.outputs}
+        self._blanks |= {f"{place}.{port}": f"{name}.{port}" for port in operator.outputs}
+
+    def wired(self, place: str, port: str) -> str | None:
+        return self._named.get(self._wires.get(f"{place}.{port}", ""))
+
+    def add(self, place: str, operator: Operator, name: str) -> dict[str, str]:
+        inputs = {port: self._source(place, operator, port) for port in operator.inputs}
+        self.steps[name] = Step(operator=operator, inputs=inputs)
+        given = {port: f"{name}.{port}" for port in operator.outputs}
+        self._nearest |= given
+        self._named |= {f"{place}.{port}": source for port, source in given.items()}
+        return given
+
+    def _source(self, place: str, operator: Operator, port: str) -> str:
+        source = self.wired(place, port) or self._nearest.get(port)
+        blank = self._blanks.get(self._wires.get(f"{place}.{port}", port))
+        given = self._port(source) if source else None
+        if blank and (given is None or clash(given, operator.inputs[port])):
+            return blank
+        if source is None:
+            raise Miswired(f"nothing gives {operator.name} its input {port}")
+        return source
+
+    def _port(self, source: str) -> Port | None:
+        owner, _, port = source.partition(".")
+        step = self.steps.get(owner)
+        return (step.operator.outputs if step else self._task.inputs).get(port)
 
 
 def _unused_name(steps: dict[str, Step]) -> str:
     return next(name for number in range(1, len(steps) + 2) if (name := f"added-{number}") not in steps)
 
 
-def _rewired(edges: dict[str, str], moved: dict[str, str]) -> dict[str, str]:
-    return {port: moved.get(source, source) for port, source in edges.items()}
+def supplied(task: Task) -> set[str]:
+    """The inputs that have a value."""
+    lacks_period = isinstance(task.draw, RollingOrigin) and task.draw.period is None
+    return set(task.inputs) - ({"period"} if lacks_period else set())
 
 
 def matches(skill: Skill, task: Task) -> bool:
-    supplied = set(task.inputs)
-    if isinstance(task.draw, RollingOrigin) and task.draw.period is None:
-        supplied.discard("period")
-    return skill.match.family == task.family and supplied.issuperset(skill.match.needs)
+    return skill.match.family == task.family and supplied(task).issuperset(skill.match.needs)
 
 
 def plan(task: Task, skills: Iterable[Skill]) -> Workflow:
     """The baseline, with each matching Skill's edit in order. An edit that does not fit is left out."""
+    return [task.baseline, *(workflow for _, workflow in applied(task, skills))][-1]
+
+
+def applied(task: Task, skills: Iterable[Skill]) -> Iterator[tuple[int, Workflow]]:
+    """The index of each Skill that a plan uses, and the workflow that it leaves."""
     workflow = task.baseline
-    for skill in skills:
+    for index, skill in enumerate(skills):
         if matches(skill, task):
             try:
                 workflow = edited(task, workflow, skill.edit)
             except Miswired:
                 continue
-    return workflow
+            yield index, workflow

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from protocol.task import Constraint, Task
+from protocol.task import Task
 from protocol.workflow import Workflow
-from verify.sandbox.session import CodeFailed, Sandbox
-from verify.workflow.graph import Miswired, ordered
+from verify.sandbox.contracts import Broken, check_inputs, check_outputs
+from verify.sandbox.session import CodeFailed, CodeSaid, Sandbox
+from verify.workflow import metrics
 from verify.workflow.instances import Instance
-
-# Far beyond any measurement, and small enough that sums and squares of errors stay finite.
-_MAX_MAGNITUDE = 1e100
+from verify.workflow.jobs import job_for
+from verify.workflow.wiring import Miswired, Wiring, wire
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,8 @@ class Trial:
     errors: list[float]
     output: list[float]
     failure: str | None = None
+    # Whether an Operator could have chosen the failure's words.
+    is_quoted: bool = False
 
     @property
     def error(self) -> float:
@@ -30,67 +32,41 @@ class Trial:
 
 def try_workflow(sandbox: Sandbox, task: Task, workflow: Workflow, instances: Sequence[Instance]) -> Trial:
     """Stops at the first instance that fails. Raises SandboxTrouble if the failure is not the code's."""
-    errors, output = [], []
+    errors, output = [], list[float]()
     try:
-        job = {"steps": _steps(task, workflow), "outputs": workflow.outputs}
+        wiring = wire(task, workflow)
+        check_units(task, workflow, wiring)
+        job = job_for(workflow, wiring)
         for instance in instances:
-            inputs = {port: instance.inputs.get(port) for port in task.inputs}
-            values = _constrained(task, instance, sandbox.run(job | {"inputs": inputs}, task.budget))
-            scored = [
-                abs(got - right)
-                for got, right in zip(values, instance.answer, strict=True)
-                if right is not None
-            ]
-            errors.append(statistics.fmean(scored) / instance.scale)
-            output += values
+            values = constrained(task, instance, sandbox.run(job | {"inputs": instance.inputs}, task.budget))
+            pairs = [pair for pair in zip(values, instance.answer, strict=True) if pair[1] is not None]
+            error = metrics.ERRORS[task.metric](pairs)
+            errors.append(error / instance.scale if task.metric in metrics.IN_UNITS else error)
+            output += [float(one) for row in values for one in (row if isinstance(row, list) else [row])]
     except (CodeFailed, Miswired) as failure:
-        return Trial([], [], str(failure))
+        return Trial([], [], str(failure), isinstance(failure, CodeSaid))
     return Trial(errors, output)
 
 
-def _steps(task: Task, workflow: Workflow) -> list[dict[str, Any]]:
-    steps = [(name, workflow.steps[name]) for name in ordered(task, workflow)]
-    return [
-        {
-            "name": name,
-            "operator": step.operator.name,
-            "code": step.operator.code,
-            "inputs": step.inputs,
-            "outputs": sorted(step.operator.outputs),
-        }
-        for name, step in steps
-    ]
+def check_units(task: Task, workflow: Workflow, wiring: Wiring) -> None:
+    """The edge converts an output whose unit is known. This constraint refuses one whose unit is not."""
+    for constraint in task.constraints:
+        source = workflow.outputs.get(constraint.port)
+        if constraint.rule == "unit" and source and not wiring.flows[source].unit:
+            raise CodeFailed(f"it breaks the constraint unit: {source} must state the unit that it is in")
 
 
-def _constrained(task: Task, instance: Instance, outputs: dict[str, Any]) -> list[float]:
-    """The scored output, if every hard constraint holds. The metric needs two, stated or not."""
-    sizes = {name: value for name, value in instance.inputs.items() if isinstance(value, int)}
-    for name, port in task.inputs.items():
-        if port.shape and isinstance(given := instance.inputs.get(name), list):
-            sizes[port.shape[0]] = len(given)
-    lengths = {name: sizes.get(port.shape[0]) for name, port in task.outputs.items() if port.shape}
-    lengths[instance.port] = len(instance.answer)
-    implied = [Constraint(rule="shape", port=instance.port), Constraint(rule="finite", port=instance.port)]
-    for constraint in (*implied, *task.constraints):
-        name, value = constraint.port, outputs.get(constraint.port)
-        if constraint.rule == "shape" and not _has_shape(value, name in lengths, lengths.get(name)):
-            wanted = f"a list of {lengths[name] or 'some'} numbers" if name in lengths else "one number"
-            raise CodeFailed(f"it breaks the constraint shape: {name} must be {wanted}")
-        if constraint.rule == "finite" and not all(
-            map(_is_finite, value if isinstance(value, list) else [value])
-        ):
-            raise CodeFailed(
-                f"it breaks the constraint finite: {name} holds something other than a finite number"
-            )
-    return [float(value) for value in outputs[instance.port]]
-
-
-def _has_shape(value: object, is_series: bool, length: int | None) -> bool:
-    return (is_series and length in (None, len(value))) if isinstance(value, list) else not is_series
-
-
-def _is_finite(value: Any) -> bool:
-    return type(value) in (int, float) and abs(value) < _MAX_MAGNITUDE
+def constrained(task: Task, instance: Instance, outputs: dict[str, Any]) -> list[Any]:
+    """The scored output, if every hard constraint holds. Ports imply the shape, and finite numbers."""
+    contract = task.model_dump(include={"inputs", "outputs"}) | {
+        "requires": [],
+        "ensures": [constraint.model_dump() for constraint in task.constraints],
+    }
+    try:
+        check_outputs(contract, outputs, check_inputs(contract, instance.inputs))
+    except Broken as broken:
+        raise CodeFailed(f"it breaks {broken}") from None
+    return list(outputs[instance.port])
 
 
 def reproduces(trial: Trial, recorded: Sequence[float | None]) -> bool:

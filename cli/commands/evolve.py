@@ -1,0 +1,145 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from cli.client import Client
+from cli.commands.canvas import CanvasId
+from cli.commands.propose import Force, publish_update
+from cli.files import read_text
+from cli.output import AgentToken, AsJson, date, inline, say, say_gate, say_json, say_table, short
+
+group = typer.Typer(name="evolve", help="Turn a canvas's repair into an update.", no_args_is_help=True)
+
+_CandidateId = Annotated[str, typer.Argument(metavar="CANDIDATE", help="Its id, which is its canvas's.")]
+_MAX_PROSE_BYTES = 64 * 1024
+
+
+@group.command()
+def propose(
+    context: typer.Context,
+    canvas: CanvasId,
+    name: Annotated[str | None, typer.Option(help="The Skill's, such as clip-negatives.")] = None,
+    description: Annotated[str | None, typer.Option(metavar="TEXT", help="When it helps, in a line.")] = None,
+    prose: Annotated[Path | None, typer.Option(metavar="FILE", help="More for agents to read.")] = None,
+    token: AgentToken = None,
+    as_json: AsJson = False,
+) -> None:
+    """Split a canvas's repair into Operators and a Skill, and finish the canvas. Publishes nothing."""
+    wording = {
+        "name": name,
+        "description": description,
+        "prose": prose and read_text(prose, _MAX_PROSE_BYTES),
+    }
+    _, candidate = Client(context.obj, token=token).post("candidates", body={"canvas": canvas} | wording)
+    say_json(candidate) if as_json else say_candidate(candidate)
+
+
+@group.command()
+def gate(
+    context: typer.Context, candidate: _CandidateId, token: AgentToken = None, as_json: AsJson = False
+) -> None:
+    """Try a candidate at the gate on this node, task by task. Exit 1 unless it is accepted."""
+    _, found = Client(context.obj, token=token).post("candidates", candidate.strip(), "gate", body={})
+    say_json(found) if as_json else say_candidate(found)
+    if found["verdict"] != "accept":
+        raise typer.Exit(1)
+
+
+@group.command()
+def candidates(context: typer.Context, token: AgentToken = None, as_json: AsJson = False) -> None:
+    """List candidates, newest first."""
+    cards = list(Client(context.obj, token=token).items("candidates", is_own=True))
+    if as_json:
+        for card in cards:
+            say_json(card)
+    elif cards:
+        rows = [
+            [
+                one["id"],
+                one["candidate"],
+                one["task"],
+                one["verdict"] or "not tried",
+                short(one["update"] or "no"),
+                date(one["time"]),
+            ]
+            for one in cards
+        ]
+        say_table([["candidate", "skill", "task", "gate here", "published", "opened"], *rows])
+    else:
+        say("No candidates yet. `clawnode evolve propose CANVAS` makes one.", error=True)
+
+
+@group.command()
+def show(
+    context: typer.Context, candidate: _CandidateId, token: AgentToken = None, as_json: AsJson = False
+) -> None:
+    """Show a candidate: its Skill, its Operators with their code, and its last verdict here."""
+    found = Client(context.obj, token=token).ask("candidates", candidate.strip())
+    say_json(found) if as_json else say_candidate(found, with_code=True)
+
+
+@group.command()
+def publish(
+    context: typer.Context,
+    candidate: _CandidateId,
+    publish_data: Annotated[
+        bool, typer.Option("--publish-data", help="Let its private source task be published, for good.")
+    ] = False,
+    force: Force = False,
+    token: AgentToken = None,
+    as_json: AsJson = False,
+) -> None:
+    """Publish a candidate, if it passes the gate on this node."""
+    body = {"publish_data": publish_data, "force": force}
+    publish_update(
+        Client(context.obj, token=token), ("candidates", candidate.strip(), "publish"), body, as_json
+    )
+
+
+def say_candidate(candidate: dict[str, Any], *, with_code: bool = False) -> None:
+    from protocol.update import Skill
+    from verify.workflow.notation import in_words, spelled
+
+    skill = Skill.model_validate(candidate["skill"])
+    needs = f" that supply {', '.join(skill.match.needs)}" if skill.match.needs else ""
+    rows = [
+        ["candidate", candidate["id"]],
+        ["skill", skill.name],
+        ["matches", f"{skill.match.family} tasks{needs}"],
+    ]
+    rows.append(["edit", f"{candidate['kind']}: {candidate['outline']}"])
+    for one in skill.edit.operators.values():
+        sides = [
+            ", ".join(f"{name}: {spelled(port)}" for name, port in side.items())
+            for side in (one.inputs, one.outputs)
+        ]
+        rows.append(["operator", f"{one.name}({sides[0]}) -> {sides[1]}"])
+        rows += [["", in_words(constraint)] for constraint in (*one.requires, *one.ensures)]
+    rows.append(["checked", f"each Operator alone, on {candidate['checked_on']} recorded inputs"])
+    rows += [["unverified", skill.description], ["source", f"the task {candidate['task']}"]]
+    say_table(rows + ([["published", candidate["update"]]] if candidate["update"] else []))
+    for one in skill.edit.operators.values() if with_code else ():
+        say(f"\n{one.name}:\n" + "\n".join(f"    {line}" for line in one.code.splitlines()))
+    _say_tried(candidate)
+
+
+def _say_tried(candidate: dict[str, Any]) -> None:
+    if not (gate := candidate["gate"]):
+        if not candidate["update"]:
+            say(f"\nTry it on the network's tasks with: clawnode evolve gate {candidate['id']}")
+        return
+    say()
+    say_gate(gate["evidence"])
+    if candidate["private"]:
+        say("\nOn this node's private tasks:")
+        say_gate({"tasks": candidate["private"]})
+    when = ", on an earlier program or charter" if candidate["is_stale"] else ""
+    say(f"\nThis node's verdict{when}: {gate['verdict']}")
+    for reason in gate["reasons"]:
+        say(f"  {inline(reason)}")
+    if gate["verdict"] == "accept" and not candidate["update"]:
+        also, flag = (
+            (", with its source data,", " --publish-data") if candidate["is_data_private"] else ("", "")
+        )
+        say(f"Publish it{also} by: clawnode evolve publish {candidate['id']}{flag}")

@@ -1,0 +1,100 @@
+"""`/v1/candidates`: updates that are made of canvases, tried on this node, and then published."""
+
+from aiohttp import web
+from pydantic import BaseModel, ConfigDict
+
+from node.agents import Author
+from node.api.canvases import CardPaging
+from node.api.requests import PARTS, body_of, caller, query_of, reply
+from node.api.updates import answer_to
+from node.api.waiting import Waiting
+from node.candidates import Candidate, Release
+from node.canvas_files import Card
+from node.parts import Parts
+from node.update_examiner import Rows
+from protocol.review import Judgement
+from protocol.update import Skill
+from verify.canvas.extraction import CHECKED_INSTANCES, Wording, outline
+
+routes = web.RouteTableDef()
+
+
+class _Proposal(Wording):
+    canvas: str
+
+
+class _Release(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    publish_data: bool = False
+    force: bool = False
+
+
+class _Candidate(Card):
+    kind: str
+    outline: str
+    skill: Skill
+    # On how many recorded inputs each Operator was checked alone.
+    checked_on: int
+    is_data_private: bool
+    # This node's last run of the gate, and whether the program or the charter has changed since.
+    gate: Judgement | None
+    is_stale: bool
+    # For the operator alone.
+    private: Rows
+
+
+@routes.post("/v1/candidates")
+async def propose(request: web.Request) -> web.Response:
+    author, parts = caller(request), request.app[PARTS]
+    asked = _Proposal.model_validate_json(await body_of(request, "application/json"))
+    wording = Wording(**asked.model_dump(exclude={"canvas"}))
+    return _reply(parts, author, *await parts.candidates.propose(author, asked.canvas, wording), 201)
+
+
+@routes.get("/v1/candidates")
+async def page(request: web.Request) -> web.Response:
+    cards = await request.app[PARTS].canvases.files.cards(caller(request))
+    return reply(query_of(request, CardPaging).page([card for card in cards if card.candidate]))
+
+
+@routes.get("/v1/candidates/{id}")
+async def show(request: web.Request) -> web.Response:
+    author, parts = caller(request), request.app[PARTS]
+    card = parts.canvases.files.card(author, request.match_info["id"])
+    return _reply(parts, author, card, parts.candidates.read(card))
+
+
+@routes.post("/v1/candidates/{id}/gate")
+async def gate(request: web.Request) -> web.Response:
+    author, parts = caller(request), request.app[PARTS]
+    return _reply(parts, author, *await parts.candidates.gate(author, request.match_info["id"]))
+
+
+@routes.post("/v1/candidates/{id}/publish")
+async def publish(request: web.Request) -> web.Response:
+    author, waiting, parts = caller(request), query_of(request, Waiting), request.app[PARTS]
+    asked = _Release.model_validate_json(
+        await body_of(request, "application/json") if request.body_exists else "{}"
+    )
+    release = Release(data=asked.publish_data, force=asked.force)
+    proposed, is_new = await parts.candidates.publish(author, request.match_info["id"], release)
+    return await answer_to(parts, proposed, waiting, 201 if is_new else 200)
+
+
+def _reply(parts: Parts, author: Author, card: Card, candidate: Candidate, status: int = 200) -> web.Response:
+    update, tried = candidate.update, candidate.tried
+    with parts.ingest.views() as views:
+        is_stale = bool(tried and views.founded and tried.basis != views.ledger.basis(update.family))
+    view = _Candidate(
+        **dict(card),
+        kind=update.skill.edit.kind,
+        outline=outline(update.skill.edit),
+        skill=update.skill,
+        checked_on=CHECKED_INSTANCES,
+        is_data_private=not parts.tasks.is_published(update.evidence.task),
+        gate=tried and tried.judgement,
+        is_stale=is_stale,
+        private=tried.private if tried and author.name is None else [],
+    )
+    return reply(view, status)

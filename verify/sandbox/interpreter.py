@@ -1,0 +1,93 @@
+"""Runs a job's steps. This is only ever called inside the sandbox, and needs only the standard library."""
+
+import json
+import sys
+from typing import Any
+
+from verify.sandbox.contracts import Broken, check_inputs, check_outputs, converted
+
+_OPERATOR_FILE = "<operator>"
+_REMEDIES = {
+    ModuleNotFoundError: ". Only the standard library and numpy exist in the sandbox",
+    PermissionError: ". An Operator may only compute: it cannot sleep, use the network or touch your files",
+}
+
+
+class _Misfit(Exception):
+    """An Operator does not keep the contract. The message says how to."""
+
+
+def _call(step: dict[str, Any], arguments: dict[str, Any]) -> dict[str, Any]:
+    module = sys.modules["clawnode_operator"] = type(sys)("clawnode_operator")
+    exec(compile(step["code"], _OPERATOR_FILE, "exec"), vars(module))
+    wanted = f"def run({', '.join(arguments)})"
+    if not callable(run := getattr(module, "run", None)):
+        raise _Misfit(f"has no function called run. Define it at the top level: {wanted}")
+    try:
+        outputs = run(**{port: _copied(value) for port, value in arguments.items()})
+    except TypeError as error:
+        if _line_of(error) is None:
+            raise _Misfit(f"must name its parameters as its input ports: {wanted}. {error}") from None
+        raise
+    if not isinstance(outputs, dict) or not all(port in outputs for port in step["outputs"]):
+        raise _Misfit(f"must return a dict with the keys {step['outputs']}")
+    return {port: json.loads(json.dumps(outputs[port], default=_from_numpy)) for port in step["outputs"]}
+
+
+def _copied(value: Any) -> Any:
+    """A step that changes a list in place must not change it for the next."""
+    if not isinstance(value, list):
+        return value
+    return [_copied(row) for row in value] if value and isinstance(value[0], list) else value.copy()
+
+
+def _line_of(error: BaseException) -> int | None:
+    """The last line of the Operator's own code that the error passed through."""
+    line = error.lineno if isinstance(error, SyntaxError) and error.filename == _OPERATOR_FILE else None
+    trace = error.__traceback__
+    while trace is not None:
+        if trace.tb_frame.f_code.co_filename == _OPERATOR_FILE:
+            line = trace.tb_lineno
+        trace = trace.tb_next
+    return line
+
+
+def _explained(error: BaseException) -> str:
+    if isinstance(error, Broken):
+        return f"breaks its contract, in {error}"
+    if isinstance(error, _Misfit):
+        return str(error)[:300]
+    place = f" at line {line}" if (line := _line_of(error)) else ""
+    detail = (error.msg if isinstance(error, SyntaxError) else str(error)) or ""
+    remedy = next((text for kind, text in _REMEDIES.items() if isinstance(error, kind)), "")
+    return f"raised {type(error).__name__}{place}{': ' if detail else ''}{detail[:200]}{remedy}"
+
+
+def _read(reader: dict[str, Any], edges: dict[str, str], values: dict[str, Any]) -> dict[str, Any]:
+    conversions = reader.get("conversions", {})
+    return {port: converted(values[source], conversions.get(port)) for port, source in edges.items()}
+
+
+def execute(job: dict[str, Any]) -> dict[str, Any]:
+    values = {f"task.{port}": value for port, value in job["inputs"].items()}
+    name = "the workflow"
+    try:
+        for step in job["steps"]:
+            name, contract = step["operator"], step.get("contract")
+            inputs = _read(step, step["inputs"], values)
+            sizes = check_inputs(contract, inputs) if contract else {}
+            outputs = _call(step, inputs)
+            if contract:
+                check_outputs(contract, outputs, sizes)
+            values |= {f"{step['name']}.{port}": value for port, value in outputs.items()}
+        return {"outputs": _read(job, job["outputs"], values)}
+    except MemoryError:
+        raise
+    except BaseException as error:
+        return {"error": f"{name} {_explained(error)}"}
+
+
+def _from_numpy(value: Any) -> Any:
+    if not hasattr(value, "tolist"):
+        raise TypeError(f"an output holds a {type(value).__name__}, which is not a number or a list")
+    return value.tolist()

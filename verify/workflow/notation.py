@@ -1,0 +1,57 @@
+"""Ports as people and agents write them: `int`, `float[n]?` with gaps, `float[n,d] degC` with a unit."""
+
+import re
+from decimal import Decimal
+from typing import Annotated
+
+from pydantic import BeforeValidator
+
+from protocol.fields import DecimalText
+from protocol.workflow import Constraint, Port
+
+_PORT = re.compile(r"(float|int) ?(?:\[([^\]]*)\])? ?(\?)?(?: (.+))?", re.IGNORECASE)
+
+
+def spelled(port: Port) -> str:
+    shape = f"[{','.join(port.shape)}]" if port.shape else ""
+    return f"{port.type}{shape}{'?' * port.gaps}{f' {port.unit}' if port.unit else ''}"
+
+
+def _read_port(text: object) -> object:
+    if not isinstance(text, str):
+        return _only_fields_of(Port, text)
+    if not (parts := _PORT.fullmatch(" ".join(text[:300].split()))) or parts[2] == "":
+        raise ValueError("write a port as in `int`, `float[n]`, `float[n]?` with gaps, or `float[n,d] degC`")
+    shape = [name.strip().lower() for name in parts[2].split(",")] if parts[2] else []
+    return {"type": parts[1].lower(), "shape": shape, "gaps": bool(parts[3]), "unit": parts[4]}
+
+
+def _read_number(number: object) -> object:
+    return f"{Decimal(repr(number)):f}" if type(number) in (int, float) else number
+
+
+def _read_constraint(fields: object) -> object:
+    if not isinstance(fields, dict):
+        return fields
+    read = {name: _read_number(value) for name, value in fields.items()}
+    return _only_fields_of(Constraint, read | {"rule": str(read.get("rule")).lower().replace("_", "-")})
+
+
+def _only_fields_of(model: type[Port | Constraint], fields: object) -> object:
+    """A record's unknown fields are passed over. A person's are mistakes."""
+    if isinstance(fields, dict) and (unknown := sorted(fields.keys() - model.model_fields.keys())):
+        raise ValueError(f"{unknown[0][:64]!r} is none of {', '.join(model.model_fields)}")
+    return fields
+
+
+# For what a person or an agent types, and never in a payload.
+TypedPort = Annotated[Port, BeforeValidator(_read_port)]
+TypedNumber = Annotated[DecimalText, BeforeValidator(_read_number)]
+TypedConstraint = Annotated[Constraint, BeforeValidator(_read_constraint)]
+
+
+def in_words(constraint: Constraint) -> str:
+    bounds = [
+        f"{name} {bound}" for name, bound in (("min", constraint.min), ("max", constraint.max)) if bound
+    ]
+    return " ".join([f"{constraint.port}: {constraint.rule}", *bounds])
