@@ -18,6 +18,8 @@ M = TypeVar("M", bound=BaseModel)
 
 # Small, and written last: a list reads nothing else, and a folder without one was never opened.
 CARD = "card.json"
+# In place of an id: the canvas that the caller opened last.
+LAST = "last"
 
 
 class DamagedCanvas(Exception):
@@ -49,16 +51,14 @@ class CanvasFiles:
 
     async def cards(self, author: Author) -> list[Card]:
         """Newest first. An agent has its own, and the operator has everyone's."""
+        return [card for card in await asyncio.to_thread(self._cards) if author.name in (None, card.agent)]
 
-        def read() -> list[Card]:
-            found = []
-            for canvas in self.ids():
-                with contextlib.suppress(DamagedCanvas):
-                    found.append(self._model(canvas, CARD, Card))
-            return found
-
-        cards = [card for card in await asyncio.to_thread(read) if author.name in (None, card.agent)]
-        return sorted(cards, key=lambda card: (card.time, card.id), reverse=True)
+    def _cards(self) -> list[Card]:
+        found = []
+        for canvas in self.ids():
+            with contextlib.suppress(DamagedCanvas):
+                found.append(self._model(canvas, CARD, Card))
+        return sorted(found, key=lambda card: (card.time, card.id), reverse=True)
 
     def whole_id(self, given: str) -> str:
         found = [
@@ -71,6 +71,10 @@ class CanvasFiles:
         return found[0]
 
     def card(self, author: Author, given: str) -> Card:
+        if given.strip().lower() == LAST:
+            if own := [card for card in self._cards() if card.agent == author.name]:
+                return own[0]
+            raise _absent(given)
         card = self._model(self.whole_id(given), CARD, Card)
         if author.name not in (None, card.agent):
             raise _absent(given)
@@ -104,7 +108,8 @@ class CanvasFiles:
 
     async def remove(self, author: Author, given: str) -> str:
         """The operator can remove one whose card is damaged."""
-        canvas = self.whole_id(given) if author.name is None else self.card(author, given).id
+        by_id = author.name is None and given.strip().lower() != LAST
+        canvas = self.whole_id(given) if by_id else self.card(author, given).id
         async with self._locks.setdefault(canvas, asyncio.Lock()):
             await asyncio.to_thread(shutil.rmtree, self._folder / canvas, ignore_errors=True)
         return canvas

@@ -14,7 +14,7 @@ group = typer.Typer(
     name="canvas", help="Build and repair a workflow, one edit at a time.", no_args_is_help=True
 )
 
-CanvasId = Annotated[str, typer.Argument(metavar="CANVAS", help="Its id, or enough of the start.")]
+CanvasId = Annotated[str, typer.Argument(metavar="CANVAS", help="Its id, enough of the start, or `last`.")]
 _MAX_ACT_BYTES = 512 * 1024
 _ACTIONS = "add-step, change-step, remove-step, add-edge, change-edge or remove-edge"
 _SKILL_STANDINGS = {

@@ -5,7 +5,7 @@ import typer
 
 from cli.client import Client
 from cli.commands.canvas import CanvasId
-from cli.commands.propose import Force, publish_update
+from cli.commands.propose import Force, Wait, publish_update
 from cli.files import read_text
 from cli.output import AgentToken, AsJson, date, inline, say, say_gate, say_json, say_table, short
 
@@ -87,13 +87,14 @@ def publish(
         bool, typer.Option("--publish-data", help="Let its private source task be published, for good.")
     ] = False,
     force: Force = False,
+    wait: Wait = False,
     token: AgentToken = None,
     as_json: AsJson = False,
 ) -> None:
     """Publish a candidate, if it passes the gate on this node."""
     body = {"publish_data": publish_data, "force": force}
     publish_update(
-        Client(context.obj, token=token), ("candidates", candidate.strip(), "publish"), body, as_json
+        Client(context.obj, token=token), ("candidates", candidate.strip(), "publish"), body, as_json, wait
     )
 
 

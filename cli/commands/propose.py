@@ -5,23 +5,28 @@ import typer
 
 from cli.client import Client, Refused
 from cli.files import read_update_folder
-from cli.output import AsJson, inline, say, say_gate, say_json, short
+from cli.output import AsJson, inline, say, say_awaited, say_gate, say_json, say_table, short
 
 Force = Annotated[bool, typer.Option("--force", help="Publish without trying the gate here first.")]
+Wait = Annotated[bool, typer.Option("--wait", help="Wait for the validators; exit 1 unless it is promoted.")]
+_WAIT_S = 600
 
 
 def propose(
     context: typer.Context,
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="An update folder, as `skill new` writes.")],
     force: Force = False,
+    wait: Wait = False,
     as_json: AsJson = False,
 ) -> None:
     """Try an update at the gate, and publish it if it passes."""
     body = {"files": read_update_folder(folder), "force": force}
-    publish_update(Client(context.obj), ("updates",), body, as_json)
+    publish_update(Client(context.obj), ("updates",), body, as_json, wait)
 
 
-def publish_update(client: Client, path: tuple[str, ...], body: object, as_json: bool) -> None:
+def publish_update(
+    client: Client, path: tuple[str, ...], body: object, as_json: bool, wait: bool = False
+) -> None:
     try:
         _, answer = client.post(*path, body=body)
     except Refused as refusal:
@@ -31,10 +36,20 @@ def publish_update(client: Client, path: tuple[str, ...], body: object, as_json:
             else:
                 say_gate(gate["evidence"])
         raise
+    if not as_json:
+        _say_published(answer)
+    if wait:
+        answer |= client.get("updates", answer["id"], wait="verdict", timeout_s=_WAIT_S)
     if as_json:
         say_json(answer)
-    else:
-        _say_published(answer)
+    elif wait:
+        say(f"\nIts status is {answer['status']}.")
+        say_table(
+            [[one["validator"], one["verdict"], "; ".join(one["reasons"])] for one in answer["reviews"]], "  "
+        )
+        say_awaited(answer["waiting_for"])
+    if wait and answer["status"] != "promoted":
+        raise typer.Exit(1)
 
 
 def _say_published(answer: dict[str, Any]) -> None:

@@ -6,10 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
 
-from cli.main import app
-from cli.output import Failure
 from tests.support.daemons import SETTLED
 from tests.support.samples import folder
 
@@ -37,17 +34,7 @@ def updates(node):
 
 @pytest.fixture
 def cli(node):
-    """Runs a command in this process, which spares an interpreter's start for each."""
-
-    def run(*arguments, status=0):
-        result = CliRunner().invoke(app, ["--home", str(node.home.path), *map(str, arguments)])
-        assert isinstance(result.exception, SystemExit | Failure | None), result.exception
-        assert result.exit_code == status, result.output
-        if isinstance(result.exception, Failure):
-            return str(result.exception)
-        return list(map(json.loads, result.stdout.splitlines())) if "--json" in arguments else result.output
-
-    return run
+    return node.in_process
 
 
 def here(node):

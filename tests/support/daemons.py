@@ -8,7 +8,11 @@ import subprocess
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
+from typer.testing import CliRunner
+
 from cli.demo.process import NodeProcess, wait_until
+from cli.main import app
+from cli.output import Failure
 from node.founding import read_key, write_testnet
 from node.home import Home
 
@@ -79,6 +83,15 @@ class Daemon(NodeProcess):
         return subprocess.run(
             command, capture_output=True, text=True, env=self.environment, timeout=300, **options
         )
+
+    def in_process(self, *arguments, status=0):
+        """Runs a command without an interpreter's start. Gives its text, or with --json its objects."""
+        result = CliRunner().invoke(app, ["--home", str(self.home.path), *map(str, arguments)])
+        assert isinstance(result.exception, SystemExit | Failure | None), result.exception
+        assert result.exit_code == status, (result.output, result.exception)
+        if isinstance(result.exception, Failure):
+            return str(result.exception)
+        return list(map(json.loads, result.stdout.splitlines())) if "--json" in arguments else result.output
 
     def answer(self, *arguments):
         """A command's exit status, and the one object that it prints."""

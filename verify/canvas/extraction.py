@@ -13,7 +13,7 @@ from protocol.update import Edit, Match, Skill, Update
 from protocol.workflow import TASK, Workflow
 from verify.canvas.replaying import discreet
 from verify.canvas.sampling import hidden_instances
-from verify.canvas.splitting import NoRepair, edit_between, makes
+from verify.canvas.splitting import NoRepair, edit_between
 from verify.canvas.state import Canvas
 from verify.sandbox.choice import Choice, open_sandbox
 from verify.sandbox.session import CodeFailed, CodeSaid, Sandbox
@@ -42,9 +42,8 @@ def extract(canvas: Canvas, wording: Wording, chunks: Chunks, seed: str, sandbox
     task, plan, repaired = canvas.task, canvas.plan, canvas.passing
     if repaired is None:
         raise NoRepair("no replay has passed with an edit to the plan, so there is no repair to learn from")
-    # The failure may be an attempt of the agent's own, which no other task starts from.
+    # The last failure may be an attempt of the agent's own, which no other task starts from.
     edit = edit_between(task, plan, repaired)
-    unrepaired = canvas.failing if canvas.failing and makes(task, canvas.failing, edit, repaired) else plan
     name = wording.name or _name_of(edit)
     if edit.replace and edit.replace.name == edit.step:
         edit = edit.model_copy(update={"replace": edit.replace.model_copy(update={"name": name})})
@@ -63,7 +62,7 @@ def extract(canvas: Canvas, wording: Wording, chunks: Chunks, seed: str, sandbox
         description=wording.description or f"For {task.family} tasks: {outline(edit)}."[:1024],
         prose=wording.prose or _prose(canvas, edit),
     )
-    return Update(skill=skill, evidence=record_evidence(skill, task, chunks, seed, sandbox, unrepaired))
+    return Update(skill=skill, evidence=record_evidence(skill, task, chunks, seed, sandbox, plan))
 
 
 def _check_alone(

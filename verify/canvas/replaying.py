@@ -24,9 +24,9 @@ def replayed(canvas: Canvas, chunks: Chunks, sandbox: Choice) -> Canvas:
         "replays": [*canvas.replays, Verdict(passed=passed, reason=reason, acts=canvas.acts)]
     }
     if not passed:
-        changes["unrepaired"] = canvas.workflow
-    elif canvas.workflow != canvas.plan and (canvas.unrepaired or canvas.passing is None):
-        changes |= {"failing": canvas.unrepaired, "passing": canvas.workflow, "unrepaired": None}
+        changes["has_failed"] = True
+    elif canvas.workflow != canvas.plan and (canvas.has_failed or canvas.passing is None):
+        changes |= {"passing": canvas.workflow, "has_failed": False}
     return canvas.model_copy(update=changes)
 
 

@@ -79,11 +79,10 @@ class Canvas(BaseModel):
     picture: Picture
     acts: int = 0
     replays: list[Verdict] = []
-    # The repair so far: the first workflow to pass after a failure, and that failure.
-    failing: Workflow | None = None
+    # The repair so far: the first workflow to pass after a failure.
     passing: Workflow | None = None
-    # The last workflow to fail, if none has passed since.
-    unrepaired: Workflow | None = None
+    # Whether a replay has failed since then.
+    has_failed: bool = False
     is_finished: bool = False
 
     @property

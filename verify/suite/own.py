@@ -25,6 +25,7 @@ from verify.suite.families import (
 from verify.workflow.instances import Doubles, Undrawable, draw
 from verify.workflow.metrics import FOR_CLASSES
 from verify.workflow.notation import TypedConstraint, TypedNumber
+from verify.workflow.units import Inconvertible, conversion
 
 DEFAULT_HORIZON = 6
 Starter = Literal["forecast", "gap-fill", "regression", "classification"]
@@ -175,6 +176,11 @@ def make_task(choices: Choices, file_name: str, content: bytes) -> Made:
     task = Task.model_validate(dict(task) | changes)
     # Drawing one instance finds out now whether there is enough data.
     next(draw(task, values, "0"))
+    for unit in filter(None, dict.fromkeys(port.unit for port in task.inputs.values())):
+        try:
+            conversion(unit, unit)
+        except Inconvertible as cause:
+            notes.append(f"{cause}. It is kept, and fits only ports with that very unit or with none.")
     return Made(task, data, notes)
 
 
