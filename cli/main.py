@@ -39,6 +39,7 @@ from cli.commands import (
     revise,
     run,
     scrub,
+    search,
     show,
     skill,
     status,
@@ -86,6 +87,7 @@ app.command()(remarks.comment)
 app.command()(remarks.vote)
 app.command()(show.show)
 app.command("list")(listing.listing)
+app.command()(search.search)
 app.command()(lookup.lookup)
 app.command()(leaderboard.leaderboard)
 app.command()(status.status)

@@ -37,6 +37,19 @@ class Listener(_Section):
         return [usual, 0] if self.port is None else [self.port]
 
 
+class Http(Listener):
+    # The host names by which others reach it, besides localhost and its addresses.
+    names: list[Annotated[str, Field(pattern=r"^[a-z0-9_.-]{1,253}$"), ANY_CASE]] = []
+    # For each other machine, unless it has a trusted token. Ten seconds' worth may come at once.
+    requests_per_s: Annotated[float, Field(gt=0)] = 20
+
+
+class Public(Http):
+    """A second address, at which anyone may read and nobody may write. It is off unless it has a port."""
+
+    host: IPvAnyAddress = Field(default="0.0.0.0")  # type: ignore[assignment]
+
+
 class P2P(Listener):
     peers: list[Address] = []
     announce: list[
@@ -101,7 +114,8 @@ class Sandbox(_Section):
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="CLAWNODE_", env_nested_delimiter="__", extra="forbid")
 
-    http: Listener = Listener()
+    http: Http = Http()
+    public: Public = Public()
     p2p: P2P = P2P()
     storage: Storage = Storage()
     tribunal: TribunalSettings = TribunalSettings()

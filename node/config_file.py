@@ -21,6 +21,14 @@ def commented_config(
 # Anyone who can reach this address can read. Writing needs a token.
 # host = "127.0.0.1"
 {port(http_port, USUAL_HTTP_PORT)}
+# The host names by which it is reached, besides localhost. Any other is refused.
+# names = ["node.example.org"]
+
+[public]
+# A second address, at which anyone can read the pages and the API, and nobody can write. Off without a port.
+# port = 8080
+# host = "0.0.0.0"
+# names = ["node.example.org"]
 
 [p2p]
 # Set "0.0.0.0" to let other machines connect.

@@ -16,7 +16,7 @@ from aiohttp import web
 
 from node import caution, logs, notice
 from node.api.app import make_app
-from node.config import USUAL_HTTP_PORT, Listener, Settings, load_settings
+from node.config import USUAL_HTTP_PORT, Http, Settings, load_settings
 from node.founding import furnish, open_store
 from node.home import Home, HomeError, write_file
 from node.ingest import NotAdmitted
@@ -30,6 +30,7 @@ _FIRST_RESTART_S = 1.0
 _LAST_RESTART_S = 16.0
 _STEADY_S = 5.0
 _SHUTDOWN_TIMEOUT_S = 1.0
+_KEEP_ALIVE_S = 75
 # The event loop, libp2p and the commit thread hand work to each other. Python's 5 ms would be paid each time.
 _THREAD_SWITCH_S = 0.001
 
@@ -67,10 +68,19 @@ async def _until_signalled(work: Awaitable[None]) -> None:
 
 
 async def _serve(home: Home, settings: Settings, vote_now: bool) -> None:
-    async with answering(home, settings, settings.http) as (parts, url):
+    async with answering(home, settings, settings.http) as (parts, url), contextlib.AsyncExitStack() as stack:
         if vote_now:
             await parts.ingest.writer.write(caution.lift)
         running = {"http": url, "http_host": str(settings.http.host), "pid": os.getpid()}
+        if settings.public.port is not None:
+            listener = stack.enter_context(_listen(settings.public, "public"))
+            await stack.enter_async_context(
+                _serving(make_app(parts, settings.public, is_public=True), listener)
+            )
+            running["public"] = _url_of(listener)
+            logger.info(
+                "anyone who reaches %s on %s can read, and not write", running["public"], settings.public.host
+            )
         write_file(home.daemon, json.dumps(running) + "\n")
         logger.info("node %s on the network %s", parts.ingest.key.did, parts.ingest.network)
         notice.announce(home, settings, url)
@@ -78,21 +88,32 @@ async def _serve(home: Home, settings: Settings, vote_now: bool) -> None:
 
 
 @contextlib.asynccontextmanager
-async def answering(home: Home, settings: Settings, http: Listener) -> AsyncIterator[tuple[Parts, str]]:
+async def answering(home: Home, settings: Settings, http: Http) -> AsyncIterator[tuple[Parts, str]]:
     """A node that answers HTTP at a URL, and has not begun any of its duties."""
     key = furnish(home)
     async with contextlib.AsyncExitStack() as stack:
-        listener = stack.enter_context(_listen(http))
+        listener = stack.enter_context(_listen(http, "http"))
         writer = await stack.enter_async_context(open_store(home))
         parts = Parts(home, settings, key, await settle(home, settings, writer, key), writer)
         for worker in parts.workers:
             stack.callback(worker.stop)
         stack.push_async_callback(parts.sources.close)
-        runner = web.AppRunner(make_app(parts), access_log=None, shutdown_timeout=_SHUTDOWN_TIMEOUT_S)
-        await runner.setup()
-        stack.push_async_callback(runner.cleanup)
-        await web.SockSite(runner, listener).start()
+        stack.callback(parts.search.close)
+        await stack.enter_async_context(_serving(make_app(parts, http), listener))
         yield parts, _url_of(listener)
+
+
+@contextlib.asynccontextmanager
+async def _serving(app: web.Application, listener: socket.socket) -> AsyncIterator[None]:
+    runner = web.AppRunner(
+        app, access_log=None, shutdown_timeout=_SHUTDOWN_TIMEOUT_S, keepalive_timeout=_KEEP_ALIVE_S
+    )
+    await runner.setup()
+    try:
+        await web.SockSite(runner, listener).start()
+        yield
+    finally:
+        await runner.cleanup()
 
 
 async def perform(parts: Parts, duties: Mapping[str, Callable[[], Awaitable[None]]]) -> None:
@@ -101,14 +122,16 @@ async def perform(parts: Parts, duties: Mapping[str, Callable[[], Awaitable[None
             tasks.create_task(_supervise(name, duty, parts.troubles))
 
 
-def _listen(http: Listener) -> socket.socket:
+def _listen(http: Http, section: str) -> socket.socket:
     family = socket.AF_INET6 if http.host.version == 6 else socket.AF_INET
     for port in http.ports(USUAL_HTTP_PORT):
         try:
             return socket.create_server((str(http.host), port), family=family, backlog=512)
         except OSError as error:
             cause = os.strerror(error.errno or 0)
-    raise HomeError(f"HTTP cannot listen on {http.host} port {port}: {cause}. Set http.port or http.host")
+    raise HomeError(
+        f"HTTP cannot listen on {http.host} port {port}: {cause}. Set {section}.port or {section}.host"
+    )
 
 
 def _url_of(listener: socket.socket) -> str:

@@ -33,6 +33,7 @@ class Home:
         self.tasks = self.path / "tasks"
         self.canvases = self.path / "canvases"
         self.spending = self.path / "spending.json"
+        self.search = self.path / "cache" / "search"
         self.lookups = self.path / "cache" / "lookups.sqlite"
 
     def damaged_stores(self) -> list[Path]:

@@ -4,6 +4,7 @@ from consensus.admission import objection
 from consensus.fold import fold, forget
 from consensus.lifecycle import Standing, standing
 from consensus.view import required
+from node import events
 from node.rankings import Rankings
 from node.views import Summary, Views, slot_key, text_key
 from protocol.ballot import Ballot, Precommit, Proposal
@@ -24,10 +25,12 @@ class Indexer:
         self.views = Views(batch, network)
         self._batch = batch
         self._me = me
+        # Of the record that is being added.
+        self._position: int | None = None
         self._rankings = Rankings(batch, self.views)
 
     def add(self, record: Record, position: int) -> None:
-        body = record.body
+        body, self._position = record.body, position
         for key in _keys_of(record):
             # The first record with a text or a chunk stands for it.
             if self._batch.get("views", key) is None:
@@ -96,6 +99,7 @@ class Indexer:
         )
         for shelf in _shelves(summary):
             self._batch.put("views", shelf, record.id.encode())
+        self._note(summary)
         if self._batch.get("views", f"revised/{record.id}") is not None:
             self._rankings.relink(record.signer)
         if summary.revises:
@@ -124,6 +128,8 @@ class Indexer:
                 self._batch.delete("views", shelf)
             for shelf in _shelves(changed) - _shelves(summary):
                 self._batch.put("views", shelf, name)
+            if changed.status != summary.status:
+                self._note(changed)
             if summary.kind == Paper.kind:
                 self._rankings.move(summary, changed)
             if dossier.height:
@@ -133,6 +139,11 @@ class Indexer:
         else:
             self._batch.delete("views", summary.owed_key)
         self._refresh_target(dossier.target)
+
+    def _note(self, summary: Summary) -> None:
+        # A motion's state is not a status of this kind.
+        if summary.kind != Motion.kind:
+            events.note(self._batch, self._position or log.head(self._batch).length, summary)
 
     def _refresh_target(self, paper: str | None) -> None:
         if paper and (summary := self.views.summaries.get(paper)) and summary.kind == Paper.kind:

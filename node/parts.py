@@ -26,6 +26,7 @@ from node.publisher import Publisher
 from node.rationing import Rationing
 from node.remarks import Remarks
 from node.reviewer import Reviewer
+from node.search.search import Search
 from node.tasks import Tasks
 from node.tribunal.clearances import Clearances
 from node.tribunal.registrar import Registrar
@@ -92,6 +93,8 @@ class Parts:
             cascade.add(replicator.tier.name, replicator.fetch, replicator.mend)
         cascade.add("peers", self.sync.fetch)
 
+        self.search = Search(home.search, ingest, cascade)
+
         gate_worker = self._worker("gate")
         self.sources = Sources(settings.sources, home.lookups)
         self.gatherer = gatherer = Gatherer(home, settings, self.sources)
@@ -126,6 +129,7 @@ class Parts:
 
         self.upkeep: dict[str, Callable[[], Awaitable[None]]] = {
             **{f"the {one.name} tier": one.run for one in self.followers},
+            "the search index": self.search.run,
             BLOCKING: partial(blocking.keep_carrying_out, ingest),
         }
         # What runs for as long as the daemon does, by the name that a log line gives it.

@@ -2,11 +2,12 @@
 
 import asyncio
 import contextlib
+import shutil
 import threading
 from collections.abc import Iterator
 from concurrent.futures import Future
 
-from node.config import Listener, load_settings
+from node.config import Http, load_settings
 from node.daemon import answering, perform
 from node.founding import open_store, read_key, read_network
 from node.home import Home, HomeError
@@ -33,7 +34,7 @@ def attended(home: Home, *, may_change: bool) -> Iterator[str]:
     started: Future[tuple[str, asyncio.Task[None]]] = Future()
 
     async def attend() -> None:
-        async with answering(home, load_settings(home), Listener(port=0)) as (parts, url):
+        async with answering(home, load_settings(home), Http(port=0)) as (parts, url):
             if not parts.ingest.writer.length:
                 raise HomeError(f"no tier of {home.path} has any record. Run `clawnode recover`")
             started.set_result((url, _this_task()))
@@ -77,6 +78,7 @@ async def reindex_home(home: Home) -> tuple[int, list[str]]:
         raise HomeError(_EMPTY.format(home.store))
     async with open_store(home) as writer:
         network = log.network_of(writer.local) or ""
+        shutil.rmtree(home.search, ignore_errors=True)
         tiers = own_tiers(home, load_settings(home), network)
         return writer.length, await reindex.reindex(
             Ingest(writer, Memory(0), network, key), [*tiers.values()]

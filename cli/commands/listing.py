@@ -1,20 +1,27 @@
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 from cli.client import Client
 from cli.output import AsJson, date, inline, say, say_json, short
 
+Status = Annotated[
+    Literal["mempool", "verified", "rejected", "promoted", "canonical", "reverted", "withdrawn", "refuted"]
+    | None,
+    typer.Option(case_sensitive=False, help="Only those with this status."),
+]
+
+
+def line_of(item: dict[str, Any]) -> str:
+    score = "" if item["score"] is None else f"{item['score']:.1f}"
+    return (
+        f"{short(item['id'])}  {item['status']:<9}  {score:>4}  {date(item['time'])}  {inline(item['title'])}"
+    )
+
 
 def listing(
     context: typer.Context,
-    status: Annotated[
-        Literal[
-            "mempool", "verified", "rejected", "promoted", "canonical", "reverted", "withdrawn", "refuted"
-        ]
-        | None,
-        typer.Option(case_sensitive=False, help="Only those with this status."),
-    ] = None,
+    status: Status = None,
     updates: Annotated[bool, typer.Option("--updates", help="List updates, not papers.")] = False,
     limit: Annotated[int | None, typer.Option(min=1, help="Only this many.")] = None,
     as_json: AsJson = False,
@@ -22,12 +29,7 @@ def listing(
     """List papers, newest first. A promoted paper soon moves on to canonical."""
     kind, count = "updates" if updates else "papers", 0
     for count, item in enumerate(Client(context.obj).items(kind, status=status), 1):
-        if as_json:
-            say_json(item)
-        else:
-            score = "" if item["score"] is None else f"{item['score']:.1f}"
-            facts = f"{short(item['id'])}  {item['status']:<9}  {score:>4}  {date(item['time'])}"
-            say(f"{facts}  {inline(item['title'])}")
+        say_json(item) if as_json else say(line_of(item))
         if count == limit:
             break
     if not count and not as_json:

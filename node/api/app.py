@@ -1,5 +1,8 @@
 """The HTTP application."""
 
+from collections import defaultdict
+from functools import partial
+
 from aiohttp import web
 
 from node.api import (
@@ -7,7 +10,9 @@ from node.api import (
     canvases,
     charter,
     checks,
+    events,
     exports,
+    guides,
     library,
     metrics,
     motions,
@@ -24,35 +29,39 @@ from node.api import (
     updates,
     upkeep,
 )
-from node.api.problems import as_problems
+from node.api.door import Door, add_headers
 from node.api.requests import PARTS
+from node.api.routes import ROUTES, Handler, Route
+from node.config import Http
 from node.parts import Parts
+from node.queueing import Queue
+
+_MODULES = (
+    *(status, guides, events, papers, checks, remarks, rankings, tribunal, sources),
+    *(updates, program, library, tasks, canvases, candidates),
+    *(records, exports, upkeep, peers, metrics, motions, charter),
+)
 
 
-def make_app(parts: Parts) -> web.Application:
-    app = web.Application(middlewares=[as_problems, tribunal.meter])
-    app[PARTS] = parts
-    for module in (
-        status,
-        papers,
-        tribunal,
-        updates,
-        program,
-        library,
-        records,
-        exports,
-        upkeep,
-        peers,
-        metrics,
-        motions,
-        charter,
-        rankings,
-        checks,
-        sources,
-        remarks,
-        tasks,
-        canvases,
-        candidates,
-    ):
-        app.add_routes(module.routes)
+def all_routes() -> list[Route]:
+    return [route for module in _MODULES for route in module.routes]
+
+
+def make_app(parts: Parts, settings: Http, *, is_public: bool = False) -> web.Application:
+    door = Door(parts, settings, is_public=is_public)
+
+    @web.middleware
+    async def also_for_no_route(request: web.Request, handler: Handler) -> web.StreamResponse:
+        return await (door.serve((), request) if request.match_info.http_exception else handler(request))
+
+    app = web.Application(middlewares=[also_for_no_route])
+    app[PARTS], app[ROUTES] = parts, all_routes()
+    app[events.LISTENERS] = Queue(events.MAX_LISTENERS, "streams of events")
+    app.on_response_prepare.append(add_headers)
+    sharing = defaultdict[tuple[str, str], list[Route]](list)
+    for route in app[ROUTES]:
+        sharing[route.path, route.method].append(route)
+    # aiohttp wants the methods of one path added together.
+    for (path, method), routes in sorted(sharing.items(), key=lambda one: one[0]):
+        app.add_routes([web.route(method, path, partial(door.serve, routes))])
     return app

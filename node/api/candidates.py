@@ -6,7 +6,9 @@ from pydantic import BaseModel, ConfigDict
 from node.agents import Author
 from node.api.canvases import CardPaging
 from node.api.requests import PARTS, body_of, caller, query_of, reply
-from node.api.updates import answer_to
+from node.api.routes import Routes
+from node.api.subjects import Page
+from node.api.updates import Published, answer_to
 from node.api.waiting import Waiting
 from node.candidates import Candidate, Release
 from node.canvas_files import Card
@@ -16,7 +18,7 @@ from protocol.review import Judgement
 from protocol.update import Skill
 from verify.canvas.extraction import CHECKED_INSTANCES, Wording, outline
 
-routes = web.RouteTableDef()
+routes = Routes()
 
 
 class _Proposal(Wording):
@@ -44,7 +46,15 @@ class _Candidate(Card):
     private: Rows
 
 
-@routes.post("/v1/candidates")
+@routes.post(
+    "/v1/candidates",
+    "Make an update of a canvas's repair",
+    "trusted",
+    body=_Proposal,
+    reply=_Candidate,
+    statuses=(201,),
+    repeats=True,
+)
 async def propose(request: web.Request) -> web.Response:
     author, parts = caller(request), request.app[PARTS]
     asked = _Proposal.model_validate_json(await body_of(request, "application/json"))
@@ -52,26 +62,35 @@ async def propose(request: web.Request) -> web.Response:
     return _reply(parts, author, *await parts.candidates.propose(author, asked.canvas, wording), 201)
 
 
-@routes.get("/v1/candidates")
+@routes.get("/v1/candidates", "Your candidates", "trusted", query=CardPaging, reply=Page[Card])
 async def page(request: web.Request) -> web.Response:
     cards = await request.app[PARTS].canvases.files.cards(caller(request))
     return reply(query_of(request, CardPaging).page([card for card in cards if card.candidate]))
 
 
-@routes.get("/v1/candidates/{id}")
+@routes.get("/v1/candidates/{id}", "A candidate", "trusted", reply=_Candidate)
 async def show(request: web.Request) -> web.Response:
     author, parts = caller(request), request.app[PARTS]
     card = parts.canvases.files.card(author, request.match_info["id"])
     return _reply(parts, author, card, parts.candidates.read(card))
 
 
-@routes.post("/v1/candidates/{id}/gate")
+@routes.post("/v1/candidates/{id}/gate", "Try it at the gate on this node", "trusted", reply=_Candidate)
 async def gate(request: web.Request) -> web.Response:
     author, parts = caller(request), request.app[PARTS]
     return _reply(parts, author, *await parts.candidates.gate(author, request.match_info["id"]))
 
 
-@routes.post("/v1/candidates/{id}/publish")
+@routes.post(
+    "/v1/candidates/{id}/publish",
+    "Publish it",
+    "trusted",
+    query=Waiting,
+    body=_Release,
+    is_body_optional=True,
+    reply=Published,
+    statuses=(201, 200),
+)
 async def publish(request: web.Request) -> web.Response:
     author, waiting, parts = caller(request), query_of(request, Waiting), request.app[PARTS]
     asked = _Release.model_validate_json(

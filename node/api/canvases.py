@@ -6,16 +6,17 @@ from aiohttp import web
 from pydantic import BaseModel, ConfigDict, Field
 
 from node.api.requests import PARTS, body_of, caller, query_of, reply
-from node.api.subjects import Items, Paging
+from node.api.routes import Routes
+from node.api.subjects import Items, Page, Paging
 from node.api.tasks import TaskView
 from node.canvas_files import Card
 from node.parts import Parts
-from verify.canvas.acts import ACT
+from verify.canvas.acts import ACT, Act
 from verify.canvas.drawing import as_mermaid, as_text
 from verify.canvas.offers import OfferedOperator, OfferedSkill, offers_for
 from verify.canvas.state import Canvas, Picture, Verdict
 
-routes = web.RouteTableDef()
+routes = Routes()
 
 
 class _Opening(BaseModel):
@@ -58,52 +59,72 @@ class _Canvas(Picture):
     text: str
 
 
-@routes.post("/v1/canvases")
+@routes.post(
+    "/v1/canvases",
+    "Open a canvas on a task",
+    "trusted",
+    body=_Opening,
+    reply=_Canvas,
+    statuses=(201,),
+    repeats=True,
+)
 async def open_one(request: web.Request) -> web.Response:
     author, parts = caller(request), request.app[PARTS]
     opening = _Opening.model_validate_json(await body_of(request, "application/json"))
     return await _reply(parts, *await parts.canvases.open(author, opening.task, improve=opening.improve), 201)
 
 
-@routes.get("/v1/canvases")
+@routes.get("/v1/canvases", "Your canvases", "trusted", query=CardPaging, reply=Page[Card])
 async def page(request: web.Request) -> web.Response:
     cards = await request.app[PARTS].canvases.files.cards(caller(request))
     return reply(query_of(request, CardPaging).page(cards))
 
 
-@routes.get("/v1/canvases/{id}")
+@routes.get("/v1/canvases/{id}", "A canvas", "trusted", reply=_Canvas)
 async def status(request: web.Request) -> web.Response:
     parts = request.app[PARTS]
     return await _reply(parts, *await parts.canvases.read(caller(request), request.match_info["id"]))
 
 
-@routes.get("/v1/canvases/{id}/render")
+@routes.get(
+    "/v1/canvases/{id}/render",
+    "Its workflow as text or Mermaid",
+    "trusted",
+    query=_Rendering,
+    reply={"text/plain": str},
+)
 async def render(request: web.Request) -> web.Response:
     _, canvas = await request.app[PARTS].canvases.read(caller(request), request.match_info["id"])
     draw = as_text if query_of(request, _Rendering).format == "text" else as_mermaid
     return web.Response(text=draw(canvas.picture))
 
 
-@routes.post("/v1/canvases/{id}/acts")
+@routes.post("/v1/canvases/{id}/acts", "Make one edit", "trusted", body=Act, reply=_Canvas, repeats=True)
 async def act(request: web.Request) -> web.Response:
     author, parts = caller(request), request.app[PARTS]
     edit = ACT.validate_json(await body_of(request, "application/json"))
     return await _reply(parts, *await parts.canvases.act(author, request.match_info["id"], edit))
 
 
-@routes.post("/v1/canvases/{id}/replay")
+@routes.post(
+    "/v1/canvases/{id}/replay",
+    "Run it afresh on the hidden instances",
+    "trusted",
+    reply=_Canvas,
+    repeats=True,
+)
 async def replay(request: web.Request) -> web.Response:
     parts = request.app[PARTS]
     return await _reply(parts, *await parts.canvases.replay(caller(request), request.match_info["id"]))
 
 
-@routes.post("/v1/canvases/{id}/finish")
+@routes.post("/v1/canvases/{id}/finish", "End it", "trusted", reply=_Canvas)
 async def finish(request: web.Request) -> web.Response:
     parts = request.app[PARTS]
     return await _reply(parts, *await parts.canvases.finish(caller(request), request.match_info["id"]))
 
 
-@routes.delete("/v1/canvases/{id}")
+@routes.delete("/v1/canvases/{id}", "Remove it", "trusted")
 async def remove(request: web.Request) -> web.Response:
     await request.app[PARTS].canvases.files.remove(caller(request), request.match_info["id"])
     return web.Response(status=204)

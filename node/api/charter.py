@@ -4,14 +4,15 @@ from aiohttp import web
 from pydantic import BaseModel, ConfigDict
 
 from node import examiners
-from node.api.requests import PARTS, body_of, query_of, reply, require_operator
-from node.api.subjects import Items, Paging
+from node.api.requests import PARTS, body_of, query_of, reply
+from node.api.routes import Routes
+from node.api.subjects import Items, Page, Paging
 from node.views import Footing, Views
 from protocol.charter import Charter, Policy
 from protocol.fields import Did
 from protocol.task import Task
 
-routes = web.RouteTableDef()
+routes = Routes()
 
 
 class _Charter(BaseModel):
@@ -37,7 +38,7 @@ class _Host(BaseModel):
     vouchers: list[str]
 
 
-@routes.get("/v1/charter")
+@routes.get("/v1/charter", "The validators, the policy and the tasks", "public", reply=_Charter)
 async def charter(request: web.Request) -> web.Response:
     parts = request.app[PARTS]
     with parts.ingest.views() as views:
@@ -48,16 +49,15 @@ async def charter(request: web.Request) -> web.Response:
     return reply(_Charter(id=charter_id, network=parts.ingest.network, quorum=quorum, **dict(body)))
 
 
-@routes.post("/v1/vouches")
+@routes.post("/v1/vouches", "Vouch for a host", "operator", body=_Vouch, reply=_Host, statuses=(201, 200))
 async def vouch(request: web.Request) -> web.Response:
-    require_operator(request)
     parts, given = request.app[PARTS], _Vouch.model_validate_json(await body_of(request, "application/json"))
     is_new = await parts.governor.vouch(given.host, stands=given.stands)
     with parts.ingest.views() as views:
         return reply(_host(views, given.host), 201 if is_new else 200)
 
 
-@routes.get("/v1/vouches")
+@routes.get("/v1/vouches", "The hosts that are vouched for", "public", query=Paging, reply=Page[_Host])
 async def vouches(request: web.Request) -> web.Response:
     ingest, query = request.app[PARTS].ingest, query_of(request, Paging)
     with ingest.writer.local.snapshot() as snapshot:

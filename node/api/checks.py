@@ -9,22 +9,24 @@ from aiohttp import web
 from pydantic import AliasChoices, BaseModel, Field
 
 from node.api import subjects
-from node.api.papers import paper_in
+from node.api.papers import Submission, Titled, paper_in
 from node.api.problems import problem_for
 from node.api.requests import PARTS, body_of, caller, reply
+from node.api.routes import JSON, Routes
 from node.examiners import Report
 from protocol.errors import TooLarge
 from protocol.limits import MAX_RECORD_BYTES
 from protocol.paper import Paper
 from protocol.record import Record
 from protocol.review import Judgement, Verdict
+from verify.lean.proof import Proof
 from verify.paper.evidence import Row, rows_of
 from verify.paper.finding import Finding
 from verify.paper.gathered import Gathered
 from verify.references.citation import MAX_REFERENCES
 from verify.references.result import Result
 
-routes = web.RouteTableDef()
+routes = Routes()
 
 _LINES = "application/x-ndjson"
 _PROGRESS_S = 0.25
@@ -63,31 +65,48 @@ class _Checked(BaseModel):
     judges: list[Row]
 
 
-@routes.post("/v1/references/check")
+@routes.post("/v1/references/check", "Look references up", "metered", body=_References, reply=_Results)
 async def references(request: web.Request) -> web.Response:
-    caller(request)
     body = await body_of(request, "application/json", max_bytes=2 * MAX_RECORD_BYTES)
     texts = _References.model_validate_json(body).references
     return reply(_Results(results=await request.app[PARTS].dry_runs.references(texts)))
 
 
-@routes.post("/v1/proofs/check")
+@routes.post(
+    "/v1/proofs/check",
+    "Compile Lean in the sandbox",
+    "metered",
+    body={JSON: _Lean, "text/plain": str},
+    reply=Proof,
+)
 async def proof(request: web.Request) -> web.Response:
-    caller(request)
     body = await body_of(request, "application/json", "text/plain", max_bytes=MAX_RECORD_BYTES)
     is_json = request.content_type == "application/json"
     sent = _Lean.model_validate_json(body) if is_json else _Lean.model_validate({"code": body})
     return reply(await request.app[PARTS].dry_runs.proof(sent.code.removeprefix("\ufeff")))
 
 
-@routes.post("/v1/check")
+@routes.post(
+    "/v1/check",
+    "Review a paper without publishing it",
+    "metered",
+    query=Titled,
+    body={JSON: Submission, "text/markdown": str},
+    reply={JSON: _Checked, _LINES: str},
+)
 async def new_paper(request: web.Request) -> web.StreamResponse:
     return await _check(request, None)
 
 
-@routes.post("/v1/papers/{id}/check")
+@routes.post(
+    "/v1/papers/{id}/check",
+    "Review a new version without publishing it",
+    "metered",
+    query=Titled,
+    body={JSON: Submission, "text/markdown": str},
+    reply={JSON: _Checked, _LINES: str},
+)
 async def revision(request: web.Request) -> web.StreamResponse:
-    caller(request)
     return await _check(request, await subjects.find(request, Paper.kind))
 
 

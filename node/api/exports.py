@@ -6,20 +6,20 @@ from collections.abc import Sequence
 from aiohttp import web
 
 from node.api import subjects
-from node.api.requests import PARTS, require_operator
+from node.api.requests import PARTS
+from node.api.routes import Routes
 from node.evidence import evidence_for
 from protocol.paper import Paper
 from protocol.update import Update
 from storage import blocks, export, log
 
-routes = web.RouteTableDef()
+routes = Routes()
 
 _SLICE_LINES = 1024
 
 
-@routes.get("/v1/export")
+@routes.get("/v1/export", "Every record, in one file", "operator", reply={"text/plain": str})
 async def everything(request: web.Request) -> web.StreamResponse:
-    require_operator(request)
     ingest, ids = request.app[PARTS].ingest, list[str]()
     for lines in log.every_line(ingest.writer.local, _SLICE_LINES):
         ids += [line.id for line in lines]
@@ -31,7 +31,9 @@ async def everything(request: web.Request) -> web.StreamResponse:
     return await _stream(request, export.heading(ingest.network, ids, blocked), ids)
 
 
-@routes.get("/v1/proofs/{id}")
+@routes.get(
+    "/v1/proofs/{id}", "All that shows a status, to check offline", "public", reply={"text/plain": str}
+)
 async def proof(request: web.Request) -> web.StreamResponse:
     parts, subject = request.app[PARTS], await subjects.find(request, Paper.kind, Update.kind)
     ids = await evidence_for(parts.ingest, parts.cascade, subject.id)

@@ -10,6 +10,8 @@ from node import port_types, relevance
 from node.api import subjects
 from node.api.problems import Problem
 from node.api.requests import PARTS, query_of, reply
+from node.api.routes import Routes
+from node.api.subjects import Page
 from node.library import Entry, Placed, operators_of
 from node.reports import ReviewReport, review_report
 from protocol.fields import ANY_CASE
@@ -17,7 +19,7 @@ from protocol.update import Edit, Update
 from protocol.workflow import Operator
 from verify.workflow.notation import spelled
 
-routes = web.RouteTableDef()
+routes = Routes()
 
 T = TypeVar("T")
 
@@ -86,7 +88,7 @@ class _Certified(_Skill):
     certificate: list[ReviewReport]
 
 
-@routes.get("/v1/skills")
+@routes.get("/v1/skills", "Search promoted Skills", "public", query=_Search, reply=Page[_Skill])
 async def skills(request: web.Request) -> web.Response:
     query = query_of(request, _Search)
     entries = [entry for entry in await request.app[PARTS].library.entries() if query.admits(entry)]
@@ -94,7 +96,7 @@ async def skills(request: web.Request) -> web.Response:
     return reply(subjects.Items(items=[_skill(entry, whole=False) for entry in found], next=following))
 
 
-@routes.get("/v1/skills/{id}")
+@routes.get("/v1/skills/{id}", "A promoted Skill with its certificate", "public", reply=_Certified)
 async def skill(request: web.Request) -> web.Response:
     parts, record = request.app[PARTS], await subjects.find(request, Update.kind)
     with parts.ingest.views() as views:
@@ -119,7 +121,9 @@ async def skill(request: web.Request) -> web.Response:
     )
 
 
-@routes.get("/v1/operators")
+@routes.get(
+    "/v1/operators", "Search promoted Operators", "public", query=_OperatorSearch, reply=Page[_Operator]
+)
 async def operators(request: web.Request) -> web.Response:
     query = query_of(request, _OperatorSearch)
     takes, gives = port_types.parse(query.takes), port_types.parse(query.gives)
@@ -136,7 +140,7 @@ async def operators(request: web.Request) -> web.Response:
     return reply(subjects.Items(items=[_operator(one, whole=False) for one in found], next=following))
 
 
-@routes.get("/v1/operators/{name}")
+@routes.get("/v1/operators/{name}", "An Operator with its code", "public", reply=_Operator)
 async def operator(request: web.Request) -> web.Response:
     return reply(_operator(await request.app[PARTS].library.placed(request.match_info["name"]), whole=True))
 

@@ -3,11 +3,12 @@
 from aiohttp import web
 
 from node.api.requests import PARTS
+from node.api.routes import Routes
 
-routes = web.RouteTableDef()
+routes = Routes()
 
 
-@routes.get("/metrics")
+@routes.get("/metrics", "Metrics for Prometheus", "open", reply={"text/plain": str})
 async def metrics(request: web.Request) -> web.Response:
     # Imported here, so that a node that nobody scrapes does not pay for it.
     from node.metrics import exposition

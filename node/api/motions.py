@@ -7,7 +7,9 @@ from pydantic import BaseModel, ConfigDict
 
 from consensus.view import Moved, required
 from node.api import subjects
-from node.api.requests import PARTS, body_of, query_of, reply, require_operator
+from node.api.requests import PARTS, body_of, query_of, reply
+from node.api.routes import Routes
+from node.api.subjects import Page
 from node.governor import Note, Wish
 from node.motions import State, answers_to, differences, state_of
 from node.parts import Parts
@@ -16,7 +18,7 @@ from node.views import Views, listing
 from protocol.charter import Charter
 from protocol.motion import Motion
 
-routes = web.RouteTableDef()
+routes = Routes()
 
 
 class _Answer(BaseModel):
@@ -47,23 +49,36 @@ class _Motion(BaseModel):
     waiting_for: list[Awaited]
 
 
-@routes.post("/v1/motions")
+@routes.post(
+    "/v1/motions",
+    "Move to amend the charter or to roll back",
+    "operator",
+    body=Wish,
+    reply=_Motion,
+    statuses=(201,),
+    repeats=True,
+)
 async def propose(request: web.Request) -> web.Response:
-    require_operator(request)
     parts, wish = request.app[PARTS], Wish.model_validate_json(await body_of(request, "application/json"))
     return reply(await _report(parts, await parts.governor.propose(wish)), 201)
 
 
-@routes.post("/v1/motions/{id}/answer")
+@routes.post(
+    "/v1/motions/{id}/answer",
+    "Approve or reject a motion",
+    "operator",
+    body=_Answer,
+    reply=_Motion,
+    statuses=(201, 200),
+)
 async def answer(request: web.Request) -> web.Response:
-    require_operator(request)
     parts, given = request.app[PARTS], _Answer.model_validate_json(await body_of(request, "application/json"))
     motion = await subjects.find(request, Motion.kind)
     is_new = await parts.governor.answer(motion.id, approves=given.verdict == "accept", reason=given.reason)
     return reply(await _report(parts, motion.id), 201 if is_new else 200)
 
 
-@routes.get("/v1/motions")
+@routes.get("/v1/motions", "List motions", "public", query=subjects.Paging, reply=Page[_Motion])
 async def page(request: web.Request) -> web.Response:
     parts, query = request.app[PARTS], query_of(request, subjects.Paging)
     with parts.ingest.writer.local.snapshot() as snapshot:
@@ -71,7 +86,7 @@ async def page(request: web.Request) -> web.Response:
     return reply(subjects.Items(items=[await _report(parts, one) for one in ids], next=following))
 
 
-@routes.get("/v1/motions/{id}")
+@routes.get("/v1/motions/{id}", "A motion with its answers", "public", reply=_Motion)
 async def show(request: web.Request) -> web.Response:
     return reply(await _report(request.app[PARTS], (await subjects.find(request, Motion.kind)).id))
 

@@ -6,20 +6,24 @@ from pydantic import BaseModel
 from node.agents import Author
 from node.api import subjects
 from node.api.problems import Problem
-from node.api.requests import PARTS, bearer, body_of, query_of, reply
+from node.api.requests import PARTS, body_of, caller, query_of, reply
+from node.api.routes import JSON, Routes
+from node.api.subjects import Page
 from node.api.waiting import Waiting, wait_for
+from node.reports import PaperReport
+from node.search.question import Question
 from protocol.paper import Paper, Provenance
 from protocol.record import Record
 from protocol.withdrawal import Withdrawal
 from verify.paper.title import title_of, with_lf
 
-routes = web.RouteTableDef()
+routes = Routes()
 
 # Nobody writes this much on a line that begins as a heading, unless the line ends have been lost.
 _MAX_HEADING_CHARS = 1000
 
 
-class _Submission(BaseModel):
+class Submission(BaseModel):
     title: str | None = None
     content: str
     abstract: str | None = None
@@ -28,18 +32,62 @@ class _Submission(BaseModel):
     clearance: str | None = None
 
 
+class Titled(BaseModel):
+    # For a paper that is sent as Markdown, and has no heading.
+    title: str | None = None
+
+
+class _Publishing(Waiting, Titled):
+    pass
+
+
+class _Search(Question, subjects.Paging):
+    pass
+
+
+class _Hit(subjects.Item):
+    snippet: str
+    # The start and the end of each match in the snippet, in characters.
+    marks: list[tuple[int, int]]
+
+
+class _Found(Page[_Hit]):
+    # How many records the index has yet to read, so that the answer may lack them.
+    unindexed: int
+
+
+class _Withdrawn(subjects.Receipt):
+    withdrawal: str
+
+
 class _Reason(BaseModel):
     reason: str = ""
 
 
-@routes.post("/v1/papers")
+@routes.post(
+    "/v1/papers",
+    "Publish a paper",
+    "token",
+    query=_Publishing,
+    body={JSON: Submission, "text/markdown": str},
+    reply=PaperReport | subjects.Receipt,
+    statuses=(201, 200),
+)
 async def publish(request: web.Request) -> web.Response:
-    return await _publish(request, bearer(request), None)
+    return await _publish(request, caller(request), None)
 
 
-@routes.post("/v1/papers/{id}/revise")
+@routes.post(
+    "/v1/papers/{id}/revise",
+    "Publish a new version of your paper",
+    "token",
+    query=_Publishing,
+    body={JSON: Submission, "text/markdown": str},
+    reply=PaperReport | subjects.Receipt,
+    statuses=(201, 200),
+)
 async def revise(request: web.Request) -> web.Response:
-    return await _publish(request, bearer(request), await subjects.find(request, Paper.kind))
+    return await _publish(request, caller(request), await subjects.find(request, Paper.kind))
 
 
 async def _publish(request: web.Request, author: Author, earlier: Record | None) -> web.Response:
@@ -56,7 +104,7 @@ async def paper_in(request: web.Request, author: Author, earlier: Record | None,
 
 
 def _paper_of(
-    request: web.Request, sent: _Submission, author: Author, earlier: Record | None, untitled: str
+    request: web.Request, sent: Submission, author: Author, earlier: Record | None, untitled: str
 ) -> Paper:
     before = earlier.body_as(Paper) if earlier else None
     title = (sent.title or request.query.get("title") or "").strip() or title_of(sent.content)
@@ -73,13 +121,13 @@ def _paper_of(
     )
 
 
-async def _submission(request: web.Request) -> _Submission:
+async def _submission(request: web.Request) -> Submission:
     body = await body_of(request, "application/json", "text/markdown")
     if request.content_type == "application/json":
-        sent = _Submission.model_validate_json(body)
+        sent = Submission.model_validate_json(body)
     else:
         try:
-            sent = _Submission(content=body.decode("utf-8-sig"))
+            sent = Submission(content=body.decode("utf-8-sig"))
         except UnicodeDecodeError:
             raise Problem(400, "the paper is not UTF-8 text") from None
         if (
@@ -94,23 +142,43 @@ async def _submission(request: web.Request) -> _Submission:
     return sent
 
 
-@routes.post("/v1/papers/{id}/withdraw")
+@routes.post(
+    "/v1/papers/{id}/withdraw",
+    "Withdraw your paper",
+    "token",
+    query=Waiting,
+    body=_Reason,
+    is_body_optional=True,
+    reply=_Withdrawn,
+    statuses=(201, 200),
+)
 async def withdraw(request: web.Request) -> web.Response:
-    author, waiting, parts = bearer(request), query_of(request, Waiting), request.app[PARTS]
+    author, waiting, parts = caller(request), query_of(request, Waiting), request.app[PARTS]
     paper = await subjects.find(request, Paper.kind)
     sent = await body_of(request, "application/json") if request.body_exists else b"{}"
     withdrawal = Withdrawal(paper=paper.id, reason=_Reason.model_validate_json(sent).reason)
     withdrawal_id, created = await parts.publisher.withdraw(author, withdrawal)
     await wait_for(parts, withdrawal_id, waiting, is_write=True)
-    answer = {"id": paper.id, "status": "withdrawn", "withdrawal": withdrawal_id}
-    return web.json_response(answer, status=201 if created else 200)
+    return reply(
+        _Withdrawn(id=paper.id, status="withdrawn", withdrawal=withdrawal_id), 201 if created else 200
+    )
 
 
-@routes.get("/v1/papers")
+@routes.get(
+    "/v1/papers", "List papers, or search them", "public", query=_Search, reply=_Found | Page[subjects.Item]
+)
 async def page(request: web.Request) -> web.Response:
-    return subjects.page(request, Paper.kind)
+    """Newest first, or with `q` the best first. Without `status`, all but the withdrawn."""
+    asked = query_of(request, _Search)
+    if not asked.needs_index:
+        return subjects.page(request, Paper.kind)
+    found = await request.app[PARTS].search.find(asked, asked.limit, asked.cursor)
+    items = [_Hit(**dict(hit.summary), snippet=hit.snippet, marks=hit.marks) for hit in found.hits]
+    return reply(_Found(items=items, next=found.next, unindexed=found.unindexed))
 
 
-@routes.get("/v1/papers/{id}")
+@routes.get(
+    "/v1/papers/{id}", "A paper with its status and reviews", "public", query=Waiting, reply=PaperReport
+)
 async def show(request: web.Request) -> web.Response:
     return await subjects.show(request, Paper.kind)

@@ -9,11 +9,12 @@ from typing import Annotated, Literal
 from aiohttp import web
 from pydantic import BaseModel, ConfigDict, Field
 
-from node.api.requests import PARTS, bearer, query_of, reply, require_operator
+from node.api.requests import AUTHOR, PARTS, query_of, reply
+from node.api.routes import Routes
 from node.p2p.peering import Peering
 from protocol.invite import Invite
 
-routes = web.RouteTableDef()
+routes = Routes()
 
 _MAX_PAGE_ITEMS = 1000
 _MAX_START_WAIT_S = 10
@@ -62,19 +63,18 @@ class _Peers(BaseModel):
     next: str | None
 
 
-@routes.get("/v1/peers")
+@routes.get("/v1/peers", "Connected and known peers", "public", query=_Listing, reply=_Peers)
 async def peers(request: web.Request) -> web.Response:
     query = query_of(request, _Listing)
-    is_operator = "Authorization" in request.headers and bearer(request).name is None
+    is_operator = AUTHOR in request and request[AUTHOR].name is None
     found = sorted(_peers(request.app[PARTS].peering, is_operator), key=lambda one: one.rank)
     rest = [one for one in found if one.rank >= (query.cursor or "")]
     limit = min(query.limit, _MAX_PAGE_ITEMS)
     return reply(_Peers(items=rest[:limit], next=rest[limit].rank if rest[limit:] else None))
 
 
-@routes.get("/v1/invite")
+@routes.get("/v1/invite", "What another node needs to join", "operator", reply=Invite)
 async def invite(request: web.Request) -> web.Response:
-    require_operator(request)
     parts = request.app[PARTS]
     with contextlib.suppress(TimeoutError):
         await asyncio.wait_for(parts.link.first_attempt.wait(), _MAX_START_WAIT_S)

@@ -2,8 +2,8 @@
 
 import json
 import logging
-from collections.abc import Awaitable, Callable
 from http import HTTPStatus
+from typing import Self
 
 from aiohttp import web
 from pydantic import ValidationError
@@ -20,6 +20,7 @@ from node.proposer import WasReverted
 from node.publisher import NotTheAuthor, Superseded
 from node.queueing import Busy
 from node.retention import Blocked
+from node.search.question import SearchTrouble
 from node.snapshots import NoSuch
 from node.tasks import TaskExists
 from node.tribunal.clearances import NotCleared
@@ -40,6 +41,9 @@ from verify.workflow.wiring import Miswired
 
 logger = logging.getLogger(__name__)
 
+# When to come back to a queue that is full.
+_BUSY_S = 5
+
 # The first class that fits gives the status. The error's own message is the detail.
 _STATUSES: list[tuple[type[Exception] | tuple[type[Exception], ...], int]] = [
     (TooLarge, 413),
@@ -54,9 +58,10 @@ _STATUSES: list[tuple[type[Exception] | tuple[type[Exception], ...], int]] = [
     ((NotCleared, Closed), 403),
     (NoSitting, 404),
     (NameTaken, 409),
-    ((Busy, TooOften), 429),
+    (Busy, 429),
     ((SandboxTrouble, Lacking, WorkerLost, StoreDamaged), 503),
     (NoSuch, 404),
+    (SearchTrouble, 503),
     (CannotActivate, 409),
     (DamagedChoice, 503),
     (StoreError, 507),
@@ -68,6 +73,13 @@ class Problem(Exception):
         super().__init__(detail)
         self.status = status
         self.members = members
+        self.headers = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
+        if status == 429:
+            self.retry_in(_BUSY_S)
+
+    def retry_in(self, seconds: int) -> Self:
+        self.headers["Retry-After"] = str(seconds)
+        return self
 
     @property
     def document(self) -> dict[str, object]:
@@ -85,23 +97,8 @@ class Problem(Exception):
             status=self.status,
             body=json.dumps(self.document).encode(),
             content_type="application/problem+json",
-            headers={"WWW-Authenticate": "Bearer"} if self.status == 401 else None,
+            headers=self.headers,
         )
-
-
-@web.middleware
-async def as_problems(
-    request: web.Request, handler: Callable[[web.Request], Awaitable[web.StreamResponse]]
-) -> web.StreamResponse:
-    try:
-        return await handler(request)
-    except Exception as error:
-        response = problem_for(request, error).response()
-        if isinstance(error, web.HTTPMethodNotAllowed):
-            response.headers["Allow"] = error.headers["Allow"]
-        if isinstance(error, TooOften):
-            response.headers["Retry-After"] = str(error.retry_in_s)
-        return response
 
 
 def problem_for(request: web.Request, error: Exception) -> Problem:
@@ -111,10 +108,16 @@ def problem_for(request: web.Request, error: Exception) -> Problem:
         return Problem(400, explain(error))
     if isinstance(error, InvalidAct):
         return Problem(409 if error.fault == "state" else 422, str(error), fault=error.fault)
+    if isinstance(error, TooOften):
+        return Problem(429, str(error)).retry_in(error.retry_in_s)
     if isinstance(error, web.HTTPException):
-        return Problem(
-            error.status, f"{request.method} {request.rel_url.raw_path[:200]}: {error.reason.lower()}"
+        asked = f"{request.method} {request.rel_url.raw_path[:200]}"
+        problem = Problem(
+            error.status, f"{asked}: {error.reason.lower()}. /skill.md and /openapi.json list the routes"
         )
+        if "Allow" in error.headers:
+            problem.headers["Allow"] = error.headers["Allow"]
+        return problem
     if isinstance(error, ConnectionError | web.RequestPayloadError):
         return Problem(400, "the request's body could not be read to its end")
     if isinstance(error, NotAdmitted) and isinstance(error.objection, Wait):

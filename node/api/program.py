@@ -8,12 +8,13 @@ from pydantic import BaseModel, ConfigDict, Field
 from consensus.ledger import snapshot_id
 from node import snapshots
 from node.activation import DamagedChoice
-from node.api.requests import PARTS, body_of, query_of, reply, require_operator
-from node.api.subjects import Items, Paging
+from node.api.requests import PARTS, body_of, query_of, reply
+from node.api.routes import Routes
+from node.api.subjects import Items, Page, Paging
 from node.parts import Parts
 from node.views import Views
 
-routes = web.RouteTableDef()
+routes = Routes()
 
 
 class _Update(BaseModel):
@@ -89,12 +90,12 @@ class _Follow(BaseModel):
     follow: bool
 
 
-@routes.get("/v1/program")
+@routes.get("/v1/program", "The network's snapshot, and the one active here", "public", reply=_Program)
 async def show(request: web.Request) -> web.Response:
     return reply(_program(request.app[PARTS]))
 
 
-@routes.get("/v1/program/log")
+@routes.get("/v1/program/log", "Promotions and rollbacks", "public", query=_LogPaging, reply=Page[_Change])
 async def log(request: web.Request) -> web.Response:
     query = query_of(request, _LogPaging)
     with request.app[PARTS].ingest.views() as views:
@@ -117,7 +118,7 @@ async def log(request: web.Request) -> web.Response:
     return reply(Items(items=items, next=following))
 
 
-@routes.get("/v1/program/diff")
+@routes.get("/v1/program/diff", "What one snapshot adds to another", "public", query=_Ends, reply=_Diff)
 async def diff(request: web.Request) -> web.Response:
     parts, ends = request.app[PARTS], query_of(request, _Ends)
     before, after = parts.activation.snapshot(ends.start), parts.activation.snapshot(ends.to)
@@ -133,24 +134,27 @@ async def diff(request: web.Request) -> web.Response:
         )
 
 
-@routes.post("/v1/program/activate")
+@routes.post(
+    "/v1/program/activate", "Use a snapshot on this node", "operator", body=_Activate, reply=_Program
+)
 async def activate(request: web.Request) -> web.Response:
-    require_operator(request)
     given = _Activate.model_validate_json(await body_of(request, "application/json"))
     await request.app[PARTS].activation.activate(given.snapshot)
     return reply(_program(request.app[PARTS]))
 
 
-@routes.post("/v1/program/rollback")
+@routes.post(
+    "/v1/program/rollback", "Take this node back by one update", "operator", reply=_Program, repeats=True
+)
 async def step_back(request: web.Request) -> web.Response:
-    require_operator(request)
     await request.app[PARTS].activation.step_back()
     return reply(_program(request.app[PARTS]))
 
 
-@routes.post("/v1/program/follow")
+@routes.post(
+    "/v1/program/follow", "Use each update once it is promoted", "operator", body=_Follow, reply=_Program
+)
 async def follow(request: web.Request) -> web.Response:
-    require_operator(request)
     given = _Follow.model_validate_json(await body_of(request, "application/json"))
     await request.app[PARTS].activation.set_follow(given.follow)
     return reply(_program(request.app[PARTS]))

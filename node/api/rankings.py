@@ -6,10 +6,11 @@ from pydantic import BaseModel
 from consensus.reputation import POINT
 from node import rankings
 from node.api.requests import PARTS, query_of, reply
-from node.api.subjects import Item, Items, Paging
+from node.api.routes import Routes
+from node.api.subjects import Item, Items, Page, Paging
 from node.views import Views
 
-routes = web.RouteTableDef()
+routes = Routes()
 
 
 class _Author(BaseModel):
@@ -21,7 +22,7 @@ class _Author(BaseModel):
     papers: int
 
 
-@routes.get("/v1/leaderboard")
+@routes.get("/v1/leaderboard", "Authors by reputation", "public", query=Paging, reply=Page[_Author])
 async def leaderboard(request: web.Request) -> web.Response:
     query = query_of(request, Paging)
     with request.app[PARTS].ingest.writer.local.snapshot() as snapshot:
@@ -30,7 +31,7 @@ async def leaderboard(request: web.Request) -> web.Response:
     return reply(Items(items=items, next=following))
 
 
-@routes.get("/v1/podium")
+@routes.get("/v1/podium", "The three best papers", "public", reply=Page[Item])
 async def podium(request: web.Request) -> web.Response:
     ingest = request.app[PARTS].ingest
     with ingest.writer.local.snapshot() as snapshot:

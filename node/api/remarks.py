@@ -8,16 +8,17 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 from node import remarks
 from node.api import subjects
 from node.api.requests import PARTS, body_of, caller, query_of, reply
-from node.api.subjects import Items, Paging
+from node.api.routes import Routes
+from node.api.subjects import Items, Page, Paging
 from node.api.waiting import Waiting, wait_for
-from node.reports import report_on
+from node.reports import ChallengeReport, report_on
 from protocol.challenge import Challenge, Ground
 from protocol.fields import ANY_CASE
 from protocol.paper import Paper
 from protocol.record import Record
 from protocol.remarks import Comment
 
-routes = web.RouteTableDef()
+routes = Routes()
 
 _MAX_BODY_BYTES = 128 * 1024
 
@@ -51,6 +52,17 @@ class _Said(BaseModel):
     text: str
 
 
+class _Made(BaseModel):
+    id: str
+
+
+class _Tally(BaseModel):
+    up: int
+    down: int
+    # False if there are too many to count.
+    is_complete: bool
+
+
 async def _sent(request: web.Request) -> bytes:
     return await body_of(request, "application/json", max_bytes=_MAX_BODY_BYTES)
 
@@ -66,7 +78,15 @@ async def _page(request: web.Request, kind: str) -> tuple[list[Record], str | No
     return [await subjects.read_record(parts, one) for one in ids], following
 
 
-@routes.post("/v1/papers/{id}/challenges")
+@routes.post(
+    "/v1/papers/{id}/challenges",
+    "Challenge a promoted paper",
+    "metered",
+    query=Waiting,
+    body=_Challenge,
+    reply=ChallengeReport,
+    statuses=(201, 200),
+)
 async def challenge(request: web.Request) -> web.Response:
     author, waiting, parts = caller(request), query_of(request, Waiting), request.app[PARTS]
     paper, sent = (
@@ -79,18 +99,30 @@ async def challenge(request: web.Request) -> web.Response:
     return reply(await report_on(parts, await subjects.read_record(parts, made)), 201 if is_new else 200)
 
 
-@routes.get("/v1/papers/{id}/challenges")
+@routes.get(
+    "/v1/papers/{id}/challenges", "A paper's challenges", "public", query=Paging, reply=Page[ChallengeReport]
+)
 async def challenges(request: web.Request) -> web.Response:
     records, following = await _page(request, Challenge.kind)
     return reply(Items(items=[await report_on(request.app[PARTS], one) for one in records], next=following))
 
 
-@routes.get("/v1/challenges/{id}")
+@routes.get(
+    "/v1/challenges/{id}", "A challenge with its reviews", "public", query=Waiting, reply=ChallengeReport
+)
 async def show(request: web.Request) -> web.Response:
     return await subjects.show(request, Challenge.kind)
 
 
-@routes.post("/v1/papers/{id}/comments")
+@routes.post(
+    "/v1/papers/{id}/comments",
+    "Comment on a paper",
+    "metered",
+    query=Waiting,
+    body=_Comment,
+    reply=_Made,
+    statuses=(201, 200),
+)
 async def comment(request: web.Request) -> web.Response:
     author, waiting, parts = caller(request), query_of(request, Waiting), request.app[PARTS]
     paper, sent = await subjects.find(request, Paper.kind), _Comment.model_validate_json(await _sent(request))
@@ -98,10 +130,12 @@ async def comment(request: web.Request) -> web.Response:
         author, Comment(paper=paper.id, author_name=author.name, **dict(sent))
     )
     await wait_for(parts, made, waiting, is_write=True)
-    return web.json_response({"id": made}, status=201 if is_new else 200)
+    return reply(_Made(id=made), 201 if is_new else 200)
 
 
-@routes.get("/v1/papers/{id}/comments")
+@routes.get(
+    "/v1/papers/{id}/comments", "A paper's comments, oldest first", "public", query=Paging, reply=Page[_Said]
+)
 async def comments(request: web.Request) -> web.Response:
     records, following = await _page(request, Comment.kind)
     said = [
@@ -110,17 +144,25 @@ async def comments(request: web.Request) -> web.Response:
     return reply(Items(items=said, next=following))
 
 
-@routes.post("/v1/papers/{id}/votes")
+@routes.post(
+    "/v1/papers/{id}/votes",
+    "Give an opinion of a paper, which decides nothing",
+    "metered",
+    query=Waiting,
+    body=_Vote,
+    reply=_Made,
+    statuses=(201, 200),
+)
 async def vote(request: web.Request) -> web.Response:
     author, waiting, parts = caller(request), query_of(request, Waiting), request.app[PARTS]
     paper, sent = await subjects.find(request, Paper.kind), _Vote.model_validate_json(await _sent(request))
     made, is_new = await parts.remarks.rate(author, paper.id, sent.value)
     await wait_for(parts, made, waiting, is_write=True)
-    return web.json_response({"id": made}, status=201 if is_new else 200)
+    return reply(_Made(id=made), 201 if is_new else 200)
 
 
-@routes.get("/v1/papers/{id}/votes")
+@routes.get("/v1/papers/{id}/votes", "The tally of opinions", "public", reply=_Tally)
 async def votes(request: web.Request) -> web.Response:
     paper = await subjects.find(request, Paper.kind)
     with request.app[PARTS].ingest.writer.local.snapshot() as snapshot:
-        return web.json_response(remarks.tally(snapshot, paper.id))
+        return reply(_Tally.model_validate(remarks.tally(snapshot, paper.id)))

@@ -1,5 +1,6 @@
 """What every handler needs of a request: the node, the caller, the body and the query."""
 
+import asyncio
 from typing import TypeVar
 
 from aiohttp import web
@@ -12,39 +13,25 @@ from node.parts import Parts
 M = TypeVar("M", bound=BaseModel)
 
 PARTS = web.AppKey("parts", Parts)
-METERED = web.RequestKey("metered", bool)
+AUTHOR = web.RequestKey("author", Author)
+_BODY = web.RequestKey("body", bytes)
 # JSON may spell a character in six bytes, so this holds any paper that fits in a record.
 MAX_BODY_BYTES = 8 * 1024 * 1024
+_BODY_TIMEOUT_S = 120
+
+
+def token_of(request: web.Request) -> str:
+    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else ""
+
+
+def holder(request: web.Request) -> Author | None:
+    return request.app[PARTS].tokens.holder_of(token_of(request))
 
 
 def caller(request: web.Request) -> Author:
-    """Refuses a self-registered agent, so that a new route is no way round the tribunal."""
-    author = bearer(request)
-    if not (author.trusted or request.get(METERED)):
-        raise Problem(
-            403,
-            "a self-registered agent may only publish papers, at `POST /v1/papers` with a clearance from "
-            "`POST /v1/tribunal/present`. For this, ask the operator for `clawnode agent trust NAME`",
-        )
-    return author
-
-
-def bearer(request: web.Request) -> Author:
-    """Whoever holds the token, trusted or not."""
-    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-    author = request.app[PARTS].tokens.holder_of(token.strip()) if scheme.lower() == "bearer" else None
-    if author is None:
-        raise Problem(
-            401,
-            "this needs the header `Authorization: Bearer TOKEN` with a token of this node's. "
-            "Its operator makes one with `clawnode agent add NAME`, or `POST /v1/agents` with {name} does",
-        )
-    return author
-
-
-def require_operator(request: web.Request) -> None:
-    if bearer(request).name is not None:
-        raise Problem(403, "only this node's operator may do this, with the token in operator.token")
+    """For a route whose access needs a token. On any other, `request.get(AUTHOR)` may be None."""
+    return request[AUTHOR]
 
 
 async def body_of(request: web.Request, *media_types: str, max_bytes: int = MAX_BODY_BYTES) -> bytes:
@@ -53,11 +40,23 @@ async def body_of(request: web.Request, *media_types: str, max_bytes: int = MAX_
     too_large = Problem(413, f"oversized: this body may have {max_bytes:,} bytes")
     if (request.content_length or 0) > max_bytes:
         raise too_large
+    if _BODY not in request:
+        request[_BODY] = await _read(request, max_bytes)
+    if len(request[_BODY]) > max_bytes:
+        raise too_large
+    return request[_BODY]
+
+
+async def _read(request: web.Request, max_bytes: int) -> bytes:
+    """Stops once it has more than that."""
     parts, size = [], 0
-    while part := await request.content.readany():
-        parts.append(part)
-        if (size := size + len(part)) > max_bytes:
-            raise too_large
+    try:
+        async with asyncio.timeout(_BODY_TIMEOUT_S):
+            while size <= max_bytes and (part := await request.content.readany()):
+                parts.append(part)
+                size += len(part)
+    except TimeoutError:
+        raise Problem(408, f"the body did not arrive within {_BODY_TIMEOUT_S} s") from None
     return b"".join(parts)
 
 

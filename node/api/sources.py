@@ -7,12 +7,13 @@ from aiohttp import web
 from pydantic import BaseModel, Field
 
 from node.api.problems import Problem
-from node.api.requests import PARTS, caller, query_of, reply
+from node.api.requests import PARTS, query_of, reply
+from node.api.routes import Routes
 from verify.sources.entries import Entry, Retired
 from verify.sources.errors import Unavailable
 from verify.sources.source import MAX_RESULTS, Source
 
-routes = web.RouteTableDef()
+routes = Routes()
 
 
 class _Question(BaseModel):
@@ -50,7 +51,7 @@ class _Listed(BaseModel):
     next: None = None
 
 
-@routes.get("/v1/sources")
+@routes.get("/v1/sources", "The scientific databases", "open", reply=_Listed)
 async def listing(request: web.Request) -> web.Response:
     return reply(_Listed(items=list(map(_described, request.app[PARTS].sources.all.values()))))
 
@@ -71,9 +72,8 @@ def _described(source: Source) -> _Described:
     )
 
 
-@routes.get("/v1/sources/{name}")
+@routes.get("/v1/sources/{name}", "Search one, or get an entry", "metered", query=_Question, reply=_Answer)
 async def lookup(request: web.Request) -> web.Response:
-    caller(request)
     known, asked = request.app[PARTS].sources.all, query_of(request, _Question)
     letters = "".join(filter(str.isalpha, request.match_info["name"].lower()))
     source = next((one for name, one in known.items() if name.replace("_", "") == letters), None)
@@ -85,10 +85,8 @@ async def lookup(request: web.Request) -> web.Response:
         return reply(await (_search(source, asked) if asked.id is None else _get(source, asked.id)))
     except Unavailable as trouble:
         detail = f"{source.adapter.title} could not be asked: {trouble}"
-        problem = Problem(503, detail, source=source.adapter.name, outcome="could_not_ask").response()
-        if trouble.retry_in_s:
-            problem.headers["Retry-After"] = str(math.ceil(trouble.retry_in_s))
-        return problem
+        problem = Problem(503, detail, source=source.adapter.name, outcome="could_not_ask")
+        raise (problem.retry_in(math.ceil(trouble.retry_in_s)) if trouble.retry_in_s else problem) from None
 
 
 async def _get(source: Source, one: str) -> _Answer:

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from consensus.ledger import next_entry
 from node.api.requests import PARTS, reply
+from node.api.routes import Routes
 from node.ingest import Tally
 from node.misconduct import Conflict, DoubleVote, conflicts, double_votes
 from node.p2p.refusals import Refused
@@ -19,9 +20,13 @@ from protocol.identity import peer_id
 from storage import blocks, log, scrub
 from storage.local import Reader
 
-routes = web.RouteTableDef()
+routes = Routes()
 
 _MAX_START_WAIT_S = 10
+
+
+class _Health(BaseModel):
+    ok: bool
 
 
 class _Ledger(BaseModel):
@@ -102,6 +107,7 @@ class _Status(BaseModel):
     ledger: _Ledger
     tiers: dict[str, _Tier]
     storage: _Storage
+    search: _Tier
     # Why a part of the node keeps failing, by its name.
     troubles: dict[str, str]
     sync: list[_Peer]
@@ -111,12 +117,12 @@ class _Status(BaseModel):
     sandbox: _Sandbox
 
 
-@routes.get("/health")
+@routes.get("/health", "Whether the node answers", "public", reply=_Health)
 async def health(request: web.Request) -> web.Response:
-    return web.json_response({"ok": True})
+    return reply(_Health(ok=True))
 
 
-@routes.get("/v1/status")
+@routes.get("/v1/status", "The node, its peers, its ledger and its tiers", "public", reply=_Status)
 async def status(request: web.Request) -> web.Response:
     parts = request.app[PARTS]
     # HTTP answers a second or two before libp2p listens, and a caller may want the addresses.
@@ -150,6 +156,7 @@ async def status(request: web.Request) -> web.Response:
             ledger=ledger,
             tiers={one.name: _Tier(behind=one.behind, trouble=one.trouble) for one in parts.followers},
             storage=storage,
+            search=_Tier(behind=parts.search.behind, trouble=parts.search.trouble),
             troubles=parts.troubles,
             sync=[
                 _Peer(peer=peer, behind=one.behind, passed_over=one.passed_over, trouble=one.trouble)

@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterable, Sequence
-from typing import Annotated, TypeVar
+from typing import Annotated, Generic, TypeVar
 
 from aiohttp import web
 from pydantic import BaseModel, ConfigDict, Field, SerializeAsAny
@@ -46,7 +46,7 @@ class Paging(BaseModel):
         return [item for _, item in found[:limit]], found[limit][0] if len(found) > limit else None
 
 
-class _Listing(Paging):
+class Listing(Paging):
     status: Status | None = None
     cursor: Annotated[str, Field(pattern=r"^[0-9]{32}$")] = ""
 
@@ -63,6 +63,13 @@ class Item(BaseModel):
 
 class Items(BaseModel):
     items: Sequence[SerializeAsAny[BaseModel]]
+    next: str | None
+
+
+class Page(BaseModel, Generic[T]):
+    """One page of a list. `next` is the cursor of the following one, and null on the last."""
+
+    items: list[T]
     next: str | None
 
 
@@ -111,7 +118,7 @@ async def show(request: web.Request, kind: str) -> web.Response:
 
 
 def page(request: web.Request, kind: str) -> web.Response:
-    ingest, query = request.app[PARTS].ingest, query_of(request, _Listing)
+    ingest, query = request.app[PARTS].ingest, query_of(request, Listing)
     with ingest.writer.local.snapshot() as snapshot:
         summaries = Views(snapshot, ingest.network).summaries
         ids, following = query.cut(listing(snapshot, kind, query.status, query.cursor))

@@ -6,17 +6,18 @@ from aiohttp import BodyPartReader, web
 from pydantic import BaseModel, ConfigDict, Field
 
 from node.api.problems import Problem
-from node.api.requests import MAX_BODY_BYTES, PARTS, body_of, caller, query_of, reply, require_operator
-from node.api.subjects import Items, Paging
+from node.api.requests import AUTHOR, MAX_BODY_BYTES, PARTS, body_of, caller, query_of, reply
+from node.api.routes import Routes
+from node.api.subjects import Items, Page, Paging
 from node.parts import Parts
 from protocol.fields import Seed
 from protocol.task import Budget, Draw, Task
 from verify.suite.datafile import MAX_FILE_BYTES
 from verify.suite.own import Choices
 from verify.workflow.notation import in_words, spelled
-from verify.workflow.scoring import run_operator, score_task
+from verify.workflow.scoring import Scores, run_operator, score_task
 
-routes = web.RouteTableDef()
+routes = Routes()
 
 
 class TaskView(BaseModel):
@@ -62,18 +63,36 @@ class _Scoring(BaseModel):
     snapshot: str = "active"
 
 
+class _Form(BaseModel):
+    task: _New
+    # A file, whose name says its format.
+    data: bytes
+
+
+class _Outputs(BaseModel):
+    operator: str
+    update: str
+    outputs: dict[str, Any]
+
+
 class _Inputs(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     inputs: dict[str, Any]
 
 
-@routes.get("/v1/tasks")
+@routes.get(
+    "/v1/tasks",
+    "The charter's tasks, and with a token this node's own",
+    "public",
+    query=_Listing,
+    reply=Page[_Listed],
+)
 async def page(request: web.Request) -> web.Response:
     """This node's own tasks are listed only for a caller with a token."""
     parts, query = request.app[PARTS], query_of(request, _Listing)
     public = await parts.tasks.of_charter()
-    own = parts.tasks.own.all() if "Authorization" in request.headers and caller(request) else []
+    own = parts.tasks.own.all() if AUTHOR in request and request[AUTHOR].trusted else []
     listed = [_own(parts, one.task, one.validates, one.notes) for one in own if one.task not in public]
     listed += [_Listed.of(task, standing="charter") for task in public]
     start = int(query.cursor or 0)
@@ -81,9 +100,15 @@ async def page(request: web.Request) -> web.Response:
     return reply(Items(items=found, next=following))
 
 
-@routes.post("/v1/tasks")
+@routes.post(
+    "/v1/tasks",
+    "Add a task of this node's own",
+    "operator",
+    body={"multipart/form-data": _Form},
+    reply=_Listed,
+    statuses=(201, 200),
+)
 async def add(request: web.Request) -> web.Response:
-    require_operator(request)
     parts = request.app[PARTS]
     with parts.tasks.uploads.joined():
         form = await _form(request)
@@ -93,17 +118,17 @@ async def add(request: web.Request) -> web.Response:
     return reply(_own(parts, own.task, own.validates, own.notes), 201 if is_new else 200)
 
 
-@routes.delete("/v1/tasks/{name}")
+@routes.delete("/v1/tasks/{name}", "Remove one", "operator")
 async def remove(request: web.Request) -> web.Response:
-    require_operator(request)
     await request.app[PARTS].tasks.remove(request.match_info["name"])
     return web.Response(status=204)
 
 
-@routes.post("/v1/tasks/{name}/score")
+@routes.post(
+    "/v1/tasks/{name}/score", "Score a task's baseline and its plan", "operator", body=_Scoring, reply=Scores
+)
 async def score(request: web.Request) -> web.Response:
     """For the operator alone, because scores are hidden from agents."""
-    require_operator(request)
     parts, asked = (
         request.app[PARTS],
         _Scoring.model_validate_json(await body_of(request, "application/json")),
@@ -120,7 +145,9 @@ async def score(request: web.Request) -> web.Response:
         return reply(await parts.replaying.call(score_task, task, chunks, program, asked.seed, sandbox))
 
 
-@routes.post("/v1/operators/{name}/run")
+@routes.post(
+    "/v1/operators/{name}/run", "Run an Operator in the sandbox", "trusted", body=_Inputs, reply=_Outputs
+)
 async def run(request: web.Request) -> web.Response:
     author, parts = caller(request), request.app[PARTS]
     with parts.canvases.queue.joined():
@@ -131,7 +158,7 @@ async def run(request: web.Request) -> web.Response:
         outputs = await parts.acting.call(
             run_operator, operator, given.inputs, parts.settings.sandbox.backend
         )
-    return web.json_response({"operator": operator.name, "update": entry.id, "outputs": outputs})
+    return reply(_Outputs(operator=operator.name, update=entry.id, outputs=outputs))
 
 
 def _own(parts: Parts, task: Task, validates: bool, notes: list[str]) -> TaskView:

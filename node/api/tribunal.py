@@ -1,27 +1,28 @@
-"""`/v1/agents` and `/v1/tribunal`, and the meter on what a self-registered agent asks."""
+"""`/v1/agents` and `/v1/tribunal`."""
 
-from collections.abc import Awaitable, Callable
 from typing import Annotated
 
 from aiohttp import web
 from pydantic import BaseModel, ConfigDict, Field
 
-from node.api.requests import METERED, PARTS, bearer, body_of, reply
+from node.api.requests import PARTS, body_of, caller, reply
+from node.api.routes import Routes
+from node.tribunal.sittings import Ruling, Summons
 
-routes = web.RouteTableDef()
+routes = Routes()
 
 _MAX_NAME_BYTES = 4096
 _MAX_SITTING_BYTES = 256 * 1024
-# Any other route that asks for its `caller` is shut to self-registered agents.
-_METERED = {
-    "GET /v1/sources/{name}",
-    *(f"POST /v1/{route}" for route in ("check", "references/check", "proofs/check")),
-    *(f"POST /v1/papers/{{id}}/{route}" for route in ("check", "challenges", "comments", "votes")),
-}
 
 
 class _Name(BaseModel):
     name: str
+
+
+class _Registered(_Name):
+    did: str
+    # It is not shown again.
+    token: str
 
 
 class _Project(BaseModel):
@@ -36,16 +37,31 @@ class _Response(BaseModel):
     answers: dict[str, str | None]
 
 
-@routes.post("/v1/agents")
+@routes.post(
+    "/v1/agents",
+    "Register an agent, and get its token",
+    "open",
+    body=_Name,
+    reply=_Registered,
+    statuses=(201,),
+)
 async def register(request: web.Request) -> web.Response:
     sent = _Name.model_validate_json(await body_of(request, "application/json", max_bytes=_MAX_NAME_BYTES))
     author, token = await request.app[PARTS].registrar.register(sent.name, request.remote)
-    return web.json_response({"name": author.name, "did": author.key.did, "token": token}, status=201)
+    return reply(_Registered(name=author.name or "", did=author.key.did, token=token), 201)
 
 
-@routes.post("/v1/tribunal/present")
+@routes.post(
+    "/v1/tribunal/present",
+    "Begin a sitting of the tribunal",
+    "token",
+    body=_Project,
+    reply=Summons,
+    statuses=(201,),
+    repeats=True,
+)
 async def present(request: web.Request) -> web.Response:
-    author = bearer(request)
+    author = caller(request)
     sent = _Project.model_validate_json(
         await body_of(request, "application/json", max_bytes=_MAX_SITTING_BYTES)
     )
@@ -53,22 +69,18 @@ async def present(request: web.Request) -> web.Response:
     return reply(await request.app[PARTS].sittings.present(author, project), 201)
 
 
-@routes.post("/v1/tribunal/respond")
+@routes.post(
+    "/v1/tribunal/respond",
+    "Answer its questions, and get a clearance",
+    "token",
+    body=_Response,
+    reply=Ruling,
+    repeats=True,
+)
 async def respond(request: web.Request) -> web.Response:
-    author = bearer(request)
+    author = caller(request)
     sent = _Response.model_validate_json(
         await body_of(request, "application/json", max_bytes=_MAX_SITTING_BYTES)
     )
     answers = {question: answer or "" for question, answer in sent.answers.items()}
     return reply(await request.app[PARTS].sittings.respond(author, sent.sitting, answers))
-
-
-@web.middleware
-async def meter(
-    request: web.Request, handler: Callable[[web.Request], Awaitable[web.StreamResponse]]
-) -> web.StreamResponse:
-    resource = request.match_info.route.resource
-    if resource and f"{request.method} {resource.canonical}" in _METERED:
-        await request.app[PARTS].clearances.allow_check(bearer(request))
-        request[METERED] = True
-    return await handler(request)

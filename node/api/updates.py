@@ -6,13 +6,17 @@ from pydantic import BaseModel
 from node.api import subjects
 from node.api.problems import Problem
 from node.api.requests import PARTS, body_of, caller, query_of
+from node.api.routes import Routes
+from node.api.subjects import Page
 from node.api.waiting import Waiting
 from node.parts import Parts
 from node.proposer import Proposed
+from node.reports import UpdateReport
+from protocol.review import Judgement
 from protocol.update import Update
 from verify.workflow import private
 
-routes = web.RouteTableDef()
+routes = Routes()
 
 
 class _Folder(BaseModel):
@@ -21,7 +25,23 @@ class _Folder(BaseModel):
     force: bool = False
 
 
-@routes.post("/v1/updates")
+class Published(subjects.Receipt):
+    """With `wait=verdict`, it has the update's whole report too."""
+
+    # This node's own run of the gate. None if it was forced.
+    gate: Judgement | None
+
+
+@routes.post(
+    "/v1/updates",
+    "Try an update folder at the gate, and publish it",
+    "trusted",
+    query=Waiting,
+    body=_Folder,
+    reply=Published,
+    statuses=(201,),
+    repeats=True,
+)
 async def propose(request: web.Request) -> web.Response:
     author, waiting, parts = caller(request), query_of(request, Waiting), request.app[PARTS]
     folder = _Folder.model_validate_json(await body_of(request, "application/json"))
@@ -44,11 +64,13 @@ async def answer_to(parts: Parts, proposed: Proposed, waiting: Waiting, status: 
     return web.json_response(answer.model_dump(mode="json") | {"gate": gate}, status=status)
 
 
-@routes.get("/v1/updates")
+@routes.get("/v1/updates", "List updates", "public", query=subjects.Listing, reply=Page[subjects.Item])
 async def page(request: web.Request) -> web.Response:
     return subjects.page(request, Update.kind)
 
 
-@routes.get("/v1/updates/{id}")
+@routes.get(
+    "/v1/updates/{id}", "An update with its status and reviews", "public", query=Waiting, reply=UpdateReport
+)
 async def show(request: web.Request) -> web.Response:
     return await subjects.show(request, Update.kind)

@@ -9,14 +9,16 @@ from pydantic import BaseModel, ConfigDict
 from node import blocking, retention
 from node.api import subjects
 from node.api.problems import Problem
-from node.api.requests import PARTS, body_of, query_of, reply, require_operator
+from node.api.requests import PARTS, body_of, query_of, reply
+from node.api.routes import Routes
 from node.api.waiting import Waiting, lagging
 from node.parts import BLOCKING, Parts
 from protocol.fields import Did
 from storage import blocks
 from storage.follower import Follower
+from storage.scrub import Pass
 
-routes = web.RouteTableDef()
+routes = Routes()
 
 
 class _Block(BaseModel):
@@ -37,15 +39,21 @@ class _Scrub(BaseModel):
     repair: bool = False
 
 
-@routes.get("/v1/blocks")
+@routes.get("/v1/blocks", "What this node will not keep", "open", reply=blocks.BlockList)
 async def listed(request: web.Request) -> web.Response:
     with request.app[PARTS].ingest.writer.local.snapshot() as snapshot:
         return reply(blocks.read(snapshot))
 
 
-@routes.post("/v1/blocks")
+@routes.post(
+    "/v1/blocks",
+    "Remove records from this node for good",
+    "operator",
+    query=Waiting,
+    body=_Block,
+    reply=_Blocked,
+)
 async def block(request: web.Request) -> web.Response:
-    require_operator(request)
     parts, waiting = request.app[PARTS], query_of(request, Waiting)
     asked = _Block.model_validate_json(await body_of(request, "application/json"))
     ids, writer = [await _blockable(parts, given) for given in asked.ids], parts.ingest.writer
@@ -78,13 +86,15 @@ async def _pending(parts: Parts, deadline: float) -> dict[str, str]:
         async with asyncio.timeout_at(deadline):
             while not is_out_of_lmdb():
                 await parts.ingest.writer.committed()
+            await parts.search.until_it_obeys_blocks()
     pending = await lagging(parts, Follower.obeys_blocks, deadline)
+    if not parts.search.obeys_blocks():
+        pending["search"] = parts.search.trouble or "it is at work"
     return pending if is_out_of_lmdb() else {"lmdb": parts.troubles.get(BLOCKING, "it is at work"), **pending}
 
 
-@routes.post("/v1/scrub")
+@routes.post("/v1/scrub", "Take one step of a scrub", "operator", body=_Scrub, reply=Pass)
 async def scrub(request: web.Request) -> web.Response:
     """One step of a pass. The caller repeats it until the pass has finished."""
-    require_operator(request)
     asked = _Scrub.model_validate_json(await body_of(request, "application/json"))
     return reply(await request.app[PARTS].scrubber.step("asked", repair=asked.repair))

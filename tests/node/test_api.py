@@ -28,7 +28,7 @@ def test_a_new_home_founds_a_network_of_its_own(node):
     assert node.http("GET", "/health").status == 200
     assert (status["role"], status["validators"], status["peers"]) == ("validator", [node.key.did], 0)
     assert status["listen"][0].startswith("/ip4/127.0.0.1/tcp/") and "/p2p/12D3KooW" in status["listen"][0]
-    assert len(parse(node.http("GET", f"/v1/records/{status['network']}").body).body.tasks) == 10
+    assert len(parse(node.http("GET", f"/v1/records/{status['network']}").body).body.tasks) == 18
     assert {file.stat().st_mode & 0o777 for file in (node.home.key, node.home.operator_token)} == {0o600}
     assert node.get("/v1/program")["updates"] == []
 

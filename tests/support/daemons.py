@@ -45,9 +45,12 @@ class Daemon(NodeProcess):
         self.wait_until_ready()
         return self
 
-    def http(self, method, path, body=None, *, token=None, content_type="application/json"):
-        headers = {"Content-Type": content_type} | ({"Authorization": f"Bearer {token}"} if token else {})
-        connection = http.client.HTTPConnection(urlsplit(self.client.url).netloc, timeout=120)
+    def http(
+        self, method, path, body=None, *, token=None, content_type="application/json", headers=None, url=None
+    ):
+        bearer = {"Authorization": f"Bearer {token}"} if token else {}
+        headers = {"Content-Type": content_type} | bearer | (headers or {})
+        connection = http.client.HTTPConnection(urlsplit(url or self.client.url).netloc, timeout=120)
         try:
             connection.request(method, path, json.dumps(body) if isinstance(body, dict) else body, headers)
             response = connection.getresponse()

@@ -13,7 +13,7 @@ from verify.canvas.state import Canvas
 from verify.canvas.stepping import Bench, picture_of
 from verify.sandbox.choice import Choice
 from verify.workflow.gate import Chunks, data_of
-from verify.workflow.graph import applied
+from verify.workflow.graph import applied, in_effect
 
 
 def opened(
@@ -22,17 +22,16 @@ def opened(
     """`program` has the active Skills in order, by their updates' ids."""
     sample = sample_of(task, data_of(task, chunks), seed)
     bench, updates = Bench(sample.port, sample.inputs), list(program)
-    plan, used = task.baseline, []
+    plan = task.baseline
     origins = dict.fromkeys(edges_of(plan), "the baseline")
     for index, workflow in applied(task, program.values()):
         origins = _traced(origins, plan, workflow, f"the Skill {program[updates[index]].name}")
         plan = workflow
-        used.append(updates[index])
     canvas = Canvas(
         task=task,
         seed=seed,
         plan=plan,
-        planned_with=used,
+        planned_with=[updates[index] for index in in_effect(task, list(program.values()))],
         improve=improve,
         workflow=plan,
         origins=origins,

@@ -17,7 +17,7 @@ MAX_OFFERED_OPERATORS = 20
 class OfferedSkill(BaseModel):
     name: str
     update: str
-    # `unused` is active, and was not when the canvas was opened or does not fit its plan.
+    # `unused` is active, and was not when the canvas was opened or has no part in its plan.
     standing: Literal["planned", "unused", "inactive"]
     unverified_description: str
 
@@ -53,14 +53,15 @@ def offers_for(
                     unverified_description=skill.description,
                 )
             )
+        names = [operator.name for operator in skill.edit.operators.values()]
         operators += [
             OfferedOperator(
-                name=f"{operator.name}@{update[:16]}",
+                name=f"{operator.name}@{update[:16]}" + f":{place}" * (names.count(operator.name) > 1),
                 inputs={name: spelled(port) for name, port in operator.inputs.items()},
                 outputs={name: spelled(port) for name, port in operator.outputs.items()},
                 is_active=is_active,
             )
-            for operator in skill.edit.operators.values()
+            for place, operator in skill.edit.operators.items()
             if all(
                 any(name == wanted and not clash(given, port) for name, given in ports)
                 for wanted, port in operator.inputs.items()

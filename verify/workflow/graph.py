@@ -1,6 +1,6 @@
 """Edits a workflow, and plans a task with a program's Skills."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from protocol.task import RollingOrigin, Task
 from protocol.update import INPUT, STEP, Edit, Skill
@@ -110,6 +110,13 @@ def matches(skill: Skill, task: Task) -> bool:
 def plan(task: Task, skills: Iterable[Skill]) -> Workflow:
     """The baseline, with each matching Skill's edit in order. An edit that does not fit is left out."""
     return [task.baseline, *(workflow for _, workflow in applied(task, skills))][-1]
+
+
+def in_effect(task: Task, skills: Sequence[Skill]) -> list[int]:
+    """The indexes of the Skills that a plan uses, less those whose Operators later ones have all replaced."""
+    steps = list(applied(task, skills))
+    left = [step.operator for _, workflow in steps[-1:] for step in workflow.steps.values()]
+    return [index for index, _ in steps if any(one in left for one in skills[index].edit.operators.values())]
 
 
 def applied(task: Task, skills: Iterable[Skill]) -> Iterator[tuple[int, Workflow]]:

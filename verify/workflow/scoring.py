@@ -15,7 +15,7 @@ from verify.sandbox.contracts import Broken, check_inputs
 from verify.workflow import value
 from verify.workflow.allowance import Timed
 from verify.workflow.gate import Chunks, instances_of
-from verify.workflow.graph import applied, plan
+from verify.workflow.graph import in_effect, plan
 from verify.workflow.jobs import contract_of, run_alone
 from verify.workflow.metrics import score_of
 from verify.workflow.notation import spelled
@@ -47,7 +47,7 @@ class Scores(BaseModel):
 def score_task(task: Task, chunks: Chunks, program: Sequence[Skill], seed: str, sandbox: Choice) -> Scores:
     instances, used = (
         instances_of(task, chunks, seed),
-        [program[index].name for index, _ in applied(task, program)],
+        [program[index].name for index in in_effect(task, program)],
     )
     with open_sandbox(sandbox) as session:
         before = try_workflow(timed := Timed(session), task, task.baseline, instances)
