@@ -1,16 +1,37 @@
-"""Tables that no starter task uses, so that a benchmark has tasks that the gate never saw."""
+"""Tables and series that no starter task uses, so that a benchmark has tasks that the gate never saw."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 from verify.suite.shipped_tables import ShippedTable
+
+_FOLDER = Path(__file__).parent / "tables"
 
 
 class HeldOutTable(ShippedTable):
     @property
     def content(self) -> bytes:
-        return (Path(__file__).parent / "tables" / self.file).read_bytes()
+        return (_FOLDER / self.file).read_bytes()
 
 
+class HeldOutSeries(NamedTuple):
+    file: str
+    column: str
+    period: int | None
+    horizon: int
+
+    @property
+    def content(self) -> bytes:
+        return (_FOLDER / self.file).read_bytes()
+
+
+SERIES = {
+    "sunspots": HeldOutSeries("sunspots_yearly.csv", "sunspots", 11, 5),
+    "equipment": HeldOutSeries("electrical_equipment_monthly.csv", "turnover_index", 12, 6),
+    "san-francisco": HeldOutSeries("san_francisco_hourly.csv", "temp_degF", 24, 12),
+    # Its publisher has taken the season out.
+    "construction": HeldOutSeries("us_construction_monthly.csv", "jobs_thousands", None, 6),
+}
 REGRESSION: dict[str, ShippedTable] = {
     "travel-cost": HeldOutTable(
         "modechoice.csv",
