@@ -3,7 +3,7 @@ SUPPORTED := import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 13)
 PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11; do \
 	$$p -c '$(SUPPORTED)' 2>/dev/null && echo $$p && break; done)
 
-.PHONY: install demo test lint test-long test-installed test-deploy simulate bench gate-study constraints
+.PHONY: install demo test lint test-long test-installed test-deploy simulate bench gate-study stream-study constraints
 
 install: .venv/installed
 
@@ -47,6 +47,9 @@ bench: install
 
 gate-study: install
 	$(BIN)/python -m tests.bench.gate_study
+
+stream-study: install
+	$(BIN)/python -m tests.bench.stream
 
 constraints:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \

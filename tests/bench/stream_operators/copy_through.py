@@ -1,0 +1,5 @@
+"""Changes nothing."""
+
+
+def run(filled):
+    return {"filled": list(filled)}
