@@ -30,7 +30,8 @@ class Outcome(NamedTuple):
 
     @property
     def stages(self):
-        return [] if self.is_promoted else [reason.partition(":")[0] for reason in self.reasons]
+        objections = [] if self.is_promoted else self.reasons
+        return list(dict.fromkeys(reason.partition(":")[0] for reason in objections))
 
 
 def submit(nodes, candidate):
