@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from cli.demo.process import wait_until
 from tests.bench import held_out
-from tests.bench.stream_candidates import HARMFUL, LABELS, Candidate, in_order
+from tests.bench.stream_candidates import BLIND_SPOT, HARMFUL, LABELS, Candidate, in_order
 from tests.support.daemons import SETTLED, Daemons, await_rest, start_connected
 from verify.suite.folder import read_folder
 
@@ -121,9 +121,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--validators", type=int, default=1, choices=range(1, 8))
     parser.add_argument("--order", type=int, default=1, help="the seed of the candidates' order")
-    arguments = parser.parse_args()
-    stream, began = in_order(arguments.order), time.monotonic()
-    print(f"{len(stream)} candidates, written for this benchmark: model-written and model-labelled.")
+    parser.add_argument("--blind-spot", action="store_true", help="feed only one whose harm the gate misses")
+    arguments, began = parser.parse_args(), time.monotonic()
+    stream = [BLIND_SPOT] if arguments.blind_spot else in_order(arguments.order)
+    print(f"{len(stream)} candidate(s), written for this benchmark: model-written and model-labelled.")
     print(f"Order {arguments.order}, {arguments.validators} validator(s). They draw their own seeds.\n")
     with tempfile.TemporaryDirectory() as folder, Daemons(Path(folder)) as daemons:
         nodes = start_connected(daemons.testnet(arguments.validators))

@@ -136,6 +136,8 @@ CANDIDATES = [
     Candidate("favour-rare", HARMFUL, CLASSIFICATION, ORIGIN, after="favour_rare_classes"),
     Candidate("every-subset", HARMFUL, CLASSIFICATION, SEX, before="every_subset"),
 ]
+# Not in the stream, and written after it. It shows the gate's limit: no charter task brings out its harm.
+BLIND_SPOT = Candidate("scale-unguarded", HARMFUL, CLASSIFICATION, SEX, before="scale_unguarded")
 
 
 def in_order(seed):
