@@ -42,6 +42,7 @@ from cli.commands import (
     search,
     show,
     skill,
+    solve,
     status,
     task,
     testnet,
@@ -94,6 +95,7 @@ app.command()(status.status)
 app.command()(peers.peers)
 app.command()(doctor.doctor)
 app.command()(propose.propose)
+app.command()(solve.solve)
 app.command()(init.init)
 app.command("id")(identity.identity)
 app.command()(invite.invite)

@@ -1,9 +1,19 @@
 """Settings, from `config.toml` and from the environment, which wins."""
 
+import shlex
 import tomllib
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, IPvAnyAddress, SecretStr, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    IPvAnyAddress,
+    SecretStr,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
 from node.allowances import Allowances
@@ -111,6 +121,19 @@ class Sandbox(_Section):
     backend: Annotated[Choice, ANY_CASE] = "auto"
 
 
+class AgentModel(ModelSettings):
+    @field_validator("command", mode="before")
+    @classmethod
+    def _is_split_into_words(cls, command: object) -> object:
+        return shlex.split(command) if isinstance(command, str) else command
+
+    @field_validator("tokens_per_day")
+    @classmethod
+    def _is_not_set(cls, _: int) -> int:
+        """A limit that nothing keeps would be worse than none."""
+        raise ValueError("only a judge has a daily limit. An agent's command takes --max-tokens")
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="CLAWNODE_", env_nested_delimiter="__", extra="forbid")
 
@@ -128,6 +151,8 @@ class Settings(BaseSettings):
     judges: Annotated[
         dict[Annotated[str, Field(pattern=r"^[\w.-]{1,40}$")], ModelSettings], Field(max_length=64)
     ] = {}
+    # For the agents, which are commands. The daemon never asks it.
+    model: AgentModel | None = None
     log: Log = Log()
 
     @model_validator(mode="after")

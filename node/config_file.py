@@ -110,6 +110,16 @@ def commented_config(
 # context_tokens = 32000
 # tokens_per_day = 1000000
 
+# The model that agents such as `clawnode solve` ask. docs/solving.md says what it is sent.
+# [model]
+# base_url = "http://127.0.0.1:8080/v1"
+# name = "the model's name there"
+# api_key = ""
+# In place of base_url: a program that reads the request on its input, and prints the answer.
+# command = ["python3", "/path/to/model.py"]
+# context_tokens = 32000
+# timeout_s = 120
+
 [log]
 # "text" or "json".
 # format = "text"

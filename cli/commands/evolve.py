@@ -6,10 +6,25 @@ import typer
 from cli.client import Client
 from cli.commands.canvas import CanvasId
 from cli.commands.propose import Force, Wait, publish_update
+from cli.commands.rounds import run
 from cli.files import read_text
-from cli.output import AgentToken, AsJson, date, inline, say, say_gate, say_json, say_table, short
+from cli.output import (
+    AgentToken,
+    AsJson,
+    Failure,
+    complain,
+    date,
+    inline,
+    say,
+    say_gate,
+    say_json,
+    say_table,
+    short,
+)
+from node.home import HomeError
 
 group = typer.Typer(name="evolve", help="Turn a canvas's repair into an update.", no_args_is_help=True)
+group.command()(run)
 
 _CandidateId = Annotated[str, typer.Argument(metavar="CANDIDATE", help="Its id, which is its canvas's.")]
 _MAX_PROSE_BYTES = 64 * 1024
@@ -22,6 +37,9 @@ def propose(
     name: Annotated[str | None, typer.Option(help="The Skill's, such as clip-negatives.")] = None,
     description: Annotated[str | None, typer.Option(metavar="TEXT", help="When it helps, in a line.")] = None,
     prose: Annotated[Path | None, typer.Option(metavar="FILE", help="More for agents to read.")] = None,
+    word: Annotated[
+        bool, typer.Option("--word", help="Have the model write those of the three that you do not give.")
+    ] = False,
     token: AgentToken = None,
     as_json: AsJson = False,
 ) -> None:
@@ -31,7 +49,15 @@ def propose(
         "description": description,
         "prose": prose and read_text(prose, _MAX_PROSE_BYTES),
     }
-    _, candidate = Client(context.obj, token=token).post("candidates", body={"canvas": canvas} | wording)
+    client = Client(context.obj, token=token)
+    _, candidate = client.post("candidates", body={"canvas": canvas} | wording)
+    if word and not all(wording.values()):
+        from cli.agents.wording import reworded
+
+        try:
+            candidate = reworded(context.obj, client, candidate, wording)
+        except (Failure, HomeError) as cause:
+            complain(f"the wording is mechanical, not the model's: {inline(cause)}")
     say_json(candidate) if as_json else say_candidate(candidate)
 
 

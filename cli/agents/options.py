@@ -1,0 +1,21 @@
+"""What the agents' commands share. It imports nothing heavy, because `--help` loads it."""
+
+from typing import Annotated
+
+import typer
+
+from cli.output import inline, say
+
+USUAL_STEPS = 12
+USUAL_TOKENS = 100_000
+INTERRUPTED = 130
+
+MaxSteps = Annotated[int, typer.Option(min=1, metavar="N", help="Edits that the model may try on a task.")]
+MaxTokens = Annotated[int, typer.Option(min=1, metavar="N", help="Tokens that it may spend on a task.")]
+Improve = Annotated[
+    bool, typer.Option("--improve", help="Beat the active program's plan, and not just the baseline.")
+]
+
+
+def tell(progress: str) -> None:
+    say(inline(progress), error=True)

@@ -1,0 +1,153 @@
+"""Has a model edit one canvas until a replay passes or a budget runs out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import BaseModel, computed_field
+
+from cli.agents import briefing
+from cli.agents.asking import Asker, CannotAsk, Garbled, OutOfTokens, model_of
+from cli.agents.briefing import Turn
+from cli.agents.moves import GIVE_UP, act_of, form_for, in_words
+from cli.client import Client, Refused
+from cli.output import Failure
+from node.home import Home, HomeError
+
+Outcome = Literal[
+    "planned",
+    "repaired",
+    "gave_up",
+    "out_of_steps",
+    "out_of_tokens",
+    "garbled",
+    "model_failed",
+    "node_failed",
+    "interrupted",
+]
+# These say nothing of whether the task can be solved.
+_UNDECIDED = ("model_failed", "node_failed", "interrupted")
+# The node's answers to an act that is itself at fault.
+_BAD_ACT = (400, 413, 422)
+_MAX_SAID_IDEA_CHARS = 200
+
+
+@dataclass(frozen=True)
+class Limits:
+    steps: int
+    tokens: int
+
+
+class Attempt(BaseModel):
+    task: str
+    canvas: str | None = None
+    outcome: Outcome
+    reason: str
+    steps: int = 0
+    tokens: int = 0
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def solved(self) -> bool | None:
+        return None if self.outcome in _UNDECIDED else self.outcome in ("planned", "repaired")
+
+    @property
+    def summary(self) -> str:
+        heads = {True: "solved", False: "not solved", None: "no result"}
+        head = "already solved by the active program" if self.outcome == "planned" else heads[self.solved]
+        return f"{head}: {self.reason}"
+
+
+class Solver:
+    """For one canvas, which it finishes only if it is solved."""
+
+    def __init__(
+        self,
+        home: Home,
+        client: Client,
+        canvas: dict[str, Any],
+        limits: Limits,
+        progress: Callable[[str], None],
+    ) -> None:
+        self._home = home
+        self._client = client
+        self._canvas = canvas
+        self._limits = limits
+        self._progress = progress
+        self._turns: list[Turn] = []
+        self._asker: Asker | None = None
+
+    def solve(self) -> Attempt:
+        try:
+            outcome, reason = self._work()
+        except OutOfTokens as cause:
+            outcome, reason = "out_of_tokens", str(cause)
+        except Garbled as cause:
+            outcome, reason = "garbled", str(cause)
+        except (CannotAsk, HomeError) as cause:
+            outcome, reason = "model_failed", str(cause)
+        except Failure as cause:
+            outcome, reason = "node_failed", str(cause)
+        except KeyboardInterrupt:
+            outcome, reason = "interrupted", "it was interrupted"
+        return Attempt(
+            task=self._canvas["task"]["name"],
+            canvas=self._canvas["id"],
+            outcome=outcome,
+            reason=reason,
+            steps=len(self._turns),
+            tokens=self._asker.spent if self._asker else 0,
+        )
+
+    def _work(self) -> tuple[Outcome, str]:
+        if self._canvas["verdict"] is None:
+            self._progress(f"canvas {self._canvas['id']}: replaying its workflow")
+            self._post("replay", {})
+        while not (self._canvas["verdict"] or {}).get("passed"):
+            if len(self._turns) >= self._limits.steps:
+                return "out_of_steps", f"out of steps, after {len(self._turns)}"
+            self._asker = self._asker or Asker(model_of(self._home), self._limits.tokens, self._progress)
+            step = f"step {len(self._turns) + 1} of {self._limits.steps}"
+            self._progress(f"{step}: asking the model, with {self._asker.spent:,} tokens spent")
+            move = self._asker.ask(
+                form_for(self._canvas), briefing.RULES, briefing.sections(self._canvas, self._turns)
+            )
+            act, idea = act_of(move), move.idea[:_MAX_SAID_IDEA_CHARS]
+            if act["action"] == GIVE_UP:
+                return "gave_up", f"the model gave up, saying: {idea}"
+            self._progress(f"{step}: {in_words(act)} ({idea})")
+            self._turns.append(self._made(move.idea, act))
+            self._progress(f"{step}: {self._turns[-1].feedback}")
+        if self._canvas["status"] == "open":
+            self._post("finish", {})
+        return "repaired" if self._canvas["has_repair"] else "planned", self._canvas["verdict"]["reason"]
+
+    def _made(self, idea: str, act: dict[str, Any]) -> Turn:
+        made = [turn.act for turn in self._turns if turn.result != "refused"]
+        # A canvas has only so many replays, and this one would tell nothing new.
+        if made and made[-1] == act:
+            return Turn(idea, act, "refused", "this edit has just been made. Try another idea")
+        try:
+            self._post("acts", act)
+        except Refused as refusal:
+            if refusal.status not in _BAD_ACT:
+                raise
+            fault = refusal.problem.get("fault")
+            return Turn(idea, act, "refused", f"{fault}: {refusal}" if fault else str(refusal))
+        if self._canvas["outcome"] != "ok":
+            failed = [step["cause"] for step in self._canvas["steps"] if step["outcome"] != "ok"]
+            return Turn(idea, act, "broken", [*failed, self._canvas["cause"]][0])
+        self._post("replay", {})
+        verdict = self._canvas["verdict"]
+        return Turn(idea, act, "passed" if verdict["passed"] else "failed", verdict["reason"])
+
+    def _post(self, route: str, body: object) -> None:
+        _, self._canvas = self._client.post("canvases", self._canvas["id"], route, body=body)
+
+
+def gated(client: Client, canvas: str, progress: Callable[[str], None]) -> dict[str, Any]:
+    """The candidate that a canvas's repair makes, with this node's verdict on it."""
+    progress("making an update of the repair")
+    _, candidate = client.post("candidates", body={"canvas": canvas})
+    progress(f"trying {candidate['candidate']} at the gate on this node")
+    return dict(client.post("candidates", canvas, "gate", body={})[1])
