@@ -1,6 +1,7 @@
 """Reads a file of tasks' names: a plain list, or a table with a column of them."""
 
 import csv
+import itertools
 import re
 from pathlib import Path
 
@@ -8,26 +9,19 @@ from cli.files import read_text
 from cli.output import Failure
 
 _MAX_LIST_BYTES = 256 * 1024
+_MAX_TITLE_ROWS = 4
 _HEADINGS = ("task", "tasks", "name", "task name", "task_name")
 _BULLET = re.compile(r"^\s*(?:[-*•]|[0-9]+[.)])\s+")
 _NAME = re.compile(r"[a-z0-9]+(?:-[a-z0-9]+)*")
 
+# Cells, by the number of their line.
+_Rows = dict[int, list[str]]
+
 
 def read_task_list(path: Path) -> list[str]:
-    names, column, is_first = list[str](), None, True
-    for number, line in enumerate(read_text(path, _MAX_LIST_BYTES).lower().splitlines(), 1):
-        try:
-            cells = _cells(line)
-        except csv.Error as error:
-            raise Failure(f"{path}, line {number}: {error}") from None
-        if not any(cells):
-            continue
-        headings = [cells.index(one) for one in _HEADINGS if one in cells] if is_first else []
-        is_first = False
-        if headings:
-            column = headings[0] if sum(map(bool, cells)) > 1 else None
-            continue
-        for word in " ".join(cells if column is None else cells[column : column + 1]).split():
+    names = []
+    for number, cells in _column_of_names(_rows(path)).items():
+        for word in " ".join(cells).split():
             if name := word.strip("\"'`[]“”‘’"):
                 if not _NAME.fullmatch(name):
                     raise Failure(
@@ -37,6 +31,26 @@ def read_task_list(path: Path) -> list[str]:
     if not names:
         raise Failure(f"{path}: it names no task")
     return names
+
+
+def _rows(path: Path) -> _Rows:
+    rows = {}
+    for number, line in enumerate(read_text(path, _MAX_LIST_BYTES).lower().splitlines(), 1):
+        try:
+            if not line.startswith(("```", "sep=")) and any(cells := _cells(line)):
+                rows[number] = cells
+        except csv.Error as error:
+            raise Failure(f"{path}, line {number}: {error}") from None
+    return rows
+
+
+def _column_of_names(rows: _Rows) -> _Rows:
+    """What stands above a heading is a title. Without a heading, every cell holds names."""
+    for start, head in itertools.islice(rows.items(), _MAX_TITLE_ROWS + 1):
+        if columns := [head.index(one) for one in _HEADINGS if one in head]:
+            wanted = slice(columns[0], columns[0] + 1) if sum(map(bool, head)) > 1 else slice(None)
+            return {number: cells[wanted] for number, cells in rows.items() if number > start}
+    return rows
 
 
 def _cells(line: str) -> list[str]:

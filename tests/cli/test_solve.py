@@ -19,6 +19,7 @@ from node.config_file import commented_config
 from node.home import Home, HomeError
 from tests.support.model import KEY, TOKENS, Cut, Fault, ScriptedModel
 from tests.support.operators import MEAN_FILL
+from tests.support.samples import folder
 from verify.judges.rubric import tokens_in
 from verify.suite.families import shipped_code
 from verify.suite.starter import SERIES
@@ -84,6 +85,12 @@ def stuck(node):
     return canvas
 
 
+def command_saying(answer, place):
+    program = place / "my model.py"
+    program.write_text(f"import sys\nassert {TASK!r} in sys.stdin.read()\nprint({json.dumps(answer)!r})")
+    return shlex.join([sys.executable, str(program)])
+
+
 def counts(report, names):
     return [report[name] for name in names.split()]
 
@@ -111,6 +118,11 @@ def test_each_kind_of_feedback_reaches_the_model_and_the_repair_is_offered(node,
     (card,) = (one for one in cli("canvas", "list", "--json").lines if one["id"] == canvas)
     assert (card["status"], card["acts"], card["candidate"]) == ("solved", 3, None)
 
+
+@pytest.mark.long
+def test_a_model_may_word_a_skill_and_is_not_needed(model, cli):
+    model.script = [REPAIR]
+    canvas = cli("solve", TASK, "--json").lines[0]["canvas"]
     model.script = [{"name": "Straight_Lines", "description": "Theirs.", "prose": "It interpolates."}]
     (worded,) = cli("evolve", "propose", canvas, "--word", "--description", "Mine.", "--json").lines
     assert counts(worded["skill"], "name description") == ["straight-lines", "Mine."]
@@ -196,17 +208,22 @@ def test_ctrl_c_says_how_to_go_on(stuck, model, cli):
     assert "1 (cut short)" in said and "clawnode: interrupted" in said and "nile" not in said
 
 
+def test_a_command_reads_the_question_and_its_tokens_are_estimated(stuck, cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("CLAWNODE_MODEL__COMMAND", command_saying(GIVE_UP, tmp_path))
+    (attempt,) = cli("solve", "--canvas", stuck, "--json", status=1).lines
+    assert attempt["outcome"] == "gave_up" and attempt["tokens"] > 500
+
+
+@pytest.mark.long
 def test_a_command_solves_as_an_agent_and_proposing_publishes_nothing(node, cli, tmp_path, monkeypatch):
     code = LINEAR.replace('"filled": filled', '"values": filled, "count": len(known)')
     outputs = [{"port": "count", "type": "int"}, {"port": "values", "type": "float[n]?"}]
     wires = [{"port": "values", "source": "task.values"}]
     answer = move("add_step", step="Draw_Lines", place="before fill", code=code, outputs=outputs, wires=wires)
-    program = tmp_path / "my model.py"
-    program.write_text(f"import sys\nassert {TASK!r} in sys.stdin.read()\nprint({json.dumps(answer)!r})")
-    monkeypatch.setenv("CLAWNODE_MODEL__COMMAND", shlex.join([sys.executable, str(program)]))
+    monkeypatch.setenv("CLAWNODE_MODEL__COMMAND", command_saying(answer, tmp_path))
     token = cli("agent", "add", "ada", "--json").lines[0]["token"]
     (attempt,) = cli("solve", TASK, "--token", token, "--propose", "--json").lines
-    assert counts(attempt, "outcome steps trouble") == ["repaired", 1, None] and attempt["tokens"] > 500
+    assert counts(attempt, "outcome steps trouble") == ["repaired", 1, None]
     assert counts(attempt["candidate"], "agent candidate kind verdict") == [
         *("ada", "draw-lines", "insert-before", "accept")
     ]
@@ -235,12 +252,19 @@ def test_a_promotion_is_counted_and_the_operators_choice_is_left_alone(node, mod
     program = node.get("/v1/program")
     assert (len(program["updates"]), program["active"]["updates"], program["follow"]) == (1, [], False)
     assert "does not follow" in result.stderr and "program activate latest" in result.stderr
+    cli("program", "activate", "latest")
+    assert "The model was not asked" in cli("solve", TASK).stdout and len(model.asked) == 2
+    cli("program", "activate", "empty")
 
 
+@pytest.mark.long
 def test_an_activated_program_solves_without_the_model_and_offers_its_operator(node, model, cli):
+    if not node.get("/v1/program")["updates"]:
+        update = node.post("/v1/updates", {"files": folder("lines", "gap-fill", "co2"), "force": True})
+        node.await_status("updates", update.json["id"], "promoted")
     said = cli("evolve", "run", TASK, "--activate").stdout
     assert said.splitlines()[-1].split() == "1 1 1 1 0 100% 0 0 0 0 0".split()
-    assert "The model was not asked" in cli("solve", TASK).stdout and model.asked == []
+    assert model.asked == []
 
     def reuse(request):
         acts = request["response_format"]["json_schema"]["schema"]["$defs"]
@@ -288,7 +312,7 @@ def test_on_a_node_that_follows_the_second_round_needs_no_model(daemons, embedde
         'Task\n"a-1";\n"b-2";',
         "- a-1\n2. b-2",
         '["a-1", "b-2"]',
-        'note,Task\n"one, two",a-1\n,b-2',
+        'sep=,\nMy report (May)\n\nnote,Task\n"one, two",a-1\n,b-2',
         "task  family    whose\na-1   forecast  the network's\nb-2   gap-fill  private",
     ],
 )
@@ -306,7 +330,7 @@ def test_a_bad_list_of_tasks_is_refused(tmp_path, text, fault):
 
 def test_the_model_is_set_in_the_file_and_the_environment_wins(tmp_path, monkeypatch):
     home = Home(tmp_path)
-    section = "[model]" + commented_config().partition("# [model]")[2].partition("\n\n")[0]
+    section = commented_config().partition("# [model]")[2].partition("\n\n")[0]
     lines = [
         line.removeprefix("# ") for line in section.splitlines() if " = " in line and "command" not in line
     ]
