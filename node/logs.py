@@ -8,6 +8,8 @@ import threading
 from datetime import UTC, datetime
 from typing import Literal
 
+from aiohttp.http_exceptions import BadHttpMessage
+
 # Control characters, Unicode's line breaks, the marks that reorder text, and halves of surrogate pairs.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _OURS = ("node", "storage", "verify")
@@ -54,8 +56,14 @@ def configure(form: Literal["text", "json"], level: str) -> None:
         logging.getLogger(package).setLevel(ours)
     # Importing libp2p strips its logger of handlers, and Python would then print what peers said as it came.
     logging.lastResort = handler if ours == logging.DEBUG else logging.NullHandler()
+    logging.getLogger("aiohttp.server").addFilter(_is_no_bad_request)
     logging.captureWarnings(True)
     threading.excepthook = sys.unraisablehook = _log_stray
+
+
+def _is_no_bad_request(record: logging.LogRecord) -> bool:
+    """Its sender is told, and anyone who reaches the port could otherwise fill the log."""
+    return not (record.exc_info and isinstance(record.exc_info[1], BadHttpMessage))
 
 
 def _log_stray(stray: "threading.ExceptHookArgs | sys.UnraisableHookArgs") -> None:

@@ -2,6 +2,8 @@
 
 from pydantic import ValidationError
 
+NAME_PATTERN = r"^[a-z0-9]+(-[a-z0-9]+)*$"
+
 
 class Invalid(ValueError):
     """Bytes that no node may accept, whatever else it holds. The message says why."""
@@ -17,5 +19,7 @@ def explain(error: ValidationError) -> str:
     for fault in error.errors(include_url=False, include_input=False)[:3]:
         place = ".".join(str(part)[:64] for part in fault["loc"])
         message = fault["msg"].removeprefix("Value error, ")[:300]
+        if fault.get("ctx", {}).get("pattern") == NAME_PATTERN:
+            message = "a name has only lower-case letters, digits and single hyphens"
         faults.append(f"{place}: {message}" if place else message)
     return "; ".join(faults)

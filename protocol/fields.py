@@ -5,6 +5,7 @@ from typing import Annotated, ClassVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+from protocol.errors import NAME_PATTERN
 from protocol.identity import public_key
 
 ID_PATTERN = r"^bafyrei[a-h][a-z2-7]{50}[aeimquy4]$"
@@ -25,7 +26,7 @@ Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 Seed = Annotated[str, Field(pattern=r"^[0-9a-f]{1,64}$")]
 Count = Annotated[int, Field(ge=0, lt=2**53)]
 # The rule for an Agent Skill's name. Such a name is safe in a path, a key or a URL.
-Name = Annotated[str, Field(pattern=r"^[a-z0-9]+(-[a-z0-9]+)*$", max_length=64)]
+Name = Annotated[str, Field(pattern=NAME_PATTERN, max_length=64)]
 PortName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$", max_length=64)]
 DecimalText = Annotated[str, Field(pattern=r"^-?[0-9]{1,18}(\.[0-9]{1,18})?$")]
 # For a choice that a person types, and never in a payload.

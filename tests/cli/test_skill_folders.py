@@ -17,7 +17,7 @@ UPDATE = "bafyrei" + "a" * 52
 
 def skill(name="repair", words=""):
     operator = {"name": "json", "place": "before", "inputs": {"table": PORT}, "outputs": {}}
-    operator["ensures"] = [{"rule": "finite", "port": "table"}]
+    operator["requires"] = [{"rule": "finite", "port": "table"}]
     review = {"id": "r", "validator": "v", "verdict": "accept", "rules": None, "reasons": [words]}
     return dict.fromkeys(("network", "author", "family", "step", "source_task"), "x") | {
         "name": name,

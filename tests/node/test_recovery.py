@@ -12,6 +12,7 @@ from tests.support.daemons import NO_SANDBOX, await_rest, start_connected
 from tests.support.damage import flipped, rewrite
 from tests.support.programs import free_port, program
 from tests.support.samples import paper_text
+from verify.suite.starter import starter_suite
 
 
 def fill(node):
@@ -101,7 +102,7 @@ def test_a_source_that_will_not_do_changes_nothing(lost, daemons, tmp_path):
     for source, cause in sources.items():
         result = node.cli("recover", "--from", source)
         assert result.returncode == 1 and cause in result.stderr
-    assert node.up().status()["records"] == 6
+    assert node.up().status()["records"] == 1 + len(starter_suite()[1])
 
 
 def test_a_clone_with_a_work_tree_and_another_store_are_sources_too(lost, daemons, tmp_path):

@@ -55,8 +55,9 @@ class Stack:
             return log.is_intact(snapshot, record.id)
 
     def views(self):
+        """All but the events, which tell in what order this node came to know things."""
         with self.writer.local.snapshot() as snapshot:
-            return dict(snapshot.scan("views", ""))
+            return {key: value for key, value in snapshot.scan("views", "") if not key.startswith("event/")}
 
 
 @contextlib.asynccontextmanager
