@@ -240,6 +240,7 @@ def test_private_data_is_not_published_unasked(node, model, cli, tmp_path):
     assert node.get("/v1/updates")["items"] == []
 
 
+@pytest.mark.long
 def test_a_promotion_is_counted_and_the_operators_choice_is_left_alone(node, model, cli, tmp_path):
     (listed := tmp_path / "tasks.txt").write_bytes(b"\xef\xbb\xbf# mine\r\nGap-Fill-CO2,\r\n\r\n")
     model.script = [REPAIR, GIVE_UP]

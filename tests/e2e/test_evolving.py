@@ -75,6 +75,7 @@ def test_a_repair_is_promoted_and_helps_another_node_until_it_is_rolled_back(nod
         assert (program["id"], program["active"]["id"]) == (empty, empty)
 
 
+@pytest.mark.long
 def test_a_memoriser_wins_on_the_public_tasks_and_is_stopped_by_private_ones(nodes):
     files = folder("memoriser", code=unscaling_memoriser())
     update = nodes[0].post("/v1/updates", {"files": files, "force": True}).json["id"]

@@ -39,6 +39,7 @@ def test_a_public_peer_cannot_aim_a_node_at_its_own_machine_or_lan(lan):
     assert (answer.own, answer.known) == ([address], [])
 
 
+@pytest.mark.long
 def test_nodes_that_know_no_address_meet_by_mdns_if_they_opt_in(lan, daemons):
     homes = strangers(daemons, 1, 2)
     validator, mirror, quiet = nodes = [

@@ -42,6 +42,7 @@ def publish_through_a_kill(daemons, files):
     return statuses
 
 
+@pytest.mark.long
 def test_papers_reach_one_verdict_on_five_nodes_through_a_kill(daemons, tmp_path):
     files = [tmp_path / f"{number:02}.md" for number in range(30)]
     for number, file in enumerate(files):
@@ -107,6 +108,7 @@ def test_rival_updates_with_a_validator_down_leave_one_program(daemons, embedded
 @pytest.mark.parametrize(
     "backend", ["embedded", pytest.param("docker", marks=pytest.mark.long)], indirect=True
 )
+@pytest.mark.long
 def test_a_node_rejects_operators_that_misbehave_and_goes_on(daemons, backend):
     node = daemons.new(CLAWNODE_SANDBOX__BACKEND=backend).up()
     attempts = {

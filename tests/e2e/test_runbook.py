@@ -137,7 +137,9 @@ def test_every_command_of_the_runbook_is_run_here():
     assert COMMANDS.keys() == {PREPARATION, *SYMPTOMS, *OTHERS}
 
 
-@pytest.mark.parametrize("heading", SYMPTOMS)
+@pytest.mark.parametrize(
+    "heading", [pytest.param(one, marks=[] if "disk" in one else pytest.mark.long) for one in SYMPTOMS]
+)
 def test_the_remedy_brings_everything_back(case, heading):
     node = case.node
     SYMPTOMS[heading](case)

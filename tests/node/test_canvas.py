@@ -73,6 +73,7 @@ def test_the_walk_through_takes_a_table_to_a_promoted_insertion(node, tmp_path):
         ("wrap", [DESEASON, RESEASON], {"table": sunshine(2), "period": 12}, "forecast-co2"),
     ],
 )
+@pytest.mark.long
 def test_a_repair_is_extracted_promoted_and_applied_to_another_task(node, kind, acts, source, other):
     (family,) = (task["family"] for task in node.get("/v1/tasks")["items"] if task["name"] == other)
     agent = Agent(node, add_task(node, f"own-{kind}", family=family, **source)["name"])
@@ -90,6 +91,7 @@ def test_a_repair_is_extracted_promoted_and_applied_to_another_task(node, kind, 
     assert applied["skills"] == [kind] and applied["gain"] > 0.2
 
 
+@pytest.mark.long
 def test_a_promoted_operator_runs_on_a_users_file(cli, tmp_path):
     def run(name, file, text, *flags, **options):
         (tmp_path / file).write_text(text, newline="")
@@ -115,6 +117,7 @@ def test_a_promoted_operator_runs_on_a_users_file(cli, tmp_path):
     )
 
 
+@pytest.mark.long
 def test_an_agent_reuses_an_operator_only_once_it_is_active(node, cli):
     cli("program", "activate", "empty")
     agent = Agent(node, "regression-auto-mpg", token_of(node, "bo"))

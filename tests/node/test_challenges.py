@@ -23,6 +23,7 @@ def pair(shared_daemons, served):
     return start_connected(shared_daemons.testnet(1, 1, **served.environment(), **NO_SANDBOX))
 
 
+@pytest.mark.long
 def test_a_paper_promoted_in_an_outage_is_refuted_only_if_the_test_would_reject_it(pair, served, tmp_path):
     validator, mirror = pair
     served.faults["*"] = "500"

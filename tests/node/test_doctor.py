@@ -173,6 +173,7 @@ def test_a_daemon_that_holds_the_lock_and_does_not_answer(doctor, home):
     assert doctor(home)["daemon"]["detail"] == "the node is not running"
 
 
+@pytest.mark.long
 def test_running_nodes_account_for_their_peers_and_tiers(doctor, daemons, tmp_path):
     first, second = daemons.testnet(2, **NO_SANDBOX)
     second.environment["CLAWNODE_STORAGE__GIT__REMOTE"] = str(tmp_path / "gone.git")

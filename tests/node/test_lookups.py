@@ -127,6 +127,7 @@ def test_check_gives_the_review_that_publishing_then_gets(node, tmp_path):
     assert node.post(f"/v1/papers/{paper['id']}/check", revised).json["verdict"] == "accept"
 
 
+@pytest.mark.long
 def test_a_silent_source_holds_up_no_other_paper_and_what_was_answered_outlasts_a_restart(
     daemons, databases, tmp_path
 ):

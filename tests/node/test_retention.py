@@ -112,6 +112,7 @@ def small_disk(tmp_path):
     subprocess.run(["umount", "--lazy", disk], check=True)
 
 
+@pytest.mark.long
 def test_a_full_disk_gives_507_and_reads_go_on(small_disk, daemons):
     node = daemons.new("disk/home", **NO_SANDBOX)
     node.log = daemons.folder / "log"

@@ -18,6 +18,7 @@ def trouble(node, tier):
     return wait_until(lambda: node.status()["tiers"][tier]["trouble"], f"the cause of {tier}'s lag")
 
 
+@pytest.mark.long
 def test_publishing_goes_on_while_s3_is_down_and_the_backlog_drains_after_a_restart(daemons, tmp_path):
     port = free_port()
     with minio_at(tmp_path, port) as endpoint:

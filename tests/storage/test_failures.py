@@ -77,6 +77,7 @@ def tiers_at(folder, bucket):
     return Bucket(location, NETWORK.id), Archive(folder / "archive.git", NETWORK.id)
 
 
+@pytest.mark.long
 async def test_a_publish_and_its_replication(saboteur, tmp_path, bucket):
     struck = set()
     for nth in itertools.count():
