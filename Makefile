@@ -28,7 +28,7 @@ test: lint
 	$(BIN)/pytest --numprocesses 3 --dist loadfile -m 'not long'
 
 test-long: install
-	$(BIN)/pytest --numprocesses 2 -m long
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m long
 
 test-installed: install
 	PYTHON=$(PYTHON) tests/e2e/installed.sh

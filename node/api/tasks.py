@@ -3,6 +3,7 @@
 from typing import Annotated, Any, Literal
 
 from aiohttp import BodyPartReader, web
+from aiohttp.http import HttpProcessingError
 from pydantic import BaseModel, ConfigDict, Field
 
 from node.api.problems import Problem
@@ -185,7 +186,7 @@ async def _form(request: web.Request) -> dict[str, tuple[str, bytes]]:
                 if len(content) > most:
                     raise too_large
             form[part.name] = part.filename or "", bytes(content)
-    except (ValueError, AssertionError):
+    except (ValueError, AssertionError, HttpProcessingError):
         raise Problem(400, wanted) from None
     if room:
         raise Problem(400, wanted)

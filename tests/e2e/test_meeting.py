@@ -5,6 +5,8 @@ import contextlib
 import select
 import socket
 
+import pytest
+
 from node.founding import read_network
 from protocol import wire
 from protocol.identity import peer_id

@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 from tests.support.daemons import Daemons, await_rest
+from tests.support.repairs import SEASONS, Agent, add_task, sunshine
 from tests.support.samples import folder, paper_text
 
 PASSPHRASE = {"CLAWNODE_PASSPHRASE": "this key is a test's, and guards nothing"}
@@ -27,12 +28,22 @@ def fill(node, kept):
     node.await_status("updates", update.json["id"], "promoted")
     for paper_id in (first, withdrawn, blocked, revision, stub):
         node.await_status("papers", paper_id, "canonical", "rejected")
+    add_task(node, "sun", sunshine(0), family="forecast", period=12, unit="h")
+    for is_proposed in (True, False):
+        (agent := Agent(node, "sun", token)).act(SEASONS)
+        assert agent.replay()["passed"] and (not is_proposed or agent.propose())
+    node.post("/v1/program/activate", {"snapshot": "latest"})
     commands = [["withdraw", withdrawn], ["block", blocked], ["key", "export", kept / "key"]]
     commands += [["export", kept / "export"], ["proof", "export", update.json["id"], kept / "proof"]]
     for command in commands:
         assert node.cli(*command).returncode == 0
     await_rest([node])
     expected = {"held": node.everything(), "did": node.key.did, "token": token, "blocked": blocked}
+    local = ["/v1/tasks", "/v1/program", "/v1/canvases", "/v1/canvases/last"]
+    local += [
+        f"/v1/candidates/{one['id']}" for one in node.http("GET", "/v1/candidates", token=token).json["items"]
+    ]
+    expected["local"] = {path: node.http("GET", path, token=token).json for path in local}
     (kept / "expected.json").write_text(json.dumps(expected))
 
 

@@ -39,6 +39,8 @@ def test_a_home_opens_from_each_of_its_parts(expected, daemons, tmp_path, part):
     else:
         assert node.answer("recover", "--key", tmp_path / "key", "--from", tmp_path / "export")[0] == 0
     assert within(node.up().everything(), expected["held"]) == expected["held"]
+    for path, then in expected["local"].items() if part != "export" else ():
+        assert within(node.http("GET", path, token=expected["token"]).json, then) == then
     assert node.key.did == expected["did"]
     assert node.http("GET", f"/v1/papers/{expected['blocked']}").status == 451
     reply = node.http("POST", "/v1/papers", {"content": paper_text("later")}, token=expected["token"])

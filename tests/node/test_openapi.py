@@ -21,8 +21,10 @@ import schemathesis
 schemathesis.serializer.alias("application/cbor", "application/octet-stream")
 schemathesis.serializer.alias("text/markdown", "text/plain")
 """
-# `wait` could hold a call for minutes, and a stream has no end.
+# 503 is "could not check". `wait` could hold a call for minutes, and a stream has no end.
 CONFIG = """
+[checks.not_a_server_error]
+expected-statuses = ["2xx", "4xx", "503", "504"]
 [parameters]
 timeout_s = 0.05
 [[operations]]
