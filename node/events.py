@@ -22,7 +22,6 @@ class Event(BaseModel):
     kind: str
     status: Status
     title: str
-    score: float | None
 
 
 def note(batch: Batch, position: int, summary: Summary) -> None:

@@ -43,7 +43,7 @@ class _Listening(BaseModel):
     "/v1/events", "Follow changes of status", "public", query=_Listening, reply={"text/event-stream": str}
 )
 async def stream(request: web.Request) -> web.StreamResponse:
-    """Each `status` event has `{id, kind, status, title, score}`. Send the last event's id to resume.
+    """Each `status` event has `{id, kind, status, title}`. Send the last event's id to resume.
 
     `reset` says that this node does not know that id, and that the events which follow begin at its start.
     """

@@ -15,6 +15,9 @@ from protocol.record import Record
 _WEIGHTS = {"title": 4.0, "about": 2.0, "content": 1.0}
 _HEAP_BYTES = 32_000_000
 _SNIPPET_CHARS = 240
+_MAX_SNIPPED_CHARS = 100_000
+# Headings before the first text, which would only repeat the title.
+_OPENING = re.compile(r"\A(?:\s*+#[^\n]*+)*+\s*+")
 # Chinese and Japanese have no spaces, so each character is a word and a query's run of them a phrase.
 _DENSE = r"[\p{Han}\p{Hiragana}\p{Katakana}]"
 _WORD = rf"{_DENSE}|[[\p{{L}}\p{{N}}\p{{M}}]--{_DENSE}]+"
@@ -77,18 +80,19 @@ class Index:
         return int(self._index.searcher().search(self._query(asked, None)[0], 1).count)  # type: ignore[attr-defined]
 
     def snippets(self, asked: Question, papers: Iterable[Paper]) -> list[tuple[str, Marks]]:
-        query = self._query(Question(q=asked.q), None)[0]
+        query, has_words = self._query(Question(q=asked.q), None)
         cutter = tantivy.SnippetGenerator.create(self._index.searcher(), query, self._schema, "content")
         cutter.set_max_num_chars(_SNIPPET_CHARS)
         found = []
         for paper in papers:
-            snippet = cutter.snippet_from_doc(tantivy.Document(content=_composed(paper.content)))
+            text = _composed(_OPENING.sub("", paper.content[:_MAX_SNIPPED_CHARS], 1))
+            snippet = cutter.snippet_from_doc(tantivy.Document(content=text if has_words else ""))
             raw = snippet.fragment().encode()
             marks = [
                 (len(raw[: one.start].decode()), len(raw[: one.end].decode()))
                 for one in snippet.highlighted()
             ]
-            found.append((snippet.fragment() or (paper.abstract or paper.content)[:_SNIPPET_CHARS], marks))
+            found.append((snippet.fragment() or (paper.abstract or text)[:_SNIPPET_CHARS], marks))
         return found
 
     def _document(self, position: int, record: Record) -> tantivy.Document:
