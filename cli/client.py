@@ -6,7 +6,7 @@ import json
 import re
 import secrets
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
@@ -43,8 +43,18 @@ def url_of(home: Home, wait_s: float) -> str:
         time.sleep(0.05)
 
 
-def _encoded(body: object) -> bytes:
+def encoded(body: object) -> bytes:
     return json.dumps(body, ensure_ascii=False).encode(errors="replace")
+
+
+def target_of(path: Sequence[str], query: Mapping[str, object]) -> str:
+    given = {name: value for name, value in query.items() if value is not None}
+    parts = (quote(part, safe="", errors="replace") for part in path)
+    return f"/v1/{'/'.join(parts)}?{urlencode(given, errors='replace')}"
+
+
+def bearer(token: str) -> dict[str, str]:
+    return {"Authorization": f"Bearer {quote(token.strip(), safe='+/=', errors='replace')}"}
 
 
 class Client:
@@ -67,7 +77,7 @@ class Client:
 
     def post(self, *path: str, body: object, **query: object) -> tuple[int, Any]:
         headers = self._authorization() | {"Content-Type": "application/json"}
-        with self._send("POST", path, query, _encoded(body), headers) as response:
+        with self._send("POST", path, query, encoded(body), headers) as response:
             return response.status, json.loads(response.read())
 
     def upload(self, *path: str, fields: dict[str, tuple[str, bytes]]) -> tuple[int, Any]:
@@ -101,7 +111,7 @@ class Client:
             "Content-Type": "application/json",
             "Accept": "application/x-ndjson",
         }
-        with self._send("POST", path, {}, _encoded(body), headers) as response:
+        with self._send("POST", path, {}, encoded(body), headers) as response:
             for line in map(json.loads, response):
                 if "problem" in line:
                     raise Refused(line["problem"]["status"], line["problem"])
@@ -116,8 +126,7 @@ class Client:
                 yield part
 
     def _authorization(self) -> dict[str, str]:
-        token = self._token or self._home.operator_token.read_text(encoding="utf-8")
-        return {"Authorization": f"Bearer {quote(token.strip(), safe='+/=', errors='replace')}"}
+        return bearer(self._token or self._home.operator_token.read_text(encoding="utf-8"))
 
     @contextlib.contextmanager
     def _send(
@@ -128,13 +137,9 @@ class Client:
         body: bytes | None,
         headers: dict[str, str],
     ) -> Iterator[http.client.HTTPResponse]:
-        target = "/v1/" + "/".join(quote(part, safe="", errors="replace") for part in path)
-        target += "?" + urlencode(
-            {name: value for name, value in query.items() if value is not None}, errors="replace"
-        )
         connection = http.client.HTTPConnection(urlsplit(self.url).netloc, timeout=_TIMEOUT_S)
         try:
-            connection.request(method, target, body, headers)
+            connection.request(method, target_of(path, query), body, headers)
             response = connection.getresponse()
             if response.status >= 400:
                 raise Refused(response.status, json.loads(response.read()))
