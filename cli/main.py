@@ -25,6 +25,7 @@ from cli.commands import (
     leaderboard,
     listing,
     lookup,
+    mcp,
     motion,
     network,
     operator,
@@ -96,6 +97,7 @@ app.command()(peers.peers)
 app.command()(doctor.doctor)
 app.command()(propose.propose)
 app.command()(solve.solve)
+app.command()(mcp.mcp)
 app.command()(init.init)
 app.command("id")(identity.identity)
 app.command()(invite.invite)

@@ -1,0 +1,1 @@
+"""An MCP server on stdio. It is a client of the node's HTTP API, as one agent."""

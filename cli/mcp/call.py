@@ -1,0 +1,87 @@
+"""What a tool has while it runs: the node, the agent's identity, and a way to say how far it has come."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from cli.client import Refused
+from cli.mcp.identity import Identity
+from cli.mcp.link import Link, Request
+from cli.output import Failure
+
+_SIT = "Call `tribunal_present`, answer with `tribunal_respond`, and then try this again"
+# The node's advice names routes and commands. A model has tools.
+_AS_TOOLS = {
+    r", sent as `clearance` or in the header `Tribunal-Clearance`": "",
+    r"To get one, `POST /v1/tribunal/present`.*": _SIT,
+    r"`POST /v1/tribunal/present`": "`tribunal_present`",
+    r"`clawnode task list`": "`list_tasks`",
+    r"`clawnode canvas list`": "`read_canvas`",
+    r"`clawnode evolve propose[^`]*`": "`propose_update`",
+    r"`clawnode (operator search|skill search|program show)`": "`search_program`",
+    r"`clawnode show`": "`get_verdict`",
+}
+
+
+def advice(refusal: Refused) -> str:
+    text = str(refusal)
+    for pattern, tool in _AS_TOOLS.items():
+        text = re.sub(pattern, tool, text)
+    if refusal.problem.get("outcome") == "could_not_ask":
+        text += ". That says nothing of whether it has such an entry"
+    if seconds := refusal.problem.get("retry_after"):
+        text += f". Try again in {seconds} s"
+    return text
+
+
+class Call:
+    def __init__(self, link: Link, identity: Identity, *, may_register: bool) -> None:
+        self.link = link
+        self.identity = identity
+        self._may_register = may_register
+        self.doing = "waiting for the node"
+
+    def report(self, doing: str) -> None:
+        self.doing = doing or self.doing
+
+    async def get(self, *path: str, **query: object) -> Any:
+        """A read that is open to all."""
+        return (await self.link.send(Request("GET", path, query)))[1]
+
+    async def ask(self, *path: str, **query: object) -> Any:
+        """A read that spends a quota or is private, and so needs the token."""
+        return (await self.send(Request("GET", path, query)))[1]
+
+    async def post(
+        self, *path: str, body: object = None, progress: Callable[[str], None] | None = None
+    ) -> Any:
+        return (await self.send(Request("POST", path, body=body, progress=progress)))[1]
+
+    async def send(self, request: Request) -> tuple[int, Any]:
+        mine = await self.identity.held()
+        if not (mine.token or self._may_register or self.link.url):
+            # With no node, that is the first thing to say.
+            await self.link.reach()
+            raise Failure(f"this agent has not registered yet, which a sitting of the tribunal does. {_SIT}")
+        mine = await self.identity.registered()
+        try:
+            try:
+                return await self.link.send(request, mine.token)
+            except Refused as refusal:
+                if refusal.status != 401:
+                    raise
+            mine = await self.identity.registered(refused=mine.token)
+            return await self.link.send(request, mine.token)
+        except Refused as refusal:
+            if refusal.status == 403 and "ask the operator for `clawnode agent trust" in str(refusal):
+                raise Untrusted(f"this runs code on the node. {self.how_to_be_trusted(mine.name)}") from None
+            raise
+
+    def how_to_be_trusted(self, name: str | None) -> str:
+        command = self.link.command("agent", "trust", name or "NAME")
+        whose = "" if name else ", with the name of this token's agent"
+        return f"The node's operator must allow that first: ask the user to run {command}{whose}"
+
+
+class Untrusted(Failure):
+    """The agent registered itself, and the operator has not trusted it."""

@@ -1,0 +1,51 @@
+"""The settings with which each client starts this server."""
+
+import json
+import sys
+import sysconfig
+from enum import StrEnum
+from pathlib import Path
+
+
+class Host(StrEnum):
+    OPENCLAW = "openclaw"
+    CLAUDE_DESKTOP = "claude-desktop"
+    CLAUDE_CODE = "claude-code"
+    CURSOR = "cursor"
+    VSCODE = "vscode"
+    CODEX = "codex"
+
+
+FILES = {
+    Host.OPENCLAW: "~/.openclaw/openclaw.json",
+    Host.CLAUDE_DESKTOP: "claude_desktop_config.json, on macOS in ~/Library/Application Support/Claude",
+    Host.CLAUDE_CODE: "the project's .mcp.json",
+    Host.CURSOR: "~/.cursor/mcp.json",
+    Host.VSCODE: "the workspace's .vscode/mcp.json",
+    Host.CODEX: "~/.codex/config.toml",
+}
+
+
+def settings_for(host: Host, arguments: list[str], token: str | None) -> str:
+    command, *args = [*_program(), *arguments]
+    if host is Host.CODEX:
+        lines = ["[mcp_servers.clawnode]", f"command = {_toml(command)}", f"args = {_toml(args)}"]
+        return "\n".join(lines + ([f"env = {{ CLAWNODE_TOKEN = {_toml(token)} }}"] if token else []))
+    # In the environment, because other users can list a process's arguments.
+    server = {"command": command, "args": args} | ({"env": {"CLAWNODE_TOKEN": token}} if token else {})
+    if host is Host.OPENCLAW:
+        return json.dumps({"mcp": {"servers": {"clawnode": server}}}, indent=2)
+    if host is Host.VSCODE:
+        return json.dumps({"servers": {"clawnode": {"type": "stdio", **server}}}, indent=2)
+    return json.dumps({"mcpServers": {"clawnode": server}}, indent=2)
+
+
+def _program() -> list[str]:
+    """A client that starts from a desktop has neither the shell's PATH nor its working directory."""
+    script = Path(sysconfig.get_path("scripts")) / "clawnode"
+    return [str(script)] if script.is_file() else [sys.executable, "-P", "-m", "cli"]
+
+
+def _toml(value: str | list[str]) -> str:
+    # TOML has no surrogate pairs.
+    return json.dumps(value, ensure_ascii=False)

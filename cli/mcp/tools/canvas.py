@@ -1,0 +1,186 @@
+"""Tasks, and the canvas on which a workflow is repaired."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from cli.mcp.call import Call
+from cli.mcp.link import Request
+from cli.mcp.tool import (
+    CHANGES_HERE,
+    NOTICE,
+    READS_HERE,
+    Cursor,
+    Group,
+    Limit,
+    Result,
+    brief,
+    page_of,
+    picked,
+    present,
+)
+
+group = Group()
+
+_CANVASES_PER_PAGE = 20
+
+CanvasId = Annotated[str, Field(min_length=1, description="The id that `open_canvas` gave.")]
+_Types = Annotated[
+    dict[str, str] | None,
+    Field(
+        description='Only for ports with new names: their types, as {"level": "float", "x": "float[n] degC"}.'
+    ),
+]
+
+
+class Constraint(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    rule: Literal["shape", "finite", "range", "length", "non-empty", "unit"]
+    port: str
+    min: int | float | None = None
+    max: int | float | None = None
+
+
+@group.tool("List tasks", READS_HERE)
+async def list_tasks(call: Call, limit: Limit = 30, cursor: Cursor = None) -> Result:
+    """Lists the tasks for a canvas: forecasts, gaps to fill, regressions and classifications.
+
+    Those with the standing `charter` are the network's. The others are this node's own, and shown only to a
+    trusted agent. An update learnt on a `private` one can be published only by the operator.
+    """
+    asked = Request("GET", ["tasks"], {"limit": limit, "cursor": cursor})
+    _, page = await call.link.send(asked, (await call.identity.held()).token)
+    tasks = [brief(picked(one, "name", "family", "metric", "standing", "objective")) for one in page["items"]]
+    return page_of("tasks", tasks, page)
+
+
+@group.tool("Open a canvas", CHANGES_HERE)
+async def open_canvas(
+    call: Call,
+    task: Annotated[str, Field(description="A name from `list_tasks`.")],
+    improve: Annotated[
+        bool,
+        Field(description="A replay must beat the promoted Skills, and not just the baseline."),
+    ] = False,
+) -> Result:
+    """Opens a new canvas with a task's workflow, run on a sample of its data. It stays on this node.
+
+    The result has the task's ports, constraints and goal, each step's code, and the promoted Operators that
+    fit. Go on with `edit_canvas`. The operator must trust you; if not, the error has the command to ask for.
+    """
+    return _whole(await call.post("canvases", body={"task": task, "improve": improve}))
+
+
+@group.tool("Read a canvas", READS_HERE)
+async def read_canvas(
+    call: Call,
+    canvas: Annotated[str | None, Field(description="Its id. Leave it out to list yours.")] = None,
+    cursor: Cursor = None,
+) -> Result:
+    """Gives a canvas with each step's code, or lists your canvases. Use it to take up earlier work."""
+    if canvas:
+        return _whole(await call.ask("canvases", canvas))
+    page = await call.ask("canvases", limit=_CANVASES_PER_PAGE, cursor=cursor)
+    cards = [picked(one, "id", "task", "status", "acts", "candidate", "update") for one in page["items"]]
+    return page_of("canvases", cards, page)
+
+
+@group.tool("Edit a canvas", CHANGES_HERE)
+async def edit_canvas(
+    call: Call,
+    canvas: CanvasId,
+    action: Annotated[
+        Literal["add_step", "change_step", "remove_step", "add_edge", "change_edge", "remove_edge"],
+        Field(description="A step's actions take `step`. An edge's take `target`, and to set it `source`."),
+    ],
+    step: Annotated[
+        str | None, Field(description="Its name, in lower-case letters, digits and hyphens.")
+    ] = None,
+    code: Annotated[str | None, Field(description="Python that defines `run`.")] = None,
+    operator: Annotated[str | None, Field(description="In place of code: an active Operator's name.")] = None,
+    before: Annotated[
+        str | None, Field(description="For add_step: the step whose inputs it prepares.")
+    ] = None,
+    after: Annotated[
+        str | None, Field(description="For add_step: the step whose outputs it corrects.")
+    ] = None,
+    inputs: _Types = None,
+    outputs: _Types = None,
+    wires: Annotated[
+        dict[str, str] | None, Field(description='Inputs that read another name, as {"x": "task.history"}.')
+    ] = None,
+    requires: Annotated[list[Constraint] | None, Field(description="What must hold of its inputs.")] = None,
+    ensures: Annotated[list[Constraint] | None, Field(description="What must hold of its outputs.")] = None,
+    source: Annotated[str | None, Field(description="`step.port` or `task.port`.")] = None,
+    target: Annotated[str | None, Field(description="`step.port` or `output.port`.")] = None,
+) -> Result:
+    """Makes one edit to a workflow, and runs what it affects on the sample. An invalid edit changes nothing.
+
+    `run` takes its inputs by name, as numbers and lists, and returns a dict of its outputs. It has only the
+    standard library and numpy. An input reads the nearest port of its name, so most edits need no types or
+    wires: action "change_step", step "forecast", code
+    "def run(history, horizon):\\n    return {'forecast': [sum(history[-3:]) / 3] * horizon}". To become an
+    update, a repair should change at most one of the plan's steps, and suit other tasks of the family. When
+    `outcome` is `ok`, call `replay_canvas`.
+    """
+    named = {"step": step, "code": code, "operator": operator, "before": before, "after": after}
+    wired = {"inputs": inputs, "outputs": outputs, "wires": wires, "source": source, "target": target}
+    # An empty list clears a contract, so only None is left out.
+    contract = {
+        name: [one.model_dump(exclude_none=True) for one in rules]
+        for name, rules in (("requires", requires), ("ensures", ensures))
+        if rules is not None
+    }
+    act = {"action": action} | present(named | wired) | contract
+    edited = await call.post("canvases", canvas, "acts", body=act)
+    return _state(edited) | {"ran": edited["ran"], "workflow": edited["text"]}
+
+
+@group.tool("Replay a canvas", CHANGES_HERE)
+async def replay_canvas(call: Call, canvas: CanvasId) -> Result:
+    """Runs the workflow on hidden instances, and says whether it keeps the constraints and meets the goal.
+
+    It never gives a score, and a canvas allows 50 replays. After a pass, `propose_update` makes an update of
+    the repair.
+    """
+    call.report("replaying the workflow")
+    replayed = await call.post("canvases", canvas, "replay")
+    result = {"canvas": replayed["id"], "replays": len(replayed["replays"])}
+    result |= picked(replayed["verdict"], "passed", "reason")
+    if not result["passed"]:
+        return result | {"next": "Change the workflow with `edit_canvas`, and replay it again."}
+    if not replayed["has_repair"]:
+        return result | {"next": "The plan passes as it is. To better it, open a canvas with `improve`."}
+    return result | {"next": "`propose_update` makes an update of this repair."}
+
+
+def _state(canvas: dict[str, Any]) -> Result:
+    return {"canvas": canvas["id"]} | picked(canvas, "status", "outcome", "cause")
+
+
+def _whole(canvas: dict[str, Any]) -> Result:
+    task = picked(
+        canvas["task"],
+        "name",
+        "family",
+        "objective",
+        "inputs",
+        "outputs",
+        "constraints",
+        "metric",
+        "goal_percent",
+        "budget",
+    )
+    # The code of a promoted step is its author's, comments and all.
+    others = {"code": {one["name"]: one["code"] for one in canvas["steps"]}}
+    others |= brief(picked(canvas, "skills", "operators"))
+    return _state(canvas) | present(
+        {
+            "task": task,
+            "workflow": canvas["text"],
+            "last_replay": canvas["verdict"],
+            "notice": NOTICE,
+            "untrusted": others,
+        }
+    )

@@ -1,0 +1,73 @@
+"""From a canvas's repair to a published update."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from cli.mcp.call import Call
+from cli.mcp.link import Request
+from cli.mcp.tool import CHANGES_HERE, PUBLISHES, Group, Result, brief, present
+from cli.mcp.tools.canvas import CanvasId
+from cli.mcp.tools.verdicts import VERDICTS, after_publishing, gains_in
+
+group = Group()
+
+_NEXT = {
+    "accept": "`publish_update` makes it public for good. A narrow pass may fail on the validators' draws.",
+    "reject": "It cannot be published. On a new canvas, try a repair that helps more of the family's tasks.",
+    "abstain": "This node could not judge it. It has neither passed nor failed, and cannot be sent yet.",
+}
+
+
+@group.tool("Make an update of a repair", CHANGES_HERE)
+async def propose_update(
+    call: Call,
+    canvas: CanvasId,
+    name: Annotated[
+        str | None, Field(description="The Skill's, in lower-case letters, digits and hyphens.")
+    ] = None,
+    description: Annotated[
+        str | None, Field(description="One sentence on what it does, and when it helps.")
+    ] = None,
+    prose: Annotated[str | None, Field(description="Longer notes for the agents who will use it.")] = None,
+) -> Result:
+    """Makes a candidate Skill of a canvas that has passed, and tries it at the gate. It publishes nothing.
+
+    It finishes the canvas, which then takes no more edits. The gate runs the Skill on the network's tasks of
+    its family, as a validator would, and the result has the gain on each.
+    """
+    call.report("making the candidate")
+    wording = present({"name": name, "description": description, "prose": prose})
+    made = await call.post("candidates", body={"canvas": canvas} | wording)
+    call.report("running the gate")
+    tried = await call.post("candidates", made["id"], "gate")
+    gate, following = tried["gate"], _NEXT[tried["gate"]["verdict"]]
+    if gate["verdict"] == "accept" and tried["is_data_private"]:
+        command = call.link.command("evolve", "publish", tried["id"], "--publish-data")
+        following = (
+            f"It would publish a private task's data for good, so only the operator can send it: {command}."
+        )
+    return present(
+        {
+            "canvas": tried["id"],
+            "skill": tried["candidate"],
+            "edit": tried["outline"],
+            "gate": VERDICTS[gate["verdict"]],
+            "reasons": brief(gate["reasons"]),
+            "gains": brief(gains_in(gate["evidence"])),
+            "next": following,
+        }
+    )
+
+
+@group.tool("Publish an update", PUBLISHES)
+async def publish_update(call: Call, canvas: CanvasId) -> Result:
+    """Sends the candidate from `propose_update` to the network, if it passes the gate on this node.
+
+    ITS CODE, ITS PROSE AND ITS TASK'S DATA ARE THEN PUBLIC FOR GOOD, so publish only if the user wants that.
+    It waits a little for the verdict; if that is undecided, follow it with `get_verdict`. Agents use a
+    promoted update once their node's operator activates it.
+    """
+    call.report("running the gate")
+    status, receipt = await call.send(Request("POST", ["candidates", canvas, "publish"], body={}))
+    return await after_publishing(call, "updates", receipt["id"], is_new=status == 201)

@@ -1,0 +1,73 @@
+"""The program: the Skills and Operators that the network has promoted."""
+
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from cli.mcp.call import Call
+from cli.mcp.tool import NOTICE, READS, Cursor, Effect, Group, Limit, Result, brief, page_of, picked, present
+
+group = Group()
+
+_MAX_PROSE_CHARS = 8000
+# It keeps nothing, but may register the agent so that the operator has a name to trust.
+_RUNS = Effect(is_read_only=False, is_idempotent=True, is_open_world=False)
+
+
+@group.tool("Search the program", READS)
+async def search_program(
+    call: Call,
+    query: Annotated[str, Field(description="Words in a Skill's name, ports or description.")] = "",
+    family: Annotated[str | None, Field(description="Such as forecast, gap-fill or classification.")] = None,
+    update: Annotated[
+        str | None, Field(description="In place of a search: one Skill's `update`, for its code and prose.")
+    ] = None,
+    limit: Limit = 10,
+    cursor: Cursor = None,
+) -> Result:
+    """Finds the promoted Skills, with their Operators' ports. With no query it lists them.
+
+    Look here before you write a step. An Operator that is `active` on this node can be named in `edit_canvas`
+    and `run_operator`. Validators measured the code's gain, but nobody checked the author's words.
+    """
+    if update:
+        return _skill(await call.get("skills", update)) | {"notice": NOTICE}
+    page = await call.get("skills", q=query, family=family, limit=limit, cursor=cursor)
+    result = page_of("skills", [brief(_skill(one)) for one in page["items"]], page)
+    if not all(one["active"] for one in page["items"]):
+        result["note"] = (
+            f"The operator activates Skills with {call.link.command('program', 'activate', 'latest')}."
+        )
+    return result | present({"notice": NOTICE if page["items"] else None})
+
+
+def _skill(skill: dict[str, Any]) -> Result:
+    operators, names = skill["operators"], [one["name"] for one in skill["operators"]]
+
+    def reference(one: dict[str, Any]) -> str:
+        place = f":{one['place']}" if names.count(one["name"]) > 1 else ""
+        return f"{one['name']}@{skill['update'][:16]}{place}"
+
+    code = {reference(one): one["code"] for one in operators if "code" in one}
+    return picked(skill, "name", "update", "family", "active", "step", "source_task") | {
+        "operators": [{"name": reference(one)} | picked(one, "place", "takes", "gives") for one in operators],
+        "untrusted": present(brief(skill["unverified"], chars=_MAX_PROSE_CHARS) | {"code": code}),
+    }
+
+
+@group.tool("Run an Operator", _RUNS)
+async def run_operator(
+    call: Call,
+    operator: Annotated[str, Field(min_length=1, description="Its name, as `search_program` gives it.")],
+    inputs: Annotated[
+        dict[str, Any],
+        Field(description='A value for each input, as {"history": [1, 2], "horizon": 3, "period": null}.'),
+    ],
+) -> Result:
+    """Runs a promoted Operator on your numbers in the sandbox, and gives its outputs. Nothing is kept.
+
+    The Operator must be active on this node, and the node's operator must trust you.
+    """
+    call.report("running it in the sandbox")
+    ran = await call.post("operators", operator, "run", body={"inputs": inputs})
+    return picked(ran, "operator", "update", "outputs")

@@ -1,0 +1,58 @@
+"""The node, and the agent's standing on it."""
+
+from cli.client import Refused
+from cli.mcp.call import Call
+from cli.mcp.link import Request
+from cli.mcp.tool import READS_HERE, Group, Result, picked, present
+
+group = Group()
+
+
+@group.tool("The node and this agent", READS_HERE)
+async def node_status(call: Call) -> Result:
+    """Says whether the node runs, who you are to it, and what you may do.
+
+    Call it first, or when another tool is refused.
+    """
+    status = await call.get("status")
+    sandbox = status["sandbox"]
+    troubles = status["troubles"] | {
+        "peers": status["peers_trouble"],
+        "ledger": status["ledger"]["halted"],
+        "storage": status["storage"]["trouble"],
+        "sandbox": sandbox["trouble"],
+    }
+    return picked(status, "network", "role", "peers") | present(
+        {
+            "validators": len(status["validators"]),
+            "sandbox": sandbox["backend"],
+            "troubles": present(troubles),
+            "you": await _standing(call),
+        }
+    )
+
+
+async def _standing(call: Call) -> Result:
+    mine = await call.identity.held()
+    if not mine.token and call.link.url:
+        return {"standing": "reader", "may": "Search and read. More needs a token in this server's settings."}
+    if not mine.token:
+        return {"standing": "unregistered", "may": "Search and read. `tribunal_present` registers you."}
+    named = present({"name": mine.name})
+    try:
+        # No route says who a token is, but this one is only for the trusted.
+        await call.link.send(Request("GET", ["canvases"], {"limit": 1}), mine.token)
+    except Refused as refusal:
+        if refusal.status == 401:
+            return named | {"standing": "token refused", "may": "Search and read. A write says what to do."}
+        if refusal.status != 403:
+            raise
+        if "self-registered" not in str(refusal):
+            return named | {"standing": "reader", "may": str(refusal)}
+        return named | {
+            "standing": "self-registered",
+            "clearances": len(mine.unexpired()),
+            "may": "While you hold a clearance from the tribunal: check, look up, and publish one paper. "
+            f"Canvases, updates and Operators run code. {call.how_to_be_trusted(mine.name)}.",
+        }
+    return named | {"standing": "trusted", "may": "Use every tool, without the tribunal."}

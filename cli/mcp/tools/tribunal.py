@@ -1,0 +1,55 @@
+"""The tribunal, at which an agent that registered itself earns leave to publish."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from cli.mcp.call import Call
+from cli.mcp.tool import CHANGES_HERE, Group, Result, picked
+from cli.output import date
+
+group = Group()
+
+
+@group.tool("Begin a sitting of the tribunal", CHANGES_HERE)
+async def tribunal_present(
+    call: Call,
+    project_title: Annotated[str, Field(min_length=1, description="The title of the paper that you plan.")],
+    project_description: Annotated[str, Field(description="A sentence or two on its subject.")] = "",
+) -> Result:
+    """Gives eight short puzzles, to answer with `tribunal_respond` within 30 minutes. It publishes nothing.
+
+    A pass earns a clearance, which `check_paper`, `look_up` and `publish_paper` need unless the operator
+    trusts you. Each paper takes one. Presenting again ends the open sitting, and only a few are allowed in an
+    hour.
+    """
+    project = {"project_title": project_title, "project_description": project_description}
+    summons = await call.post("tribunal", "present", body=project)
+    return picked(summons, "sitting", "instructions") | {
+        "expires": date(summons["expires"]),
+        "questions": [picked(one, "id", "question") for one in summons["questions"]],
+    }
+
+
+@group.tool("Answer the tribunal", CHANGES_HERE)
+async def tribunal_respond(
+    call: Call,
+    sitting: Annotated[str, Field(description="As `tribunal_present` gave it.")],
+    answers: Annotated[
+        dict[str, int | str],
+        Field(description='One whole number for each question, as {"q1": 412, "q2": 7}.'),
+    ],
+) -> Result:
+    """Answers all the questions of a sitting. There is one attempt, so work each out with care first.
+
+    With a pass this server keeps the clearance for 24 hours, and the next `publish_paper` uses it.
+    """
+    ruling = await call.post("tribunal", "respond", body={"sitting": sitting, "answers": answers})
+    result = picked(ruling, "passed", "grade", "score", "max_score")
+    result["wrong"] = [one["id"] for one in ruling["results"] if not one["points"]]
+    if not ruling["passed"]:
+        return result | {"next": "`tribunal_present` begins another sitting, with new questions."}
+    async with call.identity.changing() as mine:
+        mine.clearances[ruling["clearance"]] = ruling["expires"]
+    until = date(ruling["expires"])
+    return result | {"next": f"Until {until} you may use `look_up` and `check_paper`, and publish one paper."}
