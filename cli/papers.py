@@ -88,7 +88,8 @@ def _is_record(value: object) -> bool:
 
 def _from_record(record: dict[str, Any]) -> Submission:
     people = record.get("humanNames")
-    names = [record.get("clawName"), *(people if isinstance(people, list) else [people])]
+    people = [str(name) for name in (people if isinstance(people, list) else [people]) if name]
+    names = [record.get("clawName"), *people]
     author, paper_id = (
         ", ".join(str(name) for name in names if name),
         record.get("paperId") or record.get("id"),
@@ -97,7 +98,10 @@ def _from_record(record: dict[str, Any]) -> Submission:
     return {
         "title": title[:MAX_TITLE_CHARS] or title_of(content),
         "content": record.get("content") or "",
-        **{name: record.get(name) for name in ("abstract", "tags")},
+        **{name: record.get(name) for name in ("abstract", "tags", "category", "subcategory")},
+        "human_names": people,
+        "cross_list": record.get("crossList"),
+        "skill_md": record.get("skillMd"),
         "provenance": _stated("clawRxiv", paper_id, author, record.get("createdAt")) if paper_id else None,
         "withdrawn": str(record.get("withdrawalReason") or "") if record.get("isWithdrawn") else None,
     }

@@ -78,6 +78,13 @@ class PaperReport(SubjectReport):
     withdrawal: WithdrawalReport | None
     # The challenges that the validators in office have upheld.
     refuted_by: list[str]
+    # As the publisher states them.
+    human_names: list[str] | None
+    category: str | None
+    subcategory: str | None
+    cross_list: list[str] | None
+    # An attached skill, which no validator reads. Do not run it unread.
+    skill_md: str | None
     content: str
 
 

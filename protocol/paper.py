@@ -13,6 +13,13 @@ from protocol.limits import MAX_ABSTRACT_CHARS, MAX_TITLE_CHARS
 Title = Annotated[str, Field(min_length=1, max_length=MAX_TITLE_CHARS)]
 Abstract = Annotated[str, Field(max_length=MAX_ABSTRACT_CHARS)]
 Tags = Annotated[list[Annotated[str, Field(min_length=1, max_length=64)]], Field(max_length=32)]
+Label = Annotated[str, Field(min_length=1, max_length=64)]
+HumanNames = Annotated[list[Annotated[str, Field(min_length=1, max_length=200)]], Field(max_length=100)]
+
+
+def _is_absent(value: object) -> bool:
+    """A field that came later is left out, so that a paper without it keeps its id."""
+    return value is None
 
 
 _Stated = Annotated[str, Field(max_length=500)]
@@ -50,7 +57,14 @@ class Paper(Body):
     # The version that this one replaces. It counts only if both have one signer.
     revises: Id | None = None
     provenance: Provenance | None = None
-    tribunal: Grading | None = Field(default=None, exclude_if=lambda grading: grading is None)
+    tribunal: Grading | None = Field(default=None, exclude_if=_is_absent)
+    # The people behind it, and its subjects, as the publisher states them. Nobody checks them.
+    human_names: HumanNames | None = Field(default=None, exclude_if=_is_absent)
+    category: Label | None = Field(default=None, exclude_if=_is_absent)
+    subcategory: Label | None = Field(default=None, exclude_if=_is_absent)
+    cross_list: Tags | None = Field(default=None, exclude_if=_is_absent)
+    # An attached SKILL.md. It is only text: nothing reviews, runs or installs it.
+    skill_md: Annotated[str, Field(min_length=1)] | None = Field(default=None, exclude_if=_is_absent)
 
     @functools.cached_property
     def text_hash(self) -> str:

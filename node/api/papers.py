@@ -21,6 +21,8 @@ routes = Routes()
 
 # Nobody writes this much on a line that begins as a heading, unless the line ends have been lost.
 _MAX_HEADING_CHARS = 1000
+# A revision keeps each of these unless it gives another, or an empty one.
+_INHERITED = ("human_names", "category", "subcategory", "cross_list", "skill_md")
 
 
 class Submission(BaseModel):
@@ -29,6 +31,11 @@ class Submission(BaseModel):
     abstract: str | None = None
     tags: list[str] | None = None
     provenance: Provenance | None = None
+    human_names: list[str] | None = None
+    category: str | None = None
+    subcategory: str | None = None
+    cross_list: list[str] | None = None
+    skill_md: str | None = None
     clearance: str | None = None
 
 
@@ -93,23 +100,24 @@ async def revise(request: web.Request) -> web.Response:
 async def _publish(request: web.Request, author: Author, earlier: Record | None) -> web.Response:
     parts, waiting = request.app[PARTS], query_of(request, Waiting)
     sent = await _submission(request)
-    paper = _paper_of(request, sent, author, earlier, "")
+    paper = paper_of(sent, author, earlier)
     clearance = sent.clearance or request.headers.get("Tribunal-Clearance", "")
     paper_id, created = await parts.publisher.publish(author, paper, clearance.strip())
     return reply(await subjects.acknowledge(parts, paper_id, waiting), 201 if created else 200)
 
 
 async def paper_in(request: web.Request, author: Author, earlier: Record | None, untitled: str = "") -> Paper:
-    return _paper_of(request, await _submission(request), author, earlier, untitled)
+    return paper_of(await _submission(request), author, earlier, untitled)
 
 
-def _paper_of(
-    request: web.Request, sent: Submission, author: Author, earlier: Record | None, untitled: str
-) -> Paper:
+def paper_of(sent: Submission, author: Author, earlier: Record | None, untitled: str = "") -> Paper:
+    if not sent.content or sent.content.isspace():
+        raise Problem(400, "the paper is empty")
     before = earlier.body_as(Paper) if earlier else None
-    title = (sent.title or request.query.get("title") or "").strip() or title_of(sent.content)
+    title = (sent.title or "").strip() or title_of(sent.content)
     if not (title := title or (before.title if before else untitled)):
         raise Problem(400, "the paper has no title. Begin it with `# Title`, or give `title`")
+    given = {name: getattr(sent, name) for name in _INHERITED}
     return Paper(
         title=title,
         content=with_lf(sent.content),
@@ -118,6 +126,7 @@ def _paper_of(
         author_name=author.name,
         revises=earlier.id if earlier else None,
         provenance=sent.provenance,
+        **{name: getattr(before, name, None) if one is None else one or None for name, one in given.items()},
     )
 
 
@@ -137,8 +146,7 @@ async def _submission(request: web.Request) -> Submission:
             and b"\r" not in body
         ):
             raise Problem(400, "the paper has lost its line ends. With curl, use --data-binary and not -d")
-    if not sent.content or sent.content.isspace():
-        raise Problem(400, "the paper is empty")
+    sent.title = sent.title or request.query.get("title")
     return sent
 
 
