@@ -4,9 +4,9 @@ from consensus.admission import objection
 from consensus.fold import fold, forget
 from consensus.lifecycle import Standing, standing
 from consensus.view import required
-from node import events
+from node import aliases, census, events
 from node.rankings import Rankings
-from node.views import Summary, Views, slot_key, text_key
+from node.views import Summary, Views, content_key, slot_key, text_key
 from protocol.ballot import Ballot, Precommit, Proposal
 from protocol.challenge import Challenge
 from protocol.charter import Charter
@@ -35,6 +35,8 @@ class Indexer:
             # The first record with a text or a chunk stands for it.
             if self._batch.get("views", key) is None:
                 self._batch.put("views", key, record.id.encode())
+        if isinstance(body, Paper | Comment):
+            aliases.assign(self._batch, "paper" if isinstance(body, Paper) else "comment", record.id)
         if isinstance(body, Charter):
             hashes = sorted({sha256 for task in body.tasks for sha256 in task.data})
             self._batch.put("views", f"charter-data/{record.id}", " ".join(hashes).encode())
@@ -56,6 +58,7 @@ class Indexer:
                 self._batch.delete("views", key)
             forget(self.views, record.id)
             self._rankings.move(summary, None)
+            census.move(self._batch, summary, None)
             if isinstance(record.body, Challenge):
                 self._refresh_target(record.body.paper)
             self._rankings.relink(summary.author)
@@ -99,6 +102,7 @@ class Indexer:
         )
         for shelf in _shelves(summary):
             self._batch.put("views", shelf, record.id.encode())
+        census.move(self._batch, None, summary)
         self._note(summary)
         if self._batch.get("views", f"revised/{record.id}") is not None:
             self._rankings.relink(record.signer)
@@ -132,6 +136,7 @@ class Indexer:
                 self._note(changed)
             if summary.kind == Paper.kind:
                 self._rankings.move(summary, changed)
+                census.move(self._batch, summary, changed)
             if dossier.height:
                 self._batch.put("views", f"proven/{summary.host}", b"")
         if self._is_owed(summary.kind, now):
@@ -181,7 +186,7 @@ def _keys_of(record: Record) -> list[str]:
             return [f"rating/{body.paper}/{record.signer}/{body.serial:016d}/{body.value + 1}/{record.id}"]
         case Paper():
             revision = [f"revision/{body.revises}/{record.signer}/{record.id}"] if body.revises else []
-            return [f"text/{text_key(record.signer, body)}", *revision]
+            return [f"text/{text_key(record.signer, body)}", f"{content_key(body)}/{record.id}", *revision]
     return []
 
 

@@ -22,6 +22,14 @@ class Superseded(Exception):
     """The paper has a revision already, and its versions are to stay in one line."""
 
 
+class Duplicate(Exception):
+    """The text is here already."""
+
+    def __init__(self, paper: str) -> None:
+        super().__init__("a paper with this very text has been published already")
+        self.paper = paper
+
+
 class Publisher:
     def __init__(self, ingest: Ingest, clearances: Clearances) -> None:
         self._ingest = ingest
@@ -49,6 +57,16 @@ class Publisher:
                 await self._clearances.pledge(author, clearance, record.id)
             await self._ingest.originate(record)
             return record.id, True
+
+    async def publish_original(self, author: Author, paper: Paper, clearance: str) -> str:
+        """As `publish`, for callers to whom a text that is here already is an error, whoever sent it."""
+        with self._ingest.views() as views:
+            if twin := views.paper_with(text_key(author.key.did, paper)) or views.twin_of(paper):
+                raise Duplicate(twin)
+        paper_id, is_new = await self.publish(author, paper, clearance)
+        if not is_new:
+            raise Duplicate(paper_id)
+        return paper_id
 
     async def withdraw(self, author: Author, withdrawal: Withdrawal) -> tuple[str, bool]:
         """The withdrawal's id, and whether it is new."""

@@ -1,5 +1,6 @@
 """The fold's rows in LMDB, and the indexes that a node keeps beside them. All follow from the records."""
 
+import hashlib
 import itertools
 from collections.abc import Iterator
 from typing import Literal
@@ -13,7 +14,9 @@ from storage.local import Reader, Snapshot
 from storage.rows import Rows
 
 _MAX_VERSIONS = 256
+_MAX_TWINS = 512
 _LAST = 10**16 - 1
+_IN_GOOD_STANDING = ("mempool", "verified", "promoted", "canonical")
 
 # How well a host is known: it is a validator or one has vouched for it; it has had work promoted; neither.
 Footing = Literal["trusted", "proven", "unknown"]
@@ -51,6 +54,10 @@ def text_key(author: str, paper: Paper) -> str:
     return f"{author}/{paper.text_hash}"
 
 
+def content_key(paper: Paper) -> str:
+    return f"content/{hashlib.sha256(paper.content.strip().encode()).hexdigest()}"
+
+
 def slot_key(height: int, round: int, kind: str, signer: str) -> str:
     """An honest validator signs one ballot for each."""
     return f"ballot/{height:016d}/{round}/{kind}/{signer}"
@@ -75,6 +82,15 @@ class Views(View):
 
     def paper_with(self, key: str) -> str | None:
         return self._id(f"text/{key}")
+
+    def twin_of(self, paper: Paper) -> str | None:
+        """A paper in good standing with the very same content, unless it is another version of this one."""
+        earlier = self.summaries.get(paper.revises) if paper.revises else None
+        own = {version.id for version in self.versions(earlier)} if earlier else set()
+        for twin, _ in itertools.islice(self._reader.scan("views", f"{content_key(paper)}/"), _MAX_TWINS):
+            if twin not in own and required(self.summaries, twin).status in _IN_GOOD_STANDING:
+                return twin
+        return None
 
     def record_with_chunk(self, sha256: str) -> str | None:
         return self._id(f"chunk/{sha256}")

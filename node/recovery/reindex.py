@@ -16,7 +16,7 @@ from storage.tier import Copy
 logger = logging.getLogger(__name__)
 
 # Raise it with any change to what the fold or the indexer writes.
-VIEWS_VERSION = b"4"
+VIEWS_VERSION = b"5"
 _SLICE_LINES = 256
 
 
