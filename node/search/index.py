@@ -37,7 +37,7 @@ class Index:
         fields = tantivy.SchemaBuilder()
         for name in _WEIGHTS:
             fields.add_text_field(name, tokenizer_name="words")
-        for name in ("id", "author", "tag"):
+        for name in ("id", "author", "tag", "category"):
             fields.add_text_field(name, stored=name == "id", tokenizer_name="raw", index_option="basic")
         for name in ("time", "position"):
             fields.add_integer_field(name, fast=True)
@@ -79,6 +79,16 @@ class Index:
     def count(self, asked: Question) -> int:
         return int(self._index.searcher().search(self._query(asked, None)[0], 1).count)  # type: ignore[attr-defined]
 
+    def numbered(self, asked: Question, offset: int, limit: int, without: list[str]) -> tuple[list[str], int]:
+        """Ids, and how many match in all."""
+        searcher, (query, has_words) = self._index.searcher(), self._query(asked, None)
+        left_out = Query.term_set_query(self._schema, "id", without)
+        query = Query.boolean_query([(Occur.Must, query), (Occur.MustNot, left_out)])
+        offset = min(offset, searcher.num_docs)
+        found = searcher.search(query, limit, True, None if has_words else "time", offset)
+        ids = [str(searcher.doc(address).get_first("id")) for _, address in found.hits]
+        return ids, int(found.count)  # type: ignore[attr-defined]
+
     def snippets(self, asked: Question, papers: Iterable[Paper]) -> list[tuple[str, Marks]]:
         query, has_words = self._query(Question(q=asked.q), None)
         cutter = tantivy.SnippetGenerator.create(self._index.searcher(), query, self._schema, "content")
@@ -107,6 +117,7 @@ class Index:
             # Marked apart, so that no name can pass for a key.
             "author": [f"key {record.signer}", *(f"name {_label(name)}" for name in names)],
             "tag": [_label(tag) for tag in paper.tags],
+            "category": [_label(one) for one in (paper.category, *(paper.cross_list or ())) if one],
             "time": record.time,
             "position": position,
         }
@@ -126,8 +137,9 @@ class Index:
         if author := asked.author.strip():
             term = f"key {author}" if author.startswith("did:key:") else f"name {_label(author)}"
             filters.append(Query.term_query(self._schema, "author", term, "basic"))
-        if asked.tag.strip():
-            filters.append(Query.term_query(self._schema, "tag", _label(asked.tag), "basic"))
+        for name, label in (("tag", asked.tag), ("category", asked.category)):
+            if label.strip():
+                filters.append(Query.term_query(self._schema, name, _label(label), "basic"))
         for name, low, high in (("time", asked.since, asked.until), ("position", None, last)):
             if (low, high) != (None, None):
                 filters.append(Query.range_query(self._schema, name, FieldType.Integer, low, high))

@@ -45,10 +45,12 @@ class Question(BaseModel):
     # A key, or a name as the paper states it.
     author: _Label = ""
     tag: _Label = ""
+    # As the paper states it, or one in which it is cross-listed.
+    category: _Label = ""
     # By the author's clock, and both included. A date is a day in UTC.
     since: Annotated[int, _moment(time.min), _AS_TYPED] | None = None
     until: Annotated[int, _moment(time(23, 59, 59, 999_000)), _AS_TYPED] | None = None
 
     @property
     def needs_index(self) -> bool:
-        return bool(self.q or self.author or self.tag) or (self.since, self.until) != (None, None)
+        return any((self.q, self.author, self.tag, self.category)) or (self.since, self.until) != (None, None)

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from pydantic import BaseModel
 
+from node import shelves
 from node.home import write_file
 from node.ingest import Ingest
 from node.queueing import Queue
@@ -37,7 +38,7 @@ T = TypeVar("T")
 
 MAX_HITS = 100
 # Raise it with any change to what is indexed.
-_VERSION = 1
+_VERSION = 2
 _BATCH_LINES = 4096
 _BATCH_BYTES = 16 * 2**20
 # A commit costs much the same for one paper as for hundreds.
@@ -118,6 +119,13 @@ class Search:
         with self._queue.joined():
             await self._freshen()
             return await self._ask(lambda index: index.count(asked), 0)
+
+    async def numbered(self, asked: Question, offset: int, limit: int) -> tuple[list[str], int]:
+        """Ids from a place on, and how many match in all. Neither has a withdrawn paper."""
+        with self._queue.joined():
+            await self._freshen()
+            gone = [one async for one in shelves.walk(self._writer.local, shelves.newest_first("withdrawn"))]
+            return await self._ask(lambda index: index.numbered(asked, offset, limit, gone), ([], 0))
 
     def obeys_blocks(self) -> bool:
         with self._writer.local.snapshot() as snapshot:
