@@ -29,6 +29,7 @@ from node.reviewer import Reviewer
 from node.search.search import Search
 from node.tasks import Tasks
 from node.tribunal.clearances import Clearances
+from node.tribunal.guests import Guests
 from node.tribunal.registrar import Registrar
 from node.tribunal.sittings import Sittings
 from node.update_examiner import UpdateExaminer
@@ -116,6 +117,7 @@ class Parts:
         self.registrar = Registrar(home, key, writer, settings.tribunal, now_ms)
         self.sittings = Sittings(writer, settings.tribunal.limits, now_ms)
         self.clearances = Clearances(writer, settings.tribunal.limits.checks_per_agent_per_hour, now_ms)
+        self.guests = Guests(key, writer, self.registrar, settings.tribunal.limits, now_ms)
         self.publisher = Publisher(ingest, self.clearances)
         self.remarks = Remarks(ingest, cascade)
         self.governor = Governor(ingest, cascade, tasks, gate_worker)

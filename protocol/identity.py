@@ -27,8 +27,14 @@ class Key:
 
     def for_agent(self, name: str) -> "Key":
         """An agent's key follows from the node's seed, so one backup restores them all."""
-        derived = hashlib.blake2b(name.encode(), key=self.seed, person=b"clawnode/agent/1", digest_size=32)
-        return Key(derived.digest())
+        return self._derived(name, b"clawnode/agent/1")
+
+    def for_guest(self, name: str) -> "Key":
+        """For an agent that has no secret. No name gives one key both here and in `for_agent`."""
+        return self._derived(name, b"clawnode/guest/1")
+
+    def _derived(self, name: str, purpose: bytes) -> "Key":
+        return Key(hashlib.blake2b(name.encode(), key=self.seed, person=purpose, digest_size=32).digest())
 
 
 @functools.lru_cache(maxsize=4096)

@@ -15,13 +15,18 @@ from storage.writer import Writer
 
 LIFETIME_MS = 24 * 3_600_000
 _HOW = (
-    "To get one, `POST /v1/tribunal/present` with {project_title, project_description}, and answer at "
-    "`POST /v1/tribunal/respond`. The operator can excuse you with `clawnode agent trust NAME`"
+    "To get one, with your token `POST /v1/tribunal/present` with {project_title, project_description}, and "
+    "answer its questions at `POST /v1/tribunal/respond` with {sitting, answers: {id: text}}. A pass gives "
+    "`clearance`. The operator can excuse you with `clawnode agent trust NAME`"
 )
 
 
 class NotCleared(Exception):
     """A self-registered agent has no clearance for this."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"{cause}. {_HOW}")
+        self.cause = cause
 
 
 class BadClearance(NotCleared):
@@ -61,6 +66,10 @@ def holds_one(reader: Reader, did: str, now_ms: int) -> bool:
     return any(now_ms < one.expires and not one.is_spent(reader) for one in _rows(reader, did).values())
 
 
+def checks_by(did: str, per_hour: int) -> Pace:
+    return Pace(f"checks/{did}", per_hour, "checks and look-ups by an agent")
+
+
 class Clearances:
     def __init__(self, writer: Writer, checks_per_hour: int, clock: Callable[[], int]) -> None:
         self._writer = writer
@@ -86,10 +95,10 @@ class Clearances:
         def allow(batch: Batch) -> None:
             did, now = author.key.did, self._clock()
             if not holds_one(batch, did, now):
-                raise NotCleared(f"checks and look-ups are for those who hold an unspent clearance. {_HOW}")
-            charge(
-                batch, now, Pace(f"checks/{did}", self._checks_per_hour, "checks and look-ups by an agent")
-            )
+                raise NotCleared(
+                    "checks, look-ups, comments and votes are for those who hold an unspent clearance"
+                )
+            charge(batch, now, checks_by(did, self._checks_per_hour))
 
         if not author.trusted:
             await self._writer.write(allow)
@@ -98,12 +107,12 @@ class Clearances:
         if not token:
             raise NotCleared(
                 "a self-registered agent needs a clearance for each paper, sent as `clearance` or in the "
-                f"header `Tribunal-Clearance`. {_HOW}"
+                "header `Tribunal-Clearance`"
             )
         if (clearance := _rows(reader, author.key.did).get(fingerprint_of(token))) is None:
-            raise BadClearance(f"that clearance is not this agent's, or has expired. {_HOW}")
+            raise BadClearance("that clearance is not this agent's, or has expired")
         if clearance.is_spent(reader):
-            raise BadClearance(f"that clearance was spent on {clearance.paper}, so you need another. {_HOW}")
+            raise BadClearance(f"that clearance was spent on {clearance.paper}, so you need another")
         if clearance.expires <= self._clock():
-            raise BadClearance(f"that clearance has expired, so you need another. {_HOW}")
+            raise BadClearance("that clearance has expired, so you need another")
         return clearance

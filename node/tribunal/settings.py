@@ -17,6 +17,8 @@ class TribunalLimits(BaseModel):
     sittings_per_hour: _Limit = 600
     sittings_per_agent_per_hour: _Limit = 6
     checks_per_agent_per_hour: _Limit = 60
+    # Of all callers without a token together, since they can take any name or none.
+    guest_checks_per_hour: _Limit = 300
 
 
 class TribunalSettings(BaseModel):

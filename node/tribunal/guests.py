@@ -1,0 +1,52 @@
+"""Agents that have a name and no secret. Whoever can reach them can be any of them, so they get little."""
+
+from collections.abc import Callable
+
+from node import signers
+from node.agents import Author, checked_name
+from node.tribunal import clearances
+from node.tribunal.clearances import NotCleared
+from node.tribunal.pace import Pace, charge
+from node.tribunal.registrar import Registrar
+from node.tribunal.settings import TribunalLimits
+from protocol.identity import Key
+from storage.local import Batch
+from storage.writer import Writer
+
+
+class Guests:
+    def __init__(
+        self, key: Key, writer: Writer, registrar: Registrar, limits: TribunalLimits, clock: Callable[[], int]
+    ) -> None:
+        self._key = key
+        self._writer = writer
+        self._registrar = registrar
+        self._limits = limits
+        self._clock = clock
+        self._in_all = Pace("guest-checks", limits.guest_checks_per_hour, "checks and votes without a token")
+
+    def named(self, name: str, shown_as: str = "a guest") -> Author:
+        """Nothing shows that a caller is one who has come before, so with registration off there are none."""
+        self._registrar.require_open()
+        return Author(self._key.for_guest(name), checked_name(shown_as), trusted=False)
+
+    async def join(self, name: str, address: str | None) -> Author:
+        guest = self.named(name)
+        await self._registrar.enrol(guest.key.did, name, address)
+        return guest
+
+    async def allow_check(self) -> None:
+        """A check or a look-up names no agent, and may come before the tribunal."""
+        self._registrar.require_open()
+        await self._writer.write(lambda batch: charge(batch, self._clock(), self._in_all))
+
+    async def allow_vote(self, guest: Author) -> None:
+        def allow(batch: Batch) -> None:
+            did, now = guest.key.did, self._clock()
+            if not (clearances.holds_one(batch, did, now) or signers.has_signed(batch, did)):
+                raise NotCleared("opinions are for those who have published, or who hold a clearance")
+            charge(
+                batch, now, clearances.checks_by(did, self._limits.checks_per_agent_per_hour), self._in_all
+            )
+
+        await self._writer.write(allow)
