@@ -8,12 +8,14 @@ from typing import Annotated, Any, Literal
 from aiohttp import web
 from pydantic import AliasChoices, BaseModel, Field
 
+from node.agents import Author
 from node.api import subjects
 from node.api.papers import Submission, Titled, paper_in
 from node.api.problems import problem_for
 from node.api.requests import PARTS, body_of, caller, reply
 from node.api.routes import JSON, Routes
 from node.examiners import Report
+from node.parts import Parts
 from protocol.errors import TooLarge
 from protocol.limits import MAX_RECORD_BYTES
 from protocol.paper import Paper
@@ -113,15 +115,23 @@ async def revision(request: web.Request) -> web.StreamResponse:
 async def _check(request: web.Request, earlier: Record | None) -> web.StreamResponse:
     author = caller(request)
     paper = await paper_in(request, author, earlier, untitled="Untitled")
+    run = dry_run_of(request.app[PARTS], author, paper)
+    if _LINES in request.headers.get("Accept", ""):
+        return await _with_progress(request, run)
+    return reply(await run(lambda _: None))
+
+
+def dry_run_of(
+    parts: Parts, author: Author, paper: Paper
+) -> Callable[[Report], Coroutine[Any, Any, _Checked]]:
+    """Refuses at once what is too large, before any answer has begun."""
     if (size := len(paper.content.encode())) > MAX_RECORD_BYTES:
         raise TooLarge(f"oversized: the paper has {size:,} bytes, and the limit is {MAX_RECORD_BYTES:,}")
 
     async def run(report: Report) -> _Checked:
-        return _shown(*await request.app[PARTS].dry_runs.paper(author, paper, report))
+        return _shown(*await parts.dry_runs.paper(author, paper, report))
 
-    if _LINES in request.headers.get("Accept", ""):
-        return await _with_progress(request, run)
-    return reply(await run(lambda _: None))
+    return run
 
 
 async def _with_progress(

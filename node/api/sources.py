@@ -1,6 +1,8 @@
 """`/v1/sources`: one door to the scientific databases. A caller names a source, and never an address."""
 
+import contextlib
 import math
+from collections.abc import Iterator
 from typing import Annotated, Literal
 
 from aiohttp import web
@@ -9,6 +11,7 @@ from pydantic import BaseModel, Field
 from node.api.problems import Problem
 from node.api.requests import PARTS, query_of, reply
 from node.api.routes import Routes
+from node.parts import Parts
 from verify.sources.entries import Entry, Retired
 from verify.sources.errors import Unavailable
 from verify.sources.source import MAX_RESULTS, Source
@@ -74,15 +77,25 @@ def _described(source: Source) -> _Described:
 
 @routes.get("/v1/sources/{name}", "Search one, or get an entry", "metered", query=_Question, reply=_Answer)
 async def lookup(request: web.Request) -> web.Response:
-    known, asked = request.app[PARTS].sources.all, query_of(request, _Question)
-    letters = "".join(filter(str.isalpha, request.match_info["name"].lower()))
+    asked, source = query_of(request, _Question), source_named(request.app[PARTS], request.match_info["name"])
+    if (asked.q is None) == (asked.id is None):
+        raise Problem(400, "give either `q`, to search, or `id`")
+    with asking(source):
+        return reply(await (_search(source, asked) if asked.id is None else _get(source, asked.id)))
+
+
+def source_named(parts: Parts, typed: str) -> Source:
+    known, letters = parts.sources.all, "".join(filter(str.isalpha, typed.lower()))
     source = next((one for name, one in known.items() if name.replace("_", "") == letters), None)
     if source is None:
         raise Problem(404, f"there is no such source, only {', '.join(known)}")
-    if (asked.q is None) == (asked.id is None):
-        raise Problem(400, "give either `q`, to search, or `id`")
+    return source
+
+
+@contextlib.contextmanager
+def asking(source: Source) -> Iterator[None]:
     try:
-        return reply(await (_search(source, asked) if asked.id is None else _get(source, asked.id)))
+        yield
     except Unavailable as trouble:
         detail = f"{source.adapter.title} could not be asked: {trouble}"
         problem = Problem(503, detail, source=source.adapter.name, outcome="could_not_ask")
