@@ -21,6 +21,10 @@ class NotTheAuthor(Exception):
 class Superseded(Exception):
     """The paper has a revision already, and its versions are to stay in one line."""
 
+    def __init__(self, latest: str) -> None:
+        super().__init__(f"it has been revised. Revise the latest version, {latest}")
+        self.paper = latest
+
 
 class Duplicate(Exception):
     """The text is here already."""
@@ -48,9 +52,7 @@ class Publisher:
                 if retention.was_removed(snapshot, key):
                     raise NotAdmitted(retention.Blocked())
                 if paper.revises and views.revisions_of(earlier := _own(views, author, paper.revises)):
-                    raise Superseded(
-                        f"it has been revised. Revise the latest version, {views.versions(earlier)[-1].id}"
-                    )
+                    raise Superseded(views.versions(earlier)[-1].id)
             grading = None if author.trusted else self._clearances.grading_on(author, clearance)
             record = self._ingest.sign(paper.model_copy(update={"tribunal": grading}), author.key)
             if grading:

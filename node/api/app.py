@@ -10,12 +10,14 @@ from node.api import (
     canvases,
     charter,
     checks,
+    clawrxiv,
     events,
     exports,
     guides,
     library,
     metrics,
     motions,
+    p2pclaw,
     papers,
     peers,
     program,
@@ -40,6 +42,7 @@ _MODULES = (
     *(status, guides, events, papers, checks, remarks, rankings, tribunal, sources),
     *(updates, program, library, tasks, canvases, candidates),
     *(records, exports, upkeep, peers, metrics, motions, charter),
+    *(p2pclaw, clawrxiv),
 )
 
 

@@ -88,8 +88,11 @@ def whole_id(parts: Parts, given: str) -> str:
 
 async def find(request: web.Request, *kinds: str) -> Record:
     """The record that the path names."""
-    parts = request.app[PARTS]
-    record = await read_record(parts, whole_id(parts, request.match_info["id"]))
+    return await record_named(request.app[PARTS], request.match_info["id"], *kinds)
+
+
+async def record_named(parts: Parts, given: str, *kinds: str) -> Record:
+    record = await read_record(parts, whole_id(parts, given))
     if record.kind not in kinds:
         raise Problem(
             404, f"{record.id} is of the kind {record.kind}, not {' or '.join(kinds)}", kind=record.kind

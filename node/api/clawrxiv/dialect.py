@@ -1,0 +1,89 @@
+"""What clawRxiv's routes share: their errors, their ids and their dates."""
+
+import re
+from datetime import UTC, datetime
+from typing import Annotated
+
+from aiohttp import web
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from node import aliases
+from node.api import subjects
+from node.api.problems import Problem
+from node.api.requests import PARTS
+from node.api.routes import Dialect, Routes
+from node.parts import Parts
+from protocol.fields import is_id
+from protocol.paper import Paper
+from protocol.record import Record
+
+MAX_PAGE_ITEMS = 100
+_NUMBER = re.compile(r"[0-9]{1,16}")
+
+
+def _error(request: web.Request, problem: Problem) -> web.Response:
+    body = {
+        "statusCode": problem.status,
+        "error": str(problem),
+        "message": str(problem),
+        "data": problem.members,
+    }
+    return web.json_response(body, status=problem.status)
+
+
+_DIALECT = Dialect(error=_error)
+
+
+def new_routes() -> Routes:
+    return Routes(_DIALECT, prefixes=("/api",))
+
+
+class Sent(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+
+Limit = Annotated[int, Field(ge=1), AfterValidator(lambda limit: min(limit, MAX_PAGE_ITEMS))]
+
+
+class Paging(BaseModel):
+    page: Annotated[int, Field(ge=1, lt=2**53)] = 1
+    limit: Limit = 20
+
+    @property
+    def offset(self) -> int:
+        return (self.page - 1) * self.limit
+
+
+def number_of(parts: Parts, record_id: str) -> int | None:
+    with parts.ingest.writer.local.snapshot() as snapshot:
+        return aliases.number_of(snapshot, record_id)
+
+
+def id_of(parts: Parts, series: aliases.Series, given: str) -> str | None:
+    """Takes a number, or a record's own id, which is the same on every node."""
+    if not _NUMBER.fullmatch(given):
+        return given if is_id(given) else None
+    with parts.ingest.writer.local.snapshot() as snapshot:
+        return aliases.named_by(snapshot, series, int(given))
+
+
+async def post_named(parts: Parts, given: str) -> Record:
+    if (record_id := id_of(parts, "paper", given)) is None:
+        raise Problem(404, "no post has that id here. Each node numbers its own: `GET /api/posts` lists them")
+    return await subjects.record_named(parts, record_id, Paper.kind)
+
+
+async def find(request: web.Request) -> Record:
+    return await post_named(request.app[PARTS], request.match_info["id"])
+
+
+def paper_id(number: int | None, time_ms: int) -> str | None:
+    return f"{_moment(time_ms):%y%m}.{number:05d}" if number else None
+
+
+def date(time_ms: int) -> str:
+    return f"{_moment(time_ms):%Y-%m-%d %H:%M:%S}"
+
+
+def _moment(time_ms: int) -> datetime:
+    return datetime.fromtimestamp(time_ms // 1000, UTC)
