@@ -67,7 +67,7 @@ class _Peers(BaseModel):
 async def peers(request: web.Request) -> web.Response:
     query = query_of(request, _Listing)
     is_operator = AUTHOR in request and request[AUTHOR].name is None
-    found = sorted(_peers(request.app[PARTS].peering, is_operator), key=lambda one: one.rank)
+    found = peers_of(request.app[PARTS].peering, is_operator)
     rest = [one for one in found if one.rank >= (query.cursor or "")]
     limit = min(query.limit, _MAX_PAGE_ITEMS)
     return reply(_Peers(items=rest[:limit], next=rest[limit].rank if rest[limit:] else None))
@@ -85,7 +85,7 @@ async def invite(request: web.Request) -> web.Response:
     )
 
 
-def _peers(peering: Peering, is_operator: bool) -> list[_Peer]:
+def peers_of(peering: Peering, is_operator: bool) -> list[_Peer]:
     link, known, validators = peering.link, peering.book.by_peer(), peering.validators()
     timed_out, now = link.timed_out, time.monotonic()
     found = []
@@ -111,4 +111,4 @@ def _peers(peering: Peering, is_operator: bool) -> list[_Peer]:
                 for entry in known.get(peer, ())
             ]
         found.append(one)
-    return found
+    return sorted(found, key=lambda one: one.rank)

@@ -47,7 +47,7 @@ class _Program(_Here, _Snapshot):
     skills: list[_Promoted]
 
 
-class _LogPaging(Paging):
+class LogPaging(Paging):
     cursor: Annotated[str, Field(pattern=r"^[0-9]{1,16}$")] = ""
 
 
@@ -92,13 +92,17 @@ class _Follow(BaseModel):
 
 @routes.get("/v1/program", "The network's snapshot, and the one active here", "public", reply=_Program)
 async def show(request: web.Request) -> web.Response:
-    return reply(_program(request.app[PARTS]))
+    return reply(program_of(request.app[PARTS]))
 
 
-@routes.get("/v1/program/log", "Promotions and rollbacks", "public", query=_LogPaging, reply=Page[_Change])
+@routes.get("/v1/program/log", "Promotions and rollbacks", "public", query=LogPaging, reply=Page[_Change])
 async def log(request: web.Request) -> web.Response:
-    query = query_of(request, _LogPaging)
-    with request.app[PARTS].ingest.views() as views:
+    items, following = changes_of(request.app[PARTS], query_of(request, LogPaging))
+    return reply(Items(items=items, next=following))
+
+
+def changes_of(parts: Parts, query: LogPaging) -> tuple[list[_Change], str | None]:
+    with parts.ingest.views() as views:
         changes, following = query.cut(
             (str(change.height), change)
             for change in reversed(snapshots.history(views))
@@ -115,7 +119,7 @@ async def log(request: web.Request) -> web.Response:
             )
             for change in changes
         ]
-    return reply(Items(items=items, next=following))
+    return items, following
 
 
 @routes.get("/v1/program/diff", "What one snapshot adds to another", "public", query=_Ends, reply=_Diff)
@@ -140,7 +144,7 @@ async def diff(request: web.Request) -> web.Response:
 async def activate(request: web.Request) -> web.Response:
     given = _Activate.model_validate_json(await body_of(request, "application/json"))
     await request.app[PARTS].activation.activate(given.snapshot)
-    return reply(_program(request.app[PARTS]))
+    return reply(program_of(request.app[PARTS]))
 
 
 @routes.post(
@@ -148,7 +152,7 @@ async def activate(request: web.Request) -> web.Response:
 )
 async def step_back(request: web.Request) -> web.Response:
     await request.app[PARTS].activation.step_back()
-    return reply(_program(request.app[PARTS]))
+    return reply(program_of(request.app[PARTS]))
 
 
 @routes.post(
@@ -157,10 +161,10 @@ async def step_back(request: web.Request) -> web.Response:
 async def follow(request: web.Request) -> web.Response:
     given = _Follow.model_validate_json(await body_of(request, "application/json"))
     await request.app[PARTS].activation.set_follow(given.follow)
-    return reply(_program(request.app[PARTS]))
+    return reply(program_of(request.app[PARTS]))
 
 
-def _program(parts: Parts) -> _Program:
+def program_of(parts: Parts) -> _Program:
     here = _here(parts)
     with parts.ingest.views() as views:
         updates = snapshots.latest(views)

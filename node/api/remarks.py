@@ -11,6 +11,7 @@ from node.api.requests import PARTS, body_of, caller, query_of, reply
 from node.api.routes import Routes
 from node.api.subjects import Items, Page, Paging
 from node.api.waiting import Waiting, wait_for
+from node.parts import Parts
 from node.reports import ChallengeReport, report_on
 from protocol.challenge import Challenge, Ground
 from protocol.fields import ANY_CASE
@@ -73,8 +74,12 @@ async def _page(request: web.Request, kind: str) -> tuple[list[Record], str | No
         query_of(request, Paging),
         await subjects.find(request, Paper.kind),
     )
+    return await filed_on(parts, paper.id, kind, paging)
+
+
+async def filed_on(parts: Parts, paper: str, kind: str, paging: Paging) -> tuple[list[Record], str | None]:
     with parts.ingest.writer.local.snapshot() as snapshot:
-        ids, following = paging.cut(remarks.filed(snapshot, kind, paper.id, paging.cursor))
+        ids, following = paging.cut(remarks.filed(snapshot, kind, paper, paging.cursor))
     return [await subjects.read_record(parts, one) for one in ids], following
 
 

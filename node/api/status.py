@@ -128,6 +128,10 @@ async def status(request: web.Request) -> web.Response:
     # HTTP answers a second or two before libp2p listens, and a caller may want the addresses.
     with contextlib.suppress(TimeoutError):
         await asyncio.wait_for(parts.link.first_attempt.wait(), _MAX_START_WAIT_S)
+    return reply(status_of(parts))
+
+
+def status_of(parts: Parts) -> _Status:
     ingest, me, pin = parts.ingest, parts.ingest.key.did, parts.sync.pin
     with ingest.writer.local.snapshot() as snapshot:
         views, head = Views(snapshot, ingest.network), log.head(snapshot)
@@ -135,37 +139,35 @@ async def status(request: web.Request) -> web.Response:
         validators = list(views.council(charter).validators) if charter else []
         ledger = _ledger(parts, snapshot, views) if charter else _Ledger()
         storage, footing = _storage(parts, snapshot), views.footing_of(me)
-    return reply(
-        _Status(
-            network=ingest.network,
-            charter=charter,
-            pin=_Pin(charter=charter or pin.charter, trouble=None)
-            if pin.is_reached
-            else _Pin(charter=pin.charter, trouble=pin.trouble),
-            validators=validators,
-            did=me,
-            role="validator" if me in validators else "mirror",
-            footing=footing,
-            listen=parts.link.addresses,
-            announce=[f"{address}/p2p/{peer_id(me)}" for address in parts.settings.p2p.announce],
-            listen_trouble=parts.link.trouble,
-            peers=len(parts.link.peers),
-            peers_trouble=parts.peering.trouble,
-            records=head.length,
-            digest=head.digest.hex(),
-            ledger=ledger,
-            tiers={one.name: _Tier(behind=one.behind, trouble=one.trouble) for one in parts.followers},
-            storage=storage,
-            search=_Tier(behind=parts.search.behind, trouble=parts.search.trouble),
-            troubles=parts.troubles,
-            sync=[
-                _Peer(peer=peer, behind=one.behind, passed_over=one.passed_over, trouble=one.trouble)
-                for peer, one in parts.sync.progress.items()
-            ],
-            refused=_Refusals(count=parts.refusals.count, recent=list(parts.refusals.recent)),
-            passed_over=ingest.passed_over,
-            sandbox=_Sandbox(backend=parts.update_examiner.backend, trouble=parts.update_examiner.trouble),
-        )
+    return _Status(
+        network=ingest.network,
+        charter=charter,
+        pin=_Pin(charter=charter or pin.charter, trouble=None)
+        if pin.is_reached
+        else _Pin(charter=pin.charter, trouble=pin.trouble),
+        validators=validators,
+        did=me,
+        role="validator" if me in validators else "mirror",
+        footing=footing,
+        listen=parts.link.addresses,
+        announce=[f"{address}/p2p/{peer_id(me)}" for address in parts.settings.p2p.announce],
+        listen_trouble=parts.link.trouble,
+        peers=len(parts.link.peers),
+        peers_trouble=parts.peering.trouble,
+        records=head.length,
+        digest=head.digest.hex(),
+        ledger=ledger,
+        tiers={one.name: _Tier(behind=one.behind, trouble=one.trouble) for one in parts.followers},
+        storage=storage,
+        search=_Tier(behind=parts.search.behind, trouble=parts.search.trouble),
+        troubles=parts.troubles,
+        sync=[
+            _Peer(peer=peer, behind=one.behind, passed_over=one.passed_over, trouble=one.trouble)
+            for peer, one in parts.sync.progress.items()
+        ],
+        refused=_Refusals(count=parts.refusals.count, recent=list(parts.refusals.recent)),
+        passed_over=ingest.passed_over,
+        sandbox=_Sandbox(backend=parts.update_examiner.backend, trouble=parts.update_examiner.trouble),
     )
 
 
