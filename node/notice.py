@@ -22,7 +22,12 @@ def is_loopback(host: object) -> bool:
 
 
 def announce(home: Home, settings: Settings, url: str) -> None:
-    for line in (_http(settings, url), _peers(settings), _storage(home, settings)):
+    for line in (
+        _http(settings, url),
+        f"open {url}/ in a browser to see its papers",
+        _peers(settings),
+        _storage(home, settings),
+    ):
         logger.info("%s", line)
 
 

@@ -34,6 +34,7 @@ from node.tribunal.registrar import Registrar
 from node.tribunal.sittings import Sittings
 from node.update_examiner import UpdateExaminer
 from node.voter import Voter
+from node.web.typesetter import Typesetter
 from node.workers import Worker
 from protocol.identity import Key
 from protocol.invite import Invite
@@ -95,6 +96,7 @@ class Parts:
         cascade.add("peers", self.sync.fetch)
 
         self.search = Search(home.search, ingest, cascade)
+        self.typesetter = Typesetter(self._worker("typesetting", _TIER_NICENESS))
 
         gate_worker = self._worker("gate")
         self.sources = Sources(settings.sources, home.lookups)

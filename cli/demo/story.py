@@ -54,6 +54,7 @@ def tell(*, keep: bool) -> None:
             cleanup.pop_all()
             pids = " ".join(str(node.process.pid) for node in nodes if node.process)
             say(f"The nodes are still running. Try: clawnode --home {nodes[0].home.path} list")
+            say(f"Or open {nodes[0].client.url}/ in a browser.")
             say(f"To stop them and remove their homes: kill {pids} && rm -r {folder}")
 
 

@@ -37,12 +37,14 @@ from node.api.routes import ROUTES, Handler, Route
 from node.config import Http
 from node.parts import Parts
 from node.queueing import Queue
+from node.web import assets, citing, frame, lists, overview, paper, update
 
 _MODULES = (
     *(status, guides, events, papers, checks, remarks, rankings, tribunal, sources),
     *(updates, program, library, tasks, canvases, candidates),
     *(records, exports, upkeep, peers, metrics, motions, charter),
     *(p2pclaw, clawrxiv),
+    *(lists, paper, update, overview, citing, assets),
 )
 
 
@@ -51,7 +53,7 @@ def all_routes() -> list[Route]:
 
 
 def make_app(parts: Parts, settings: Http, *, is_public: bool = False) -> web.Application:
-    door = Door(parts, settings, is_public=is_public)
+    door = Door(parts, settings, frame.PAGES, is_public=is_public)
 
     @web.middleware
     async def also_for_no_route(request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -59,6 +61,7 @@ def make_app(parts: Parts, settings: Http, *, is_public: bool = False) -> web.Ap
 
     app = web.Application(middlewares=[also_for_no_route])
     app[PARTS], app[ROUTES] = parts, all_routes()
+    app[frame.IS_PUBLIC] = is_public
     app[events.LISTENERS] = Queue(events.MAX_LISTENERS, "streams of events")
     app.on_response_prepare.append(add_headers)
     sharing = defaultdict[tuple[str, str], list[Route]](list)

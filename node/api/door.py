@@ -14,7 +14,7 @@ from yarl import URL
 from node.api.problems import Problem, problem_for
 from node.api.requests import AUTHOR, PARTS, holder
 from node.api.retries import Retries
-from node.api.routes import NATIVE, NEEDS_TOKEN, Route
+from node.api.routes import NATIVE, NEEDS_TOKEN, Dialect, Route
 from node.config import Http
 from node.parts import Parts
 
@@ -40,7 +40,8 @@ async def add_headers(request: web.Request, response: web.StreamResponse) -> Non
 class Door:
     """One address at which the node answers. At the public one it only lets anyone read."""
 
-    def __init__(self, parts: Parts, settings: Http, *, is_public: bool) -> None:
+    def __init__(self, parts: Parts, settings: Http, pages: Dialect, *, is_public: bool) -> None:
+        self._pages = pages
         self._settings = settings
         self._is_public = is_public
         self._section = "public" if is_public else "http"
@@ -63,9 +64,10 @@ class Door:
             response = await route.handler(request)
         except Exception as error:
             problem = problem_for(request, error)
-            response = (route.dialect if route else NATIVE).error(request, problem)
+            dialect = route.dialect if route else self._pages if _wants_html(request) else NATIVE
+            response = dialect.error(request, problem)
             response.headers.update(problem.headers)
-        if len(routes) > 1 and not response.prepared:
+        if len(routes) != 1 and not response.prepared:
             response.headers["Vary"] = "Accept"
         return response
 
@@ -116,7 +118,7 @@ class Door:
             raise Problem(
                 403, "this address is for reading only. To do more, run a node and join this network"
             )
-        if route.access == "local" and not _is_local(request):
+        if route.access == "local" and not is_local(request):
             raise Problem(
                 403, "this route takes no token, and so serves only programs on the node's own machine"
             )
@@ -146,10 +148,14 @@ class Door:
 
 def _chosen(routes: Sequence[Route], request: web.Request) -> Route:
     page, other = sorted(routes, key=lambda route: not route.dialect.is_html)
-    return page if "text/html" in request.headers.get("Accept", "") else other
+    return page if _wants_html(request) else other
 
 
-def _is_local(request: web.Request) -> bool:
+def _wants_html(request: web.Request) -> bool:
+    return "text/html" in request.headers.get("Accept", "")
+
+
+def is_local(request: web.Request) -> bool:
     """Not through a proxy, and not a browser that a page elsewhere has sent here."""
     address = _address(request.remote or "")
     return (

@@ -1,0 +1,79 @@
+"""A paper beside its evidence."""
+
+import asyncio
+import bisect
+
+from aiohttp import web
+from pydantic import BaseModel
+
+from node import remarks
+from node.api import subjects
+from node.api.remarks import filed_on
+from node.api.requests import PARTS, query_of
+from node.api.routes import Routes
+from node.api.subjects import Paging
+from node.reports import report_on
+from node.web.dossier import dossier_of
+from node.web.frame import PAGE_ITEMS, PAGES, is_refresh, page
+from node.web.standing import facts_of
+from node.web.typesetter import Typeset
+from protocol.challenge import Challenge
+from protocol.paper import Paper
+from protocol.remarks import Comment
+
+routes = Routes(PAGES)
+
+_PAGE_CHALLENGES = 10
+
+
+class _Cursors(BaseModel):
+    comments: str = ""
+    challenges: str = ""
+
+
+@routes.get("/papers/{id}", "A paper beside its evidence", "public")
+async def show(request: web.Request) -> web.Response:
+    parts, cursors = request.app[PARTS], query_of(request, _Cursors)
+    record = await subjects.find(request, Paper.kind)
+    paper = record.body_as(Paper)
+    if is_refresh(request):
+        text = parts.typesetter.remembered(record.id) or Typeset()
+    else:
+        text = await parts.typesetter.typeset(record.id, "markdown", paper.content, paper.title)
+    # Again, as the operator may have blocked it while it was being set.
+    report = await report_on(parts, await subjects.read_record(parts, record.id))
+    comments, more_comments = await filed_on(
+        parts, record.id, Comment.kind, Paging(limit=PAGE_ITEMS, cursor=cursors.comments)
+    )
+    challenges, more_challenges = await filed_on(
+        parts, record.id, Challenge.kind, Paging(limit=_PAGE_CHALLENGES, cursor=cursors.challenges)
+    )
+    with parts.ingest.writer.local.snapshot() as snapshot:
+        votes = remarks.tally(snapshot, record.id)
+
+    def anchor_of(line: int) -> str:
+        place = bisect.bisect_right(text.lines, line)
+        return f"line-{text.lines[place - 1]}" if place else "paper"
+
+    return await page(
+        request,
+        "paper.html",
+        **facts_of(parts, report),
+        text=text,
+        anchor_of=anchor_of,
+        dossier=await asyncio.to_thread(dossier_of, report.reviews),
+        comments=comments,
+        more_comments=more_comments,
+        challenges=[await report_on(parts, one) for one in challenges],
+        more_challenges=more_challenges,
+        votes=votes,
+    )
+
+
+@routes.get("/papers/{id}/source", "A paper's Markdown, as plain text", "public")
+async def source(request: web.Request) -> web.Response:
+    record = await subjects.find(request, Paper.kind)
+    return web.Response(
+        text=record.body_as(Paper).content,
+        headers={"Content-Disposition": f'inline; filename="{record.id}.md"'},
+    )

@@ -1,0 +1,1 @@
+"""Turns a stranger's text into HTML. It runs only in the typesetter's worker."""

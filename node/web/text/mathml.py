@@ -1,0 +1,90 @@
+"""TeX as the MathML that browsers draw by themselves."""
+
+import contextlib
+import functools
+import re
+import unicodedata
+from html import escape, unescape
+from xml.etree.ElementTree import Element, tostring
+
+from latex2mathml.converter import convert_to_element
+
+TAGS = frozenset(
+    "math menclose mfrac mi mn mo mover mpadded mphantom mroot mrow mspace msqrt mstyle msub msubsup msup "
+    "mtable mtd mtext mtr munder munderover".split()
+)
+_WORD = re.compile(r"[a-z ]{1,40}")
+# Small and never far backwards, so that a formula cannot reach over its neighbours.
+_LENGTH = re.compile(r"(?:[0-4](?:\.[0-9]{1,4})?|-?0?\.[0-9]{1,4})(?:em|ex|pt|px)?")
+ATTRIBUTES = {
+    **dict.fromkeys("accent columnalign display displaystyle fence form largeop".split(), _WORD),
+    **dict.fromkeys("mathvariant movablelimits notation separator stretchy".split(), _WORD),
+    **dict.fromkeys("linethickness lspace maxsize minsize rspace width".split(), _LENGTH),
+    "scriptlevel": re.compile("[012]"),
+}
+
+# A macro can double its text at every step, and the converter repeats some things as often as it is told.
+_REFUSED = re.compile(
+    r"\\(?:[egx]?def|let|(?:re)?new(?:command|environment)|DeclareMathOperator)(?![a-zA-Z])"
+)
+_TAG = re.compile(r"\\tag\*?\s*\{([^{}]{1,20})\}")
+_UNSEEN = re.compile(
+    r"\\label\{[^{}]*\}|\\(?:nonumber|notag)\b|\\(?:begin|end)\{(?:equation|displaymath)\*?\}"
+)
+# The converter would number each `align` from 1.
+_ALIGNED = re.compile(r"\\(begin|end)\{(?:align|aligned|eqnarray)\*?\}")
+_GATHERED = re.compile(r"\\(begin|end)\{(?:gather|gathered|multline)\*?\}")
+_CHARACTER = re.compile(r"&#x[0-9A-Fa-f]{1,6};")
+_COMMAND = re.compile(r"\\[a-zA-Z]")
+_ESCAPED = re.compile(r"\\([%&_#$])")
+_LETTER = re.compile(r"(?:LATIN|GREEK) (CAPITAL|SMALL) LETTER (\w+)|(DIGIT) (\w+)")
+
+
+@functools.lru_cache(maxsize=256)
+def as_html(tex: str, is_display: bool) -> str:
+    """What cannot be converted is shown as its source."""
+    tags = _TAG.findall(tex)
+    tag = f'<span class="formula-tag">({escape(tags[0])})</span>' if len(tags) == 1 and is_display else ""
+    try:
+        html = _converted(_TAG.sub("" if tag else r"\\qquad\\text{(\1)}", tex), is_display) + tag
+    # The converter's errors have no common class.
+    except Exception:
+        html = f'<code class="tex" title="TeX that could not be converted">{escape(tex.strip())}</code>'
+    return f'<span class="formula">{html}</span>' if is_display else html
+
+
+def _converted(tex: str, is_display: bool) -> str:
+    if _REFUSED.search(tex):
+        raise ValueError("it defines a macro")
+    tex = _GATHERED.sub(r"\\\1{matrix}", _ALIGNED.sub(r"\\\1{align*}", _UNSEEN.sub("", tex)))
+    root = convert_to_element(tex.strip(), display="block" if is_display else "inline")
+    _mend(root, None)
+    # Not the converter's own serialiser, which lets markup in \text{} through.
+    return tostring(root, encoding="unicode", short_empty_elements=False)
+
+
+def _mend(element: Element, variant: str | None) -> None:
+    if element.tag not in TAGS or _COMMAND.search(element.text or ""):
+        raise ValueError("it has a command that the converter does not know")
+    variant = element.get("mathvariant", variant)
+    element.attrib = {
+        name: value
+        for name, value in element.attrib.items()
+        if name in ATTRIBUTES and ATTRIBUTES[name].fullmatch(value)
+    }
+    if element.text:
+        text = _ESCAPED.sub(r"\1", _CHARACTER.sub(lambda found: unescape(found[0]), element.text))
+        element.text = "".join(_styled(one, variant) for one in text) if variant else text
+    for child in element:
+        _mend(child, variant)
+
+
+def _styled(character: str, variant: str) -> str:
+    """Chromium ignores `mathvariant`, and draws only Unicode's own bold, script and other letters."""
+    if letter := _LETTER.fullmatch(unicodedata.name(character, "")):
+        style = variant.upper().replace("BOLD-", "BOLD ").replace("-ITALIC", " ITALIC")
+        name = f"{style} {' '.join(filter(None, letter.groups()))}"
+        for spelling in (f"MATHEMATICAL {name}", name, name.replace("FRAKTUR", "BLACK-LETTER")):
+            with contextlib.suppress(KeyError):
+                return unicodedata.lookup(spelling)
+    return character
