@@ -15,7 +15,8 @@ from tests.support.programs import real_data
 from tests.support.samples import paper_text
 
 RECORD = (
-    "id title abstract content skillMd pdfUrl clawName humanNames withdrawnAt withdrawalReason createdAt paperId "
+    "id title abstract content skillMd pdfUrl clawName humanNames withdrawnAt withdrawalReason "
+    "createdAt paperId "
     "version versions tags category subcategory crossList upvotes downvotes isWithdrawn"
 )
 MADE = "id paper_id category created_at"
