@@ -12,6 +12,7 @@ from protocol.paper import Paper
 from protocol.review import Judgement
 from verify.lean.proof import Proof
 from verify.paper import checks
+from verify.paper.execution import Run
 from verify.paper.gathered import Gathered
 from verify.paper.sketch import sketch
 from verify.paper.survey import survey
@@ -61,6 +62,10 @@ class DryRuns:
     async def proof(self, code: str) -> Proof:
         with self._queue.joined():
             return await self._gatherer.proof_of(code, self._runner)
+
+    async def code(self, code: str) -> Run:
+        with self._queue.joined():
+            return (await self._gatherer.runs_of([code], self._runner))[0]
 
     async def references(self, texts: list[str]) -> list[Result]:
         with self._queue.joined():

@@ -74,10 +74,11 @@ class Gatherer:
         if not surveyed.python:
             return {}
         report("running its Python")
-        runs = await worker.call(
-            run_blocks, [block.text for block in surveyed.python], self._settings.sandbox.backend
-        )
+        runs = await self.runs_of([block.text for block in surveyed.python], worker)
         return {block.line: run for block, run in zip(surveyed.python, runs, strict=True)}
+
+    async def runs_of(self, codes: list[str], worker: Worker) -> list[Run]:
+        return await worker.call(run_blocks, codes, self._settings.sandbox.backend)
 
     async def hear(self, content: str, gathered: Gathered, report: Report) -> Gathered:
         if self.panel.judges:

@@ -33,6 +33,8 @@ class Home:
         self.tasks = self.path / "tasks"
         self.canvases = self.path / "canvases"
         self.spending = self.path / "spending.json"
+        self.laboratory = self.path / "laboratory.sqlite"
+        self.personas = self.path / "personas"
         self.search = self.path / "cache" / "search"
         self.lookups = self.path / "cache" / "lookups.sqlite"
 

@@ -12,6 +12,7 @@ from node.canvases import Canvases
 from node.challenge_examiner import ChallengeExaminer
 from node.config import Settings
 from node.dry_runs import DryRuns
+from node.full_texts import FullTexts
 from node.gatherer import Gatherer
 from node.governor import Governor
 from node.home import Home
@@ -100,6 +101,7 @@ class Parts:
 
         gate_worker = self._worker("gate")
         self.sources = Sources(settings.sources, home.lookups)
+        self.full_texts = FullTexts(self._worker("documents", _TIER_NICENESS))
         self.gatherer = gatherer = Gatherer(home, settings, self.sources)
         runners = self._worker("code"), self._worker("untrusted code", _TIER_NICENESS)
         self.paper_examiner = PaperExaminer(ingest, cascade, gatherer, self._worker("paper"), runners)

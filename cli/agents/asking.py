@@ -2,13 +2,12 @@
 
 import asyncio
 import json
-import time
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from cli.agents.schemas import strict_schema
+from cli.agents.schemas import Known, strict_schema
 from cli.output import Failure
 from node.config import load_settings
 from node.home import Home
@@ -33,6 +32,10 @@ class CannotAsk(Failure):
     """There is no model, or it gave no answer. That says nothing of the question."""
 
 
+class Unanswered(CannotAsk):
+    """The model gave no answer to this question, and may to another."""
+
+
 class OutOfTokens(Failure):
     """The budget does not cover another question."""
 
@@ -51,65 +54,110 @@ def model_of(home: Home) -> ModelSettings:
 
 
 class Asker:
+    """Questions may be asked at once, and share the budget."""
+
     def __init__(self, model: ModelSettings, max_tokens: int, progress: Callable[[str], None]) -> None:
         self.spent = 0
         self._model = model
         self._max_tokens = max_tokens
         self._progress = progress
         self._context_tokens = model.context_tokens
+        # The most that each question under way can cost.
+        self._set_aside: dict[asyncio.Event, int] = {}
 
     def ask(self, form: type[F], rules: str, sections: Sequence[str]) -> F:
+        return asyncio.run(self.answer(form, rules, sections))
+
+    async def answer(
+        self,
+        form: type[F],
+        rules: str,
+        sections: Sequence[str],
+        known: Known | None = None,
+        flaws_of: Callable[[F], Sequence[str]] = lambda _: (),
+    ) -> F:
         """The rules are sent whole. If the sections do not fit, the longest lose their ends.
 
-        An answer that the form's validators refuse is asked for again, with their message.
+        An answer that the form's validators refuse is asked for again, with their message. So is one with
+        flaws, but in the end the least flawed is given, for the caller to keep its sound parts.
         """
-        schema, correction = strict_schema(form), list[str]()
+        schema, correction = strict_schema(form, known), list[str]()
+        flawed: list[tuple[int, F]] = []
         for number in range(1, MAX_ANSWERS + 1):
-            answer = self._answer(rules, [*sections, *correction], schema)
             try:
-                return form.model_validate_json(_object_in(answer.text))
+                answer = await self._answer(rules, [*sections, *correction], schema)
+                filled = form.model_validate_json(_object_in(answer.text), context=known)
             except ValidationError as error:
                 fault = "it was cut off, so it must be shorter" if answer.is_cut else explain(error)
+            except Unanswered:
+                if not flawed:
+                    raise
+                break
+            else:
+                if not (flaws := flaws_of(filled)):
+                    return filled
+                flawed.append((len(flaws), filled))
+                fault = "; ".join(flaws)
             self._progress(f"the model's answer {number} of {MAX_ANSWERS} is not in the form: {fault}")
             correction = [f"Answer again. Your answer {number} was refused: {fault}\n{answer.text[:1500]}"]
+        if flawed:
+            return min(flawed, key=lambda one: one[0])[1]
         raise Garbled(f"the model gave {MAX_ANSWERS} answers, and none in the form asked for: {fault}")
 
-    def _answer(self, rules: str, sections: Sequence[str], schema: dict[str, Any]) -> Answer:
+    def room(self, rules: str) -> int:
+        """How many tokens the sections may have."""
+        return self._context_tokens - self._answer_tokens - tokens_in(rules)
+
+    @property
+    def _answer_tokens(self) -> int:
+        return min(MAX_ANSWER_TOKENS, self._context_tokens // 4)
+
+    async def _answer(self, rules: str, sections: Sequence[str], schema: dict[str, Any]) -> Answer:
         pauses = iter(PAUSES_S)
         while True:
-            answer_tokens = min(MAX_ANSWER_TOKENS, self._context_tokens // 4)
-            if (room := self._context_tokens - answer_tokens - tokens_in(rules)) < _MIN_QUESTION_TOKENS:
+            if (room := self.room(rules)) < _MIN_QUESTION_TOKENS:
                 raise CannotAsk("could not ask the model: its context is too small for the question")
-            question = fitted(sections, room)
+            question, answer_tokens = fitted(sections, room), self._answer_tokens
             try:
-                return self._charged(rules, question, schema, answer_tokens)
+                return await self._charged(rules, question, schema, answer_tokens)
             except TooLong:
                 # Its context is smaller than its setting says.
                 asked = tokens_in(rules + question) + answer_tokens
-                self._context_tokens = min(asked, self._context_tokens) * 3 // 4
+                self._context_tokens = min(asked * 3 // 4, self._context_tokens)
             except NoAnswer as cause:
                 if not cause.is_free or (pause_s := next(pauses, None)) is None:
-                    raise CannotAsk(f"could not ask the model: {cause}") from None
+                    failure = CannotAsk if cause.is_down else Unanswered
+                    raise failure(f"could not ask the model: {cause}") from None
                 self._progress(f"no answer from the model: {cause}. Trying again in {pause_s:g} s")
-                time.sleep(pause_s)
+                await asyncio.sleep(pause_s)
 
-    def _charged(self, rules: str, question: str, schema: dict[str, Any], answer_tokens: int) -> Answer:
+    async def _charged(self, rules: str, question: str, schema: dict[str, Any], answer_tokens: int) -> Answer:
         cost = tokens_in(rules + question + json.dumps(schema))
-        if (left := self._max_tokens - self.spent - cost) < _MIN_ANSWER_TOKENS:
+        while self._set_aside and self._left - cost < answer_tokens:
+            await next(iter(self._set_aside)).wait()
+        if (answer_tokens := min(answer_tokens, self._left - cost)) < _MIN_ANSWER_TOKENS:
             raise OutOfTokens(
                 f"out of tokens: {self.spent:,} of {self._max_tokens:,} are spent, "
                 f"and the next question needs about {cost + _MIN_ANSWER_TOKENS:,}"
             )
         messages = [{"role": "system", "content": rules}, {"role": "user", "content": question}]
+        self._set_aside[done := asyncio.Event()] = cost + answer_tokens
         try:
-            answer = asyncio.run(client.ask(self._model, messages, schema, min(answer_tokens, left)))
+            answer = await client.ask(self._model, messages, schema, answer_tokens)
         except NoAnswer as cause:
             self.spent += 0 if cause.is_free else cost
             raise
+        finally:
+            del self._set_aside[done]
+            done.set()
         # JSON can spell half of a surrogate pair, which nothing can encode.
         text = answer.text.encode(errors="replace").decode()
         self.spent += answer.tokens or cost + tokens_in(text)
         return Answer(text, answer.tokens, answer.is_cut)
+
+    @property
+    def _left(self) -> int:
+        return self._max_tokens - self.spent - sum(self._set_aside.values())
 
 
 def fitted(sections: Sequence[str], max_tokens: int) -> str:

@@ -1,4 +1,4 @@
-"""`/v1/check`, `/v1/references/check` and `/v1/proofs/check`: reviews that store nothing."""
+"""`/v1/check`, and the checks of references, proofs and code alone. They store nothing."""
 
 import asyncio
 import json
@@ -23,6 +23,7 @@ from protocol.record import Record
 from protocol.review import Judgement, Verdict
 from verify.lean.proof import Proof
 from verify.paper.evidence import Row, rows_of
+from verify.paper.execution import Run
 from verify.paper.finding import Finding
 from verify.paper.gathered import Gathered
 from verify.references.citation import MAX_REFERENCES
@@ -42,7 +43,7 @@ class _Results(BaseModel):
     results: list[Result]
 
 
-class _Lean(BaseModel):
+class _Code(BaseModel):
     code: Annotated[str, Field(min_length=1, validation_alias=AliasChoices("code", "content"))]
 
 
@@ -78,14 +79,25 @@ async def references(request: web.Request) -> web.Response:
     "/v1/proofs/check",
     "Compile Lean in the sandbox",
     "metered",
-    body={JSON: _Lean, "text/plain": str},
+    body={JSON: _Code, "text/plain": str},
     reply=Proof,
 )
 async def proof(request: web.Request) -> web.Response:
+    return reply(await request.app[PARTS].dry_runs.proof(await _code_in(request)))
+
+
+@routes.post(
+    "/v1/code/check", "Run Python in the sandbox", "metered", body={JSON: _Code, "text/plain": str}, reply=Run
+)
+async def python(request: web.Request) -> web.Response:
+    return reply(await request.app[PARTS].dry_runs.code(await _code_in(request)))
+
+
+async def _code_in(request: web.Request) -> str:
     body = await body_of(request, "application/json", "text/plain", max_bytes=MAX_RECORD_BYTES)
     is_json = request.content_type == "application/json"
-    sent = _Lean.model_validate_json(body) if is_json else _Lean.model_validate({"code": body})
-    return reply(await request.app[PARTS].dry_runs.proof(sent.code.removeprefix("\ufeff")))
+    sent = _Code.model_validate_json(body) if is_json else _Code.model_validate({"code": body})
+    return sent.code.removeprefix("\ufeff")
 
 
 @routes.post(

@@ -34,6 +34,17 @@ class _Answer(BaseModel):
     note: str | None = None
 
 
+class _Named(BaseModel):
+    id: str
+
+
+class _Text(BaseModel):
+    source: str
+    outcome: Literal["found", "absent"]
+    text: str = ""
+    is_cut: bool = False
+
+
 class _Described(BaseModel):
     name: str
     title: str
@@ -82,6 +93,17 @@ async def lookup(request: web.Request) -> web.Response:
         raise Problem(400, "give either `q`, to search, or `id`")
     with asking(source):
         return reply(await (_search(source, asked) if asked.id is None else _get(source, asked.id)))
+
+
+@routes.get("/v1/sources/{name}/text", "A work's open full text", "trusted", query=_Named, reply=_Text)
+async def full_text(request: web.Request) -> web.Response:
+    parts, asked = request.app[PARTS], query_of(request, _Named)
+    source = source_named(parts, request.match_info["name"])
+    with asking(source):
+        found = await parts.full_texts.of(source, asked.id)
+    if found is None:
+        return reply(_Text(source=source.adapter.name, outcome="absent"))
+    return reply(_Text(source=source.adapter.name, outcome="found", text=found[0], is_cut=found[1]))
 
 
 def source_named(parts: Parts, typed: str) -> Source:

@@ -16,16 +16,19 @@ from verify.streams import read_bounded
 
 MAX_REPLY_BYTES = 2**20
 _REAP_S = 1
+_DOWN = (401, 402, 403, 404, 429, 502, 503)
 _TOO_LONG = re.compile(rb"context|too (?:long|large)|maximum.{0,40}tokens", re.IGNORECASE)
 
 
 class NoAnswer(Exception):
     """The message says why."""
 
-    def __init__(self, cause: str, *, is_free: bool = False) -> None:
+    def __init__(self, cause: str, *, is_free: bool = False, is_down: bool = False) -> None:
         super().__init__(cause)
         # The model cannot have worked on it.
         self.is_free = is_free
+        # Another question would fare no better.
+        self.is_down = is_down
 
 
 class TooLong(NoAnswer):
@@ -72,13 +75,13 @@ async def _post(model: ModelSettings, request: dict[str, Any]) -> Answer:
         ):
             status, body = response.status, await read_bounded(response.content, MAX_REPLY_BYTES, NoAnswer)
     except (aiohttp.ClientConnectorError, ValueError):
-        raise NoAnswer("it cannot be reached", is_free=True) from None
+        raise NoAnswer("it cannot be reached", is_free=True, is_down=True) from None
     except aiohttp.ClientError:
         raise NoAnswer("its reply broke off") from None
     if status == 413 or (status == 400 and _TOO_LONG.search(body)):
         raise TooLong("the question is too long for it", is_free=True)
     if status != 200:
-        raise NoAnswer(f"it answers HTTP {status}", is_free=True)
+        raise NoAnswer(f"it answers HTTP {status}", is_free=True, is_down=status in _DOWN)
     try:
         reply = json.loads(body)
         choice, tokens = reply["choices"][0], (reply.get("usage") or {}).get("total_tokens")
@@ -108,7 +111,7 @@ async def _run(command: list[str], request: dict[str, Any]) -> Answer:
             start_new_session=True,
         )
     except OSError:
-        raise NoAnswer("its command cannot be started", is_free=True) from None
+        raise NoAnswer("its command cannot be started", is_free=True, is_down=True) from None
     assert process.stdin and process.stdout
     try:
         # It is buffered, so a command that reads nothing holds nobody up.

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from verify.sources.entries import Entry
 from verify.sources.errors import BadQuestion
-from verify.sources.messages import Credentials, Reply, Request
+from verify.sources.messages import Credentials, Document, Reply, Request
 
 T = TypeVar("T")
 
@@ -26,6 +26,8 @@ class Adapter(ABC):
     name: ClassVar[str]
     title: ClassVar[str]
     url: ClassVar[str]
+    # The end of `url`, beside which the service keeps full texts.
+    endpoint: ClassVar[str] = ""
     # What `get` and `search` take, in words for a caller. None if it cannot search.
     ids: ClassVar[str]
     queries: ClassVar[str | None] = "words"
@@ -69,6 +71,10 @@ class Adapter(ABC):
     async def match(self, reference: str, title: str) -> list[Entry]:
         """Works that a reference may be to."""
         return await self.search(title, MATCH_CANDIDATES)
+
+    async def document(self, one: str) -> Document | None:
+        """None if the work has no open full text here."""
+        raise BadQuestion(f"{self.title} has no full texts. Ask arxiv or europe_pmc")
 
 
 def segment(text: str) -> str:

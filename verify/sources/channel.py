@@ -10,8 +10,8 @@ from yarl import URL
 from verify.sources.adapter import Adapter
 from verify.sources.breaker import Breaker
 from verify.sources.errors import Refused, Unavailable
-from verify.sources.http import Http, Unreachable
-from verify.sources.messages import Reply, Request
+from verify.sources.http import MAX_REPLY_BYTES, Http, Unreachable
+from verify.sources.messages import REDIRECTS, Document, Reply, Request
 from verify.sources.pace import Pace
 from verify.sources.settings import SourceSettings, SourcesSettings
 from verify.sources.throttling import throttling
@@ -25,7 +25,7 @@ _MAX_ATTEMPTS = 3
 _FIRST_BACK_OFF_S = 0.25
 # Callers wait out a shorter pause, and are turned away during a longer one.
 _MAX_AWAITED_PAUSE_S = 5.0
-_REDIRECTS = (301, 302, 303, 307, 308)
+MAX_DOCUMENT_BYTES = 32 * 2**20
 # What reading a reply of the wrong shape raises. XML's errors are SyntaxErrors.
 _MISREAD = (ValueError, LookupError, TypeError, AttributeError, SyntaxError, RecursionError, ArithmeticError)
 
@@ -67,8 +67,8 @@ class Channel:
         for _ in range(_MAX_ATTEMPTS):
             async with pace.turn():
                 try:
-                    reply = await self._send(url, request, pace)
-                    if reply.status in _REDIRECTS:
+                    reply = await self._send(url, request.body, pace)
+                    if reply.status in REDIRECTS:
                         url, failure = _redirected(url, reply), Unavailable("it keeps redirecting")
                         continue
                     answer = read_reply(reply, read)
@@ -85,9 +85,21 @@ class Channel:
         self.breaker.require_closed()
         raise failure
 
-    async def _send(self, url: URL, request: Request, pace: Pace) -> Reply:
+    async def download(self, document: Document) -> bytes | None:
+        """It keeps the pace. A failure may be this document's alone, and so does not open the breaker."""
+        pace = self._paces[""]
+        url = URL(f"{URL(self.url.removesuffix(self.adapter.endpoint))}{document.path}", encoded=True)
+        for _ in range(_MAX_ATTEMPTS):
+            async with pace.turn():
+                reply = await self._send(url, None, pace, MAX_DOCUMENT_BYTES)
+            if reply.status not in REDIRECTS:
+                return None if reply.status == 404 else read_reply(reply, Reply.content)
+            url = _redirected(url, reply)
+        raise Unavailable("it keeps redirecting")
+
+    async def _send(self, url: URL, body: object, pace: Pace, max_bytes: int = MAX_REPLY_BYTES) -> Reply:
         self.requests += 1
-        reply = await self._http.send(url, request.body, self.adapter.credentials())
+        reply = await self._http.send(url, body, self.adapter.credentials(), max_bytes)
         said = throttling(reply.headers)
         pace.heed(said)
         if said.pause_s and said.pause_s > _MAX_AWAITED_PAUSE_S:

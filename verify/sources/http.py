@@ -25,8 +25,13 @@ class Http:
         self._timeout_s = timeout_s
         self._session: aiohttp.ClientSession | None = None
 
-    async def send(self, url: URL, body: object, credentials: Credentials) -> Reply:
-        """Follows no redirect. The library's errors quote the URL, with its key, so none is passed on."""
+    async def send(
+        self, url: URL, body: object, credentials: Credentials, max_bytes: int = MAX_REPLY_BYTES
+    ) -> Reply:
+        """Follows no redirect. The library's errors quote the URL, with its key, so none is passed on.
+
+        With `max_bytes` 0, the reply's body is not read.
+        """
         has_proxy = url.scheme == "https" and not urllib.request.proxy_bypass(url.host or "")
         try:
             async with self._opened().request(
@@ -37,7 +42,7 @@ class Http:
                 allow_redirects=False,
                 proxy=urllib.request.getproxies().get("https") if has_proxy else None,
             ) as response:
-                received = await read_bounded(response.content, MAX_REPLY_BYTES, Refused)
+                received = await read_bounded(response.content, max_bytes, Refused) if max_bytes else b""
                 return Reply(response.status, response.headers, received)
         except aiohttp.ClientSSLError:
             raise Unreachable("its TLS certificate cannot be verified", is_silent=True) from None

@@ -3,8 +3,19 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 from xml.etree import ElementTree
+
+REDIRECTS = (301, 302, 303, 307, 308)
+
+
+@dataclass(frozen=True)
+class Document:
+    """Where a work's full text is."""
+
+    form: Literal["pdf", "jats"]
+    # Beside the source's endpoint, and percent-encoded.
+    path: str
 
 
 @dataclass(frozen=True)
@@ -33,16 +44,16 @@ class Reply:
     body: bytes
 
     def json(self, status: int = 200) -> Any:
-        return json.loads(self._expecting(status))
+        return json.loads(self.content(status))
 
     def xml(self, root: str, status: int = 200) -> ElementTree.Element:
         # The parser fetches no DTD, and bounds the growth of entities.
-        element = ElementTree.fromstring(self._expecting(status))
+        element = ElementTree.fromstring(self.content(status))
         if element.tag != root:
             raise ValueError("another document")
         return element
 
-    def _expecting(self, status: int) -> bytes:
+    def content(self, status: int = 200) -> bytes:
         if self.status != status:
             raise ValueError("another status")
         return self.body

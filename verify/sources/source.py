@@ -16,6 +16,7 @@ from verify.sources.channel import Channel
 from verify.sources.entries import ENTRIES, Entry
 from verify.sources.errors import BadQuestion, Refused, Unavailable
 from verify.sources.joining import Joined
+from verify.sources.messages import Document
 
 MAX_RESULTS = 100
 MAX_QUERY_CHARS = 1000
@@ -45,9 +46,17 @@ class Source:
         self._sending = asyncio.Lock()
 
     async def get(self, typed: str) -> Entry | None:
-        if len(typed) > MAX_QUERY_CHARS or (one := self.adapter.spelling(typed.strip())) is None:
-            raise BadQuestion(f"that is not an id of {self.adapter.title}, which takes {self.adapter.ids}")
+        one = self._spelt(typed)
         return next(iter(await self._answer(["get", one], partial(self._get, one))), None)
+
+    async def full_text(self, typed: str) -> tuple[Document, bytes] | None:
+        """It is never cached: a full text's licence may forbid keeping it for others."""
+        one = self._spelt(typed)
+        self._require_on()
+        if (document := await self.adapter.document(one)) is None:
+            return None
+        content = await self.channel.download(document)
+        return None if content is None else (document, content)
 
     async def search(self, query: str, limit: int) -> list[Entry]:
         query = " ".join(query.split())
@@ -63,9 +72,17 @@ class Source:
         """Works that a reference may be to. A search finds something for anything, so compare them."""
         return await self._answer(["match", reference, title], partial(self.adapter.match, reference, title))
 
-    async def _answer(self, question: list[object], ask: Callable[[], Awaitable[list[Entry]]]) -> list[Entry]:
+    def _spelt(self, typed: str) -> str:
+        if len(typed) > MAX_QUERY_CHARS or (one := self.adapter.spelling(typed.strip())) is None:
+            raise BadQuestion(f"that is not an id of {self.adapter.title}, which takes {self.adapter.ids}")
+        return one
+
+    def _require_on(self) -> None:
         if self.channel.off:
             raise Unavailable(self.channel.off)
+
+    async def _answer(self, question: list[object], ask: Callable[[], Awaitable[list[Entry]]]) -> list[Entry]:
+        self._require_on()
         described = json.dumps([_CACHE_VERSION, self.adapter.name, self.channel.url, *question])
         key = hashlib.sha256(described.encode()).digest()
         if kept := self._cache.get(key):

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 from verify.sources.adapter import MATCH_CANDIDATES, Adapter, words
 from verify.sources.entries import Entry, Work
 from verify.sources.errors import Refused
-from verify.sources.messages import Reply, Request
+from verify.sources.messages import Document, Reply, Request
 from verify.sources.spelling import arxiv_id, doi_in
 
 _NAMES = {"": "http://www.w3.org/2005/Atom", "arxiv": "http://arxiv.org/schemas/atom"}
@@ -25,6 +25,7 @@ class Malformed(Refused):
 
 class Arxiv(Adapter):
     name, title, url = "arxiv", "arXiv", "https://export.arxiv.org/api/query"
+    endpoint = "/api/query"
     ids, example = "an arXiv id, such as 1706.03762", "1706.03762"
     queries = "words, or its own syntax, such as ti:graphs AND au:erdos"
     rates_per_s = {"": 1 / 3}
@@ -53,6 +54,9 @@ class Arxiv(Adapter):
 
     async def match(self, reference: str, title: str) -> list[Entry]:
         return await self._search(_every("ti", title), 2 * MATCH_CANDIDATES)
+
+    async def document(self, one: str) -> Document | None:
+        return Document("pdf", f"/pdf/{one}")
 
     async def _search(self, query: str, limit: int) -> list[Entry]:
         return await self.ask(Request(query={"search_query": query, "max_results": limit}), read_feed)

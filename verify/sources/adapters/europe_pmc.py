@@ -5,15 +5,17 @@ from typing import Any
 
 from verify.sources.adapter import MATCH_CANDIDATES, Adapter, dig, words
 from verify.sources.entries import Entry, Work
-from verify.sources.messages import Reply, Request
+from verify.sources.messages import Document, Reply, Request
 from verify.sources.spelling import doi_in
 
 _OWN_ID = re.compile(r"(?:pmid:?\s*)?((?:pmc|ppr)?[1-9][0-9]{0,9})", re.IGNORECASE)
+_HAS_TEXT = re.compile(r"(?:PMC|PPR)[0-9]{1,10}")
 
 
 class EuropePmc(Adapter):
     name, title = "europe_pmc", "Europe PMC"
     url = "https://www.ebi.ac.uk/europepmc/webservices/rest/search"
+    endpoint = "/search"
     ids, example = "a DOI, a PMID, a PMC id or a preprint's PPR id", "13054692"
     queries = "words, or its own syntax, such as AUTH:crick"
     rates_per_s = {"": 5}
@@ -22,22 +24,14 @@ class EuropePmc(Adapter):
         return own[1].upper() if (own := _OWN_ID.fullmatch(typed)) else doi_in(typed)
 
     async def get(self, one: str) -> Entry | None:
-        if "/" in one:
-            query = 'DOI:"{}"'.format(re.sub(r'["\\]', "", one))
-        elif one.startswith("PMC"):
-            query = f"PMCID:{one}"
-        else:
-            query = f"EXT_ID:{one} AND SRC:{'MED' if one.isdigit() else 'PPR'}"
-        return next(iter(await self.search(query, 1)), None)
+        return next(iter(await self.search(_query_for(one), 1)), None)
 
     async def search(self, query: str, limit: int) -> list[Entry]:
-        asked: dict[str, str | int] = {
-            "query": query,
-            "format": "json",
-            "resultType": "core",
-            "pageSize": limit,
-        }
-        return await self.ask(Request(query=asked), read_list)
+        return await self.ask(_request(query, limit), read_list)
+
+    async def document(self, one: str) -> Document | None:
+        own = one if _HAS_TEXT.fullmatch(one) else await self.ask(_request(_query_for(one), 1), _read_text_id)
+        return Document("jats", f"/{own}/fullTextXML") if own else None
 
     async def match(self, reference: str, title: str) -> list[Entry]:
         return await self.search(f'TITLE:"{words(title)}"', MATCH_CANDIDATES)
@@ -53,9 +47,32 @@ class BioRxiv(EuropePmc):
         return await super().search(f'({query}) AND SRC:PPR AND PUBLISHER:"bioRxiv"', limit)
 
 
-def read_list(reply: Reply) -> list[Entry]:
+def _query_for(one: str) -> str:
+    if "/" in one:
+        return 'DOI:"{}"'.format(re.sub(r'["\\]', "", one))
+    return (
+        f"PMCID:{one}"
+        if one.startswith("PMC")
+        else f"EXT_ID:{one} AND SRC:{'MED' if one.isdigit() else 'PPR'}"
+    )
+
+
+def _request(query: str, limit: int) -> Request:
+    return Request(query={"query": query, "format": "json", "resultType": "core", "pageSize": limit})
+
+
+def _results(reply: Reply) -> list[dict[str, Any]]:
     page = reply.json()
-    return [_work(item) for item in page["resultList"]["result"]] if int(page["hitCount"]) else []
+    return page["resultList"]["result"] if int(page["hitCount"]) else []
+
+
+def read_list(reply: Reply) -> list[Entry]:
+    return [_work(item) for item in _results(reply)]
+
+
+def _read_text_id(reply: Reply) -> str | None:
+    ids = (item.get("pmcid") or item["id"] for item in _results(reply) if item.get("isOpenAccess") != "N")
+    return next(filter(_HAS_TEXT.fullmatch, ids), None)
 
 
 def _work(item: dict[str, Any]) -> Work:
