@@ -11,7 +11,7 @@ from tests.support.repairs import DESEASON, FLOOR, RESEASON, SEASONS, sunshine
 from verify.canvas import moves
 from verify.canvas.acts import ACT, InvalidAct
 from verify.canvas.drawing import as_mermaid, as_text
-from verify.canvas.editing import apply
+from verify.canvas.editing import apply, edges_of
 from verify.canvas.extraction import Wording, extract
 from verify.canvas.replaying import replayed
 from verify.canvas.sampling import hidden_instances, sample_of
@@ -144,6 +144,16 @@ def test_an_invalid_act_is_refused_with_its_fault(act, fault, cause):
 def test_removing_a_step_undoes_inserting_it():
     task, workflow = drafted("forecast-nino", FLOOR, {"action": "remove_step", "step": "floor"})
     assert workflow == task.baseline
+
+
+def test_an_output_that_a_change_adds_reaches_the_steps_readers():
+    half = {"step": "scale", "code": "def run(train_x):\n    return {'train_x': train_x}"}
+    whole = half | {"code": "def run(train_x, test_x):\n    return dict(train_x=train_x, test_x=test_x)"}
+    added = {"action": "add_step", "before": "classify"}
+    _, changed = drafted("classification-wine", half | added, whole | {"action": "change_step"})
+    _, at_once = drafted("classification-wine", whole | added)
+    assert edges_of(changed) == edges_of(at_once)
+    assert edges_of(changed)["classify.test_x"] == "scale.test_x"
 
 
 def test_a_loose_step_waits_and_says_for_what():

@@ -93,6 +93,12 @@ def _with_step(
     elif before and old is None:
         taken = workflow.steps[before].operator.inputs
         edges |= {f"{before}.{port}": source for port, source in given.items() if port in taken}
+    elif old:
+        # A new output reaches the step's readers, as it would have if the step had been added with it.
+        readers = {_owner(target) for target, source in edges.items() if _owner(source) == act.step}
+        for reader, port in itertools.product(readers, given.keys() - old.outputs.keys()):
+            if port in nearest and edges.get(f"{reader}.{port}") == nearest[port]:
+                edges[f"{reader}.{port}"] = given[port]
     wired = (*operator.inputs, *act.wires)
     return operator, edges | {f"{act.step}.{port}": nearest[port] for port in wired if port in nearest}
 
