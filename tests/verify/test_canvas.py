@@ -158,10 +158,11 @@ def test_an_output_that_a_change_adds_reaches_the_steps_readers():
 
 def test_a_loose_step_waits_and_says_for_what():
     board = Board(unit="%")
-    board.act(**after("end", "x"))
+    assert "nothing reads" not in as_text(board.act(**after("end", "x")))
     picture = board.act(action="remove_edge", target="end.forecast")
     assert (picture.outcome, picture.steps[0].cause) == ("waiting", "end.forecast is not wired")
     assert "end: waiting: end.forecast is not wired" in as_text(picture)
+    assert "nothing reads its forecast" in as_text(picture)
     assert '["end: waiting"]' in as_mermaid(picture) and "%" not in as_mermaid(picture)
     assert "end.forecast is not wired" in board.replay().reason
 

@@ -8,6 +8,7 @@ from verify.canvas.state import EdgeView, Glimpse, Picture
 
 def as_text(picture: Picture) -> str:
     lines = [TASK, *(f"  gives {port} = {_glimpsed(one)}" for port, one in picture.sample.items())]
+    read = {edge.source for edge in picture.edges}
     for step in picture.steps:
         operator = "" if step.operator == step.name else f" ({step.operator})"
         lines.append(f"{step.name}{operator}: {_outcome(step.outcome, step.cause)}")
@@ -16,6 +17,8 @@ def as_text(picture: Picture) -> str:
             lines.append(
                 f"  gives {port}: {kind}" + (f" = {_glimpsed(step.gives[port])}" if step.gives else "")
             )
+        if unread := [port for port in step.outputs if f"{step.name}.{port}" not in read]:
+            lines.append(f"  nothing reads its {', '.join(unread)}")
         lines += [f"  holds {one}" for one in step.contract]
     lines += [f"{OUTPUT}: {_outcome(picture.outcome, picture.cause)}", *_reads(picture, OUTPUT)]
     # A unit is its author's text, and must not begin a line of its own.
