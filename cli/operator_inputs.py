@@ -3,6 +3,7 @@
 import json
 import math
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -41,18 +42,28 @@ def given_in(file: Path, operator: Operator, column: str | None, features: list[
                 raise Unreadable(
                     "name the column to predict with --column, and leave it empty where it is unknown"
                 )
-            answers = operator.inputs.get("train_y")
-            has_classes = "classes" in operator.inputs or (answers is not None and answers.type == "int")
-            table = read_table(
-                file.name, content, column, features, as_classes=has_classes, with_unanswered=True
-            )
-            return _of_table(table, operator)
+            return _of_table(_table_in(file, content, operator, column, features), operator)
         if len(lists) == 1 and len(operator.inputs[lists[0]].shape) == 1:
             return _of_series(list(_few(read_series(file.name, content, column))), operator, lists[0])
     except Unreadable as fault:
         raise Failure(f"{file}: {fault}") from None
     taken = ", ".join(f"{name}: {spelled(port)}" for name, port in operator.inputs.items())
     raise Failure(f"{operator.name} takes {taken}. Give those as one JSON object, by their names")
+
+
+def _table_in(
+    file: Path, content: bytes, operator: Operator, column: str, features: list[str] | None
+) -> Table:
+    read = partial(read_table, file.name, content, column, features, with_unanswered=True)
+    answers = operator.inputs.get("train_y")
+    has_classes = "classes" in operator.inputs or (answers is not None and answers.type == "int")
+    try:
+        return read(as_classes=has_classes)
+    except Unreadable:
+        if has_classes or answers is not None:
+            raise
+    # It never sees the answers, which only say what rows to learn from, so they may be words too.
+    return read(as_classes=True)
 
 
 def _ports_in(file: Path, content: bytes, operator: Operator) -> dict[str, Any] | None:

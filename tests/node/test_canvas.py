@@ -58,6 +58,9 @@ def test_the_walk_through_takes_a_table_to_a_promoted_insertion(node, tmp_path):
     )
     assert result.returncode == 0, result.stdout + result.stderr
     assert re.search(r"Failed: .*Passed: .*insert-before.*status is promoted", result.stdout, re.DOTALL)
+    (own := tmp_path / "own.csv").write_text("pH;Boden\n5,0;Ton\n7,0;Sand\n5,0;Ton\n7,0;Sand\n8,0;\n")
+    (ran,) = node.in_process("operator", "run", "standardise", "--input", own, "--column", "Boden", "--json")
+    assert ran["outputs"]["test_x"] == [[2]]
     applied = score(node, "classification-wine")
     assert applied["skills"] == ["standardise"] and applied["gain"] > 0.5
     subprocess.run(
