@@ -62,7 +62,9 @@ def _text(content: bytes) -> str:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise Unreadable(f"line {line} is not UTF-8 text: save it as UTF-8") from None
+        raise Unreadable(
+            f"line {line} is not UTF-8 text: save it as UTF-8, which in Excel is the type CSV UTF-8"
+        ) from None
     if (at := text.find("\0")) >= 0:
         line = text.count("\n", 0, at) + 1
         raise Unreadable(f"line {line} holds a NUL, which is not text: remove it, or save it as UTF-8")

@@ -107,7 +107,9 @@ class Choices(BaseModel):
     @model_validator(mode="after")
     def _suits_its_family(self) -> Self:
         if (self.like or self.family) not in FAMILIES:
-            raise ValueError(f"the family is one of {', '.join(FAMILIES)}, or names one of those as `like`")
+            raise ValueError(
+                f"the family is one of {', '.join(FAMILIES)}. One of your own names one of those with --like"
+            )
         if self.family in FAMILIES and self.like not in (None, self.family):
             raise ValueError(f"{self.family} is a starter family, and cannot be like another")
         kind, has_classes = self.starter.name, self.starter is CLASSIFICATION
@@ -121,7 +123,7 @@ class Choices(BaseModel):
         if not self.unit and any(one.rule == "unit" for one in self.constraints):
             raise ValueError("the constraint unit needs the column's unit")
         if self.column is None and _OPTIONS[kind] is _TABULAR:
-            raise ValueError("name the column to predict")
+            raise ValueError("name the column to predict, with --column")
         return self
 
 

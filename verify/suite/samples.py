@@ -62,7 +62,10 @@ def table_of(
     if goal and shares[goal] is None and not as_classes:
         raise _empty(goal)
     if goal and not as_classes and not shares[goal]:
-        raise goal.fault(0, f"is not a number. Read {goal.name!r} as classes, or name another target")
+        raise goal.fault(
+            0,
+            f"is not a number. Read {goal.name!r} as classes, for classification, or name another target",
+        )
     if goal and (not as_classes or (shares[goal] or 0) >= _NUMERIC_CLASSES):
         numeric.append(goal)
     numbers = _numbers(numeric, sheet.separator)
