@@ -37,6 +37,8 @@ def publish(
     as_json: AsJson = False,
 ) -> None:
     """Publish papers. Publishing one again changes nothing."""
+    if wait and (number := next((one for one in paths if str(one).isdigit() and not one.exists()), None)):
+        raise typer.BadParameter(f"--wait takes no number of seconds, and no file is called {number}")
     client, succeeded = Client(context.obj, token=token), True
     for file in _files(paths):
         try:

@@ -55,6 +55,7 @@ def test_publish_takes_a_folder_as_people_save_it_and_goes_on_past_a_bad_file(no
 
     again = node.cli("publish", tmp_path / "a.MD", "--wait", "--json")
     assert (again.returncode, lines(again)[0]["id"], lines(again)[0]["created"]) == (0, ids[0], False)
+    assert "--wait takes no number" in node.in_process("publish", tmp_path, "--wait", 30, status=2)
     rejected = node.cli("publish", tmp_path / "deeper", "--wait")
     assert rejected.returncode == 1 and "stub:" in rejected.stdout
 
