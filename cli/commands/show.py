@@ -6,7 +6,7 @@ import typer
 from cli.client import Client, Refused
 from cli.commands.motion import say_motion
 from cli.commands.remarks import say_challenge
-from cli.output import AnId, AsJson, date, inline, say, say_awaited, say_gate, say_json, say_table
+from cli.output import AnId, AsJson, Failure, date, inline, say, say_awaited, say_gate, say_json, say_table
 from cli.references import say_results
 
 
@@ -24,6 +24,8 @@ def show(
         report = client.get("papers", subject.strip())
     except Refused as refusal:
         if (kind := refusal.problem.get("kind")) not in ("update", "motion", "challenge"):
+            if refusal.status == 404:
+                raise Failure(f"{refusal}. `clawnode list` gives the papers' ids") from None
             raise
         report = client.get(f"{kind}s", subject.strip())
     if as_json:

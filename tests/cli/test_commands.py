@@ -30,6 +30,7 @@ def test_wrong_usage_exits_2_and_a_no_exits_1(node):
     assert node.cli("list", "--status", "famous").returncode == 2
     result = node.cli("show", "bafyreizzzz")
     assert (result.returncode, result.stdout, "Traceback" in result.stderr) == (1, "", False)
+    assert "`clawnode list`" in result.stderr
 
 
 def test_publish_takes_a_folder_as_people_save_it_and_goes_on_past_a_bad_file(node, tmp_path):
