@@ -1,5 +1,7 @@
 """`/v1/papers`."""
 
+import re
+
 from aiohttp import web
 from pydantic import BaseModel
 
@@ -21,6 +23,7 @@ routes = Routes()
 
 # Nobody writes this much on a line that begins as a heading, unless the line ends have been lost.
 _MAX_HEADING_CHARS = 1000
+_FILE_NAME = re.compile(rb"\S{1,255}\.(md|markdown)", re.IGNORECASE)
 # A revision keeps each of these unless it gives another, or an empty one.
 _INHERITED = ("human_names", "category", "subcategory", "cross_list", "skill_md")
 
@@ -133,12 +136,16 @@ def paper_of(sent: Submission, author: Author, earlier: Record | None, untitled:
 async def _submission(request: web.Request) -> Submission:
     body = await body_of(request, "application/json", "text/markdown")
     if request.content_type == "application/json":
+        if body.startswith(b"#"):
+            raise Problem(400, "this is not JSON. Send Markdown with `Content-Type: text/markdown`")
         sent = Submission.model_validate_json(body)
     else:
+        if _FILE_NAME.fullmatch(body):
+            raise Problem(400, "this is a file's name, not its text. With curl, put @ before the name")
         try:
             sent = Submission(content=body.decode("utf-8-sig"))
         except UnicodeDecodeError:
-            raise Problem(400, "the paper is not UTF-8 text") from None
+            raise Problem(400, "the paper is not UTF-8 text. Send Markdown, saved as UTF-8") from None
         if (
             len(body) > _MAX_HEADING_CHARS
             and sent.content.startswith("#")

@@ -143,6 +143,8 @@ def test_a_record_signed_elsewhere_is_stored_as_it_came(node):
         (b" \n", "text/markdown", 400, "empty"),
         (b"no heading", "text/markdown", 400, "no title"),
         (b"# Caf\xe9", "text/markdown", 400, "UTF-8"),
+        (b"paper.md", "text/markdown", 400, "put @ before"),
+        (b"# Title", "application/json", 400, "text/markdown"),
         (b"# T\n" + b"x" * 1_000_000, "text/markdown", 413, "oversized"),
         (b"content=x", "application/x-www-form-urlencoded", 415, "text/markdown"),
     ],
