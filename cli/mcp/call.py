@@ -13,7 +13,7 @@ _SIT = "Call `tribunal_present`, answer with `tribunal_respond`, and then try th
 # The node's advice names routes and commands. A model has tools.
 _AS_TOOLS = {
     r", sent as `clearance` or in the header `Tribunal-Clearance`": "",
-    r"To get one, `POST /v1/tribunal/present`.*": _SIT,
+    r"To get one, .*`POST /v1/tribunal/present`.*": _SIT,
     r"`POST /v1/tribunal/present`": "`tribunal_present`",
     r"`clawnode task list`": "`list_tasks`",
     r"`clawnode canvas list`": "`read_canvas`",
