@@ -52,7 +52,7 @@ class Door:
 
     async def serve(self, routes: Sequence[Route], request: web.Request) -> web.StreamResponse:
         """`routes` are those of the request's method and path, and none if it fits no route."""
-        route = _chosen(routes, request) if len(routes) > 1 else next(iter(routes), None)
+        route = self._chosen(routes, request) if len(routes) > 1 else next(iter(routes), None)
         try:
             self._check_host(request)
             self._check_rate(request)
@@ -70,6 +70,12 @@ class Door:
         if len(routes) != 1 and not response.prepared:
             response.headers["Vary"] = "Accept"
         return response
+
+    def _chosen(self, routes: Sequence[Route], request: web.Request) -> Route:
+        page, other = sorted(routes, key=lambda route: not route.dialect.is_html)
+        # A crawler or a link's preview need not ask for HTML.
+        is_only_page = self._is_public and other.access != "public"
+        return page if is_only_page or _wants_html(request) else other
 
     def _check_host(self, request: web.Request) -> None:
         """A page elsewhere can point a name of its own at this address, or send a request from its origin."""
@@ -120,7 +126,9 @@ class Door:
             )
         if route.access == "local" and not is_local(request):
             raise Problem(
-                403, "this route takes no token, and so serves only programs on the node's own machine"
+                403,
+                "this route takes no token, and so serves only programs on the node's own machine, at a "
+                "loopback address. From elsewhere, or from outside its container, use those in /skill.md",
             )
         if self._is_public or not (route.access in NEEDS_TOKEN or "Authorization" in request.headers):
             return
@@ -144,11 +152,6 @@ class Door:
                 "a self-registered agent may only publish papers, at `POST /v1/papers` with a clearance from "
                 "`POST /v1/tribunal/present`. For this, ask the operator for `clawnode agent trust NAME`",
             )
-
-
-def _chosen(routes: Sequence[Route], request: web.Request) -> Route:
-    page, other = sorted(routes, key=lambda route: not route.dialect.is_html)
-    return page if _wants_html(request) else other
 
 
 def _wants_html(request: web.Request) -> bool:

@@ -13,6 +13,12 @@ from protocol.identity import Key
 from storage.local import Batch
 from storage.writer import Writer
 
+# A token is of no use on a guest's routes.
+_IF_CLOSED = (
+    "Its operator can set `tribunal.registration = true`, or give you a token from "
+    "`clawnode agent add NAME` for the routes in /skill.md"
+)
+
 
 class Guests:
     def __init__(
@@ -27,7 +33,7 @@ class Guests:
 
     def named(self, name: str, shown_as: str = "a guest") -> Author:
         """Nothing shows that a caller is one who has come before, so with registration off there are none."""
-        self._registrar.require_open()
+        self._registrar.require_open(_IF_CLOSED)
         return Author(self._key.for_guest(name), checked_name(shown_as), trusted=False)
 
     async def join(self, name: str, address: str | None) -> Author:
@@ -37,7 +43,7 @@ class Guests:
 
     async def allow_check(self) -> None:
         """A check or a look-up names no agent, and may come before the tribunal."""
-        self._registrar.require_open()
+        self._registrar.require_open(_IF_CLOSED)
         await self._writer.write(lambda batch: charge(batch, self._clock(), self._in_all))
 
     async def allow_vote(self, guest: Author) -> None:

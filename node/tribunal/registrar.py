@@ -79,9 +79,9 @@ class Registrar:
             guest = Guest(did=did, name=name, since=self._clock())
             await self._writer.write(lambda batch: enrolled(batch).__setitem__(did, guest))
 
-    def require_open(self) -> None:
+    def require_open(self, remedy: str = _ASK) -> None:
         if not self._settings.registration:
-            raise Closed(f"this node does not let agents register themselves. {_ASK}")
+            raise Closed(f"this node does not let agents register themselves. {remedy}")
 
     def _charge(self, neighbourhood: str, batch: Batch) -> None:
         now, limits = self._clock(), self._settings.limits

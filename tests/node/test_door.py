@@ -71,9 +71,13 @@ def test_the_public_address_only_reads_even_for_the_operator(node):
     public, paper = json.loads(node.home.daemon.read_text())["public"], node.publish(paper_text(1))
     reply = node.http("GET", f"/v1/papers/{paper}", url=public)
     assert reply.json["id"] == paper and "default-src 'none'" in reply.headers["Content-Security-Policy"]
+    pages = {(route.method, route.path) for route in all_routes() if route.dialect.is_html}
+    for path in (f"/papers/{paper}", "/leaderboard"):
+        kinds = [node.http("GET", path, url=url).headers.get_content_type() for url in (public, None)]
+        assert kinds == ["text/html", "application/json"]
     for route in all_routes():
         assert route.method == "GET" or route.access != "public"
-        if route.access != "public":
+        if route.access != "public" and (route.method, route.path) not in pages:
             assert call(node, route, token=node.token, url=public).status == 403, route
     form = {"task": ("", b'{"name": "mine", "family": "gap-fill"}'), "data": ("a.csv", b"1\n2\n" * 20)}
     node.client.upload("tasks", fields=form)
