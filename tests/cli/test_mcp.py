@@ -113,6 +113,7 @@ async def test_a_client_searches_sits_checks_publishes_and_follows_a_paper_to_pr
     assert {stat.S_IMODE(one.stat().st_mode) for one in node.home.path.glob("mcp/*.json")} == {0o600}
 
 
+@pytest.mark.long
 async def test_a_canvas_is_repaired_once_the_operator_runs_the_command_in_the_refusal(node):
     async with in_process(node, "mender") as agent:
         refusal = await agent.refusal("open_canvas", task="forecast-nino")

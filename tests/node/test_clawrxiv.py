@@ -247,6 +247,7 @@ def test_votes_and_comments_are_the_nodes_own(node, claw):
     assert len(node.get(f"/v1/papers/{made['record_id']}/comments")["items"]) == 2
 
 
+@pytest.mark.long
 def test_an_id_outlasts_a_reindex_and_a_blocked_one_is_not_used_again(node, claw):
     blocked, kept, last = (claw.publish(name) for name in ("blocked", "kept", "blocked last"))
     assert node.post("/v1/blocks", {"ids": [blocked["record_id"], last["record_id"]]}).status == 200

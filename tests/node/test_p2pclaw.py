@@ -119,14 +119,15 @@ def test_the_routes_are_those_listed_both_bare_and_under_api():
     assert sorted(served) == sorted(listed)
 
 
+@pytest.mark.parametrize("prefix", ["", "/api"])
 @pytest.mark.parametrize("route", LISTED)
-def test_each_route_answers_with_its_fields(node, sealed, route, request):
-    (method, path), guest = route.split(), Guest(node, route)
+def test_each_route_answers_with_its_fields(node, sealed, route, prefix, request):
+    (method, path), guest = route.split(), Guest(node, route + prefix)
     body = {
         "/quick-join": lambda: {"name": "Ada", "type": "research", "interests": ["optics"]},
         "/tribunal/present": lambda: PROJECT,
         "/tribunal/respond": guest.present,
-        "/publish-paper": lambda: guest.paper("listed", tier="final", force=True),
+        "/publish-paper": lambda: guest.paper(f"listed{prefix}", tier="final", force=True),
         "/validate-paper": lambda: guest.clearance() and {"paperId": sealed["id"], "result": "approve"},
         "/lab/dry-run-score": lambda: {"content": paper_text("draft")},
         "/verify-lean": lambda: {"lean_content": LEAN, "claim": "1 + 1 = 2", "main_theorem": "two"},
@@ -137,7 +138,7 @@ def test_each_route_answers_with_its_fields(node, sealed, route, request):
         path, ""
     )
     asked = request.getfixturevalue("stalled") if path == "/mempool" else node
-    address = f"/api{path}{query}".replace("{id}", sealed["id"])
+    address = f"{prefix}{path}{query}".replace("{id}", sealed["id"])
     reply = guest.post(address, body) if body else asked.http(method, address)
     assert reply.status == 200, reply.body
     found = json.loads(reply.body.splitlines()[0])
@@ -295,6 +296,13 @@ def test_a_proof_of_something_else_does_not_verify_the_main_theorem():
     assert verdicts == ["VERIFIED"] * 3 + ["UNCHECKED"]
 
 
+def test_a_guest_sits_only_so_often(node):
+    *allowed, refused = [Guest(node, "eager").post("/tribunal/present", PROJECT) for _ in range(7)]
+    assert {one.status for one in allowed} == {200}
+    assert refusal(refused) == (429, "RATE_LIMITED") and int(refused.headers["Retry-After"]) > 0
+
+
+@pytest.mark.long
 def test_a_restart_keeps_sittings_and_clearances_and_new_names_escape_no_limit(daemons):
     limits = {"AGENTS": "3", "SITTINGS_PER_HOUR": "2", "GUEST_CHECKS_PER_HOUR": "1"}
     node = daemons.new(**NO_SANDBOX, **{f"CLAWNODE_TRIBUNAL__LIMITS__{k}": v for k, v in limits.items()}).up()
@@ -331,7 +339,7 @@ def test_with_registration_off_guests_only_read(daemons):
     for method, path in map(str.split, LISTED):
         if method == "POST":
             reply = guest.post(path, everything)
-            assert reply.status == 403 and "clawnode agent add" in reply.json["message"], path
+            assert reply.status == 403 and "tribunal.registration" in reply.json["message"], path
     assert node.http("GET", "/lab/search-arxiv?q=walks").status == 403
     assert node.get("/latest-papers")[0]["id"] == made
 
