@@ -1,7 +1,7 @@
 """The `config.toml` that a new home gets."""
 
 from node.allowances import Allowance, Allowances
-from node.config import USUAL_HTTP_PORT, USUAL_P2P_PORT
+from node.config import USUAL_HTTP_PORT, USUAL_P2P_PORT, Http
 from node.p2p.limits import TESTNET, Limits
 from node.tribunal.settings import TribunalLimits
 
@@ -23,6 +23,8 @@ def commented_config(
 {port(http_port, USUAL_HTTP_PORT)}
 # The host names by which it is reached, besides localhost. Any other is refused.
 # names = ["node.example.org"]
+# For each other machine, unless it has a trusted token.
+# requests_per_s = {Http().requests_per_s}
 
 [public]
 # A second address, at which anyone can read the pages and the API, and nobody can write. Off without a port.
@@ -52,10 +54,12 @@ def commented_config(
 # limits.cpu_percent = {Limits().cpu_percent}
 
 [tribunal]
-# Whether anyone who reaches the HTTP port may register an agent. docs/tribunal.md has the rest.
+# Whether anyone who reaches the HTTP port may register an agent, and P2PCLAW's agents on this machine may
+# publish. docs/tribunal.md has the rest.
 # registration = true  # unset: only if http.host is a loopback address
 # limits.agents = {TribunalLimits().agents}
 # limits.sittings_per_agent_per_hour = {TribunalLimits().sittings_per_agent_per_hour}
+# limits.guest_checks_per_hour = {TribunalLimits().guest_checks_per_hour}
 
 [allowances]
 # What this node takes in a day from all the hosts that nobody knows. docs/governing.md has the rest.
