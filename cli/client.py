@@ -125,8 +125,12 @@ class Client:
             while part := response.read(2**20):
                 yield part
 
+    @property
+    def token(self) -> str:
+        return self._token or self._home.operator_token.read_text(encoding="utf-8")
+
     def _authorization(self) -> dict[str, str]:
-        return bearer(self._token or self._home.operator_token.read_text(encoding="utf-8"))
+        return bearer(self.token)
 
     @contextlib.contextmanager
     def _send(

@@ -19,6 +19,7 @@ from cli.commands import (
     export,
     identity,
     init,
+    investigate,
     invite,
     join,
     key,
@@ -26,6 +27,7 @@ from cli.commands import (
     listing,
     lookup,
     mcp,
+    memory,
     motion,
     network,
     operator,
@@ -37,8 +39,10 @@ from cli.commands import (
     recover,
     reindex,
     remarks,
+    research,
     revise,
     run,
+    runs,
     scrub,
     search,
     show,
@@ -97,6 +101,9 @@ app.command()(peers.peers)
 app.command()(doctor.doctor)
 app.command()(propose.propose)
 app.command()(solve.solve)
+app.command()(research.research)
+app.command()(investigate.investigate)
+app.command()(runs.runs)
 app.command()(mcp.mcp)
 app.command()(init.init)
 app.command("id")(identity.identity)
@@ -110,7 +117,7 @@ app.command()(export.export)
 app.command()(block.block)
 for group in (network.group, motion.group, skill.group, program.group, agent.group, key.group, proof.group):
     app.add_typer(group)
-for group in (task.group, canvas.group, evolve.group, operator.group):
+for group in (task.group, canvas.group, evolve.group, operator.group, memory.group):
     app.add_typer(group)
 
 

@@ -6,7 +6,7 @@ from hypothesis import settings
 from tests.support.daemons import Daemons
 from tests.support.databases import Databases
 
-pytest_plugins = ["tests.support.programs", "tests.support.namespaces"]
+pytest_plugins = ["tests.support.programs", "tests.support.namespaces", "tests.support.laboratory"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import shlex
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -56,14 +57,17 @@ def model_of(home: Home) -> ModelSettings:
 class Asker:
     """Questions may be asked at once, and share the budget."""
 
-    def __init__(self, model: ModelSettings, max_tokens: int, progress: Callable[[str], None]) -> None:
+    def __init__(
+        self, model: ModelSettings, max_tokens: int, progress: Callable[[str], None], parallel: int = 1
+    ) -> None:
         self.spent = 0
         self._model = model
+        self._parallel = parallel
         self._max_tokens = max_tokens
         self._progress = progress
         self._context_tokens = model.context_tokens
         # The most that each question under way can cost.
-        self._set_aside: dict[asyncio.Event, int] = {}
+        self._set_aside: dict[asyncio.Future[None], int] = {}
 
     def ask(self, form: type[F], rules: str, sections: Sequence[str]) -> F:
         return asyncio.run(self.answer(form, rules, sections))
@@ -104,6 +108,10 @@ class Asker:
             return min(flawed, key=lambda one: one[0])[1]
         raise Garbled(f"the model gave {MAX_ANSWERS} answers, and none in the form asked for: {fault}")
 
+    @property
+    def model_name(self) -> str:
+        return shlex.join(self._model.command) if self._model.command else self._model.name
+
     def room(self, rules: str) -> int:
         """How many tokens the sections may have."""
         return self._context_tokens - self._answer_tokens - tokens_in(rules)
@@ -133,15 +141,17 @@ class Asker:
 
     async def _charged(self, rules: str, question: str, schema: dict[str, Any], answer_tokens: int) -> Answer:
         cost = tokens_in(rules + question + json.dumps(schema))
-        while self._set_aside and self._left - cost < answer_tokens:
-            await next(iter(self._set_aside)).wait()
+        while self._set_aside and (
+            len(self._set_aside) >= self._parallel or self._left - cost < answer_tokens
+        ):
+            await asyncio.wait(self._set_aside, return_when=asyncio.FIRST_COMPLETED)
         if (answer_tokens := min(answer_tokens, self._left - cost)) < _MIN_ANSWER_TOKENS:
             raise OutOfTokens(
                 f"out of tokens: {self.spent:,} of {self._max_tokens:,} are spent, "
                 f"and the next question needs about {cost + _MIN_ANSWER_TOKENS:,}"
             )
         messages = [{"role": "system", "content": rules}, {"role": "user", "content": question}]
-        self._set_aside[done := asyncio.Event()] = cost + answer_tokens
+        self._set_aside[done := asyncio.Future[None]()] = cost + answer_tokens
         try:
             answer = await client.ask(self._model, messages, schema, answer_tokens)
         except NoAnswer as cause:
@@ -149,7 +159,7 @@ class Asker:
             raise
         finally:
             del self._set_aside[done]
-            done.set()
+            done.set_result(None)
         # JSON can spell half of a surrogate pair, which nothing can encode.
         text = answer.text.encode(errors="replace").decode()
         self.spent += answer.tokens or cost + tokens_in(text)

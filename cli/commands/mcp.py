@@ -5,6 +5,8 @@ from urllib.parse import urlsplit
 
 import typer
 
+from cli.agents.lab.options import Hosts, Repositories
+from cli.commands.investigate import scope_of
 from cli.mcp.settings import FILES, Host, settings_for
 from cli.output import Failure, say
 from node.home import Home
@@ -12,6 +14,7 @@ from node.home import Home
 _DEFAULT_NAME = "mcp-agent"
 # Clients commonly give up on a call after 60 s.
 _PATIENCE_S = 45.0
+_VOTE_TOKENS = 100_000
 
 
 def mcp(
@@ -36,6 +39,11 @@ def mcp(
         float,
         typer.Option(min=0.001, metavar="SECONDS", help="A longer call answers that it is still running."),
     ] = _PATIENCE_S,
+    repositories: Repositories = None,
+    hosts: Hosts = None,
+    vote_tokens: Annotated[
+        int, typer.Option(min=0, metavar="N", help="The model's tokens that votes may spend while it runs.")
+    ] = _VOTE_TOKENS,
 ) -> None:
     """Serve the node's tools to an MCP client, on the standard input and output."""
     home: Home = context.obj
@@ -50,11 +58,13 @@ def mcp(
         raise Failure(
             "that is the operator's token, which no model should hold. `clawnode agent add NAME` makes one"
         )
+    scope = scope_of(repositories, hosts)
     if settings:
         options = {"--agent": agent, "--url": url, "--patience": patience != _PATIENCE_S and f"{patience:g}"}
+        options["--vote-tokens"] = vote_tokens != _VOTE_TOKENS and str(vote_tokens)
         given = [part for option, value in options.items() if value for part in (option, value)]
         say(f"Merge this into {FILES[settings]}:", error=True)
-        say(settings_for(settings, ["--home", str(home.path), "mcp", *given], token))
+        say(settings_for(settings, ["--home", str(home.path), "mcp", *given, *scope.options], token))
         if token:
             say("It holds a token, so keep it out of version control.", error=True)
         return
@@ -64,13 +74,14 @@ def mcp(
             error=True,
         )
 
+    from cli.link import Link
+    from cli.mcp.bench import Bench
     from cli.mcp.identity import Given, SelfRegistered
-    from cli.mcp.link import Link
     from cli.mcp.server import server_for
 
     link = Link(home, url)
     identity = Given(token) if token or url else SelfRegistered(home, link, agent or _DEFAULT_NAME)
-    server_for(link, identity, patience).run("stdio")
+    server_for(link, identity, Bench(home, agent or _DEFAULT_NAME, scope, vote_tokens), patience).run("stdio")
 
 
 def _checked(url: str) -> str:

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 from cli.client import Refused
+from cli.link import Link, Request
+from cli.mcp.bench import Bench
 from cli.mcp.identity import Identity
-from cli.mcp.link import Link, Request
 from cli.output import Failure
 
 _SIT = "Call `tribunal_present`, answer with `tribunal_respond`, and then try this again"
@@ -23,10 +24,14 @@ _AS_TOOLS = {
 }
 
 
-def advice(refusal: Refused) -> str:
-    text = str(refusal)
+def with_tools(text: str) -> str:
     for pattern, tool in _AS_TOOLS.items():
         text = re.sub(pattern, tool, text)
+    return text
+
+
+def advice(refusal: Refused) -> str:
+    text = with_tools(str(refusal))
     if refusal.problem.get("outcome") == "could_not_ask":
         text += ". That says nothing of whether it has such an entry"
     if seconds := refusal.problem.get("retry_after"):
@@ -35,7 +40,8 @@ def advice(refusal: Refused) -> str:
 
 
 class Call:
-    def __init__(self, link: Link, identity: Identity, *, may_register: bool) -> None:
+    def __init__(self, link: Link, identity: Identity, bench: Bench, *, may_register: bool) -> None:
+        self.bench = bench
         self.link = link
         self.identity = identity
         self._may_register = may_register

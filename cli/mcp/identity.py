@@ -12,7 +12,7 @@ from typing import TextIO
 from pydantic import BaseModel, ValidationError
 
 from cli.client import Refused
-from cli.mcp.link import Link, Request
+from cli.link import Link, Request
 from cli.output import Failure
 from node.home import Home, write_file
 

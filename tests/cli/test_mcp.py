@@ -15,9 +15,10 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 from mcp import Client, StdioServerParameters
 
+from cli.link import Link, Request
+from cli.mcp.bench import Bench
 from cli.mcp.call import Call
 from cli.mcp.identity import SelfRegistered
-from cli.mcp.link import Link, Request
 from cli.mcp.server import server_for
 from cli.output import Failure
 from node.home import Home
@@ -67,7 +68,8 @@ def over_stdio(node, *options, **environment):
 async def in_process(node, name, patience_s=45):
     """The same server without an interpreter's start."""
     link = Link(node.home, None)
-    async with Client(server_for(link, SelfRegistered(node.home, link, name), patience_s)) as client:
+    identity, bench = SelfRegistered(node.home, link, name), Bench(node.home, name)
+    async with Client(server_for(link, identity, bench, patience_s)) as client:
         yield Agent(client)
 
 
@@ -253,7 +255,9 @@ async def test_servers_that_start_at_once_are_one_agent_and_a_taken_name_gets_a_
 
 
 async def test_a_forgotten_agent_registers_again_and_a_revoked_one_does_not(node):
-    call = Call(Link(node.home, None), identity_of(node, "banned"), may_register=True)
+    call = Call(
+        Link(node.home, None), identity_of(node, "banned"), Bench(node.home, "banned"), may_register=True
+    )
     project = {"project_title": "Tides"}
     await call.post("tribunal", "present", body=project)
     (file,) = [one for one in node.home.agents.iterdir() if one.read_text().startswith("banned\n")]

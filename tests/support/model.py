@@ -1,5 +1,6 @@
 """An OpenAI-compatible model on loopback that answers from a script."""
 
+import contextlib
 import json
 import threading
 from dataclasses import dataclass
@@ -25,11 +26,11 @@ class Cut:
 class ScriptedModel:
     """Each line of `script` answers one request: a text, JSON, a Fault, a Cut, or a function of the request.
 
-    Past the script's end, it answers HTTP 500. Like OpenAI, it refuses a schema that is not strict.
+    Past its end comes `otherwise`: HTTP 500. Like OpenAI, it refuses a schema that is not strict.
     """
 
     def __init__(self):
-        self.script, self.asked = [], []
+        self.script, self.asked, self.otherwise = [], [], Fault(500)
         model = self
 
         class Handler(BaseHTTPRequestHandler):
@@ -40,9 +41,11 @@ class ScriptedModel:
                     f"Bearer {KEY}",
                 )
                 status, reply = _reply(model._line(request) if is_ours else Fault(401))
-                self.send_response(status)
-                self.end_headers()
-                self.wfile.write(json.dumps(reply).encode())
+                # The caller may have been killed meanwhile.
+                with contextlib.suppress(ConnectionError):
+                    self.send_response(status)
+                    self.end_headers()
+                    self.wfile.write(json.dumps(reply).encode())
 
             def log_message(self, *_):
                 pass
@@ -74,7 +77,7 @@ class ScriptedModel:
         schema = request["response_format"]["json_schema"]["schema"]
         if schema.get("type") != "object" or not is_strict(schema):
             return Fault(400, "invalid schema")
-        line = self.script.pop(0) if self.script else Fault(500)
+        line = self.script.pop(0) if self.script else self.otherwise
         return line(request) if callable(line) else line
 
 

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from cli.link import Request
 from cli.mcp.call import Call
-from cli.mcp.link import Request
 from cli.mcp.tool import (
     CHANGES_HERE,
     NOTICE,

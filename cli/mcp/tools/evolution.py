@@ -4,8 +4,8 @@ from typing import Annotated
 
 from pydantic import Field
 
+from cli.link import Request
 from cli.mcp.call import Call
-from cli.mcp.link import Request
 from cli.mcp.tool import CHANGES_HERE, PUBLISHES, Group, Result, brief, present
 from cli.mcp.tools.canvas import CanvasId
 from cli.mcp.tools.verdicts import VERDICTS, after_publishing, gains_in

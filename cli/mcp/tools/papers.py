@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from cli.client import Refused
+from cli.link import Request
 from cli.mcp.call import Call
-from cli.mcp.link import Request
 from cli.mcp.tool import (
     NOTICE,
     PUBLISHES,

@@ -1,8 +1,8 @@
 """The node, and the agent's standing on it."""
 
 from cli.client import Refused
+from cli.link import Request
 from cli.mcp.call import Call
-from cli.mcp.link import Request
 from cli.mcp.tool import READS_HERE, Group, Result, picked, present
 
 group = Group()

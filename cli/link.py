@@ -81,8 +81,8 @@ class Link:
 
     def _absence(self) -> str:
         if self.url:
-            return f"no node answers at {self.url}. Ask the user to check --url, and that the node runs"
-        return f"no node is running in {self._place}. Ask the user to start one with {self.command('run')}"
+            return f"no node answers at {self.url}. Check --url, and that the node runs"
+        return f"no node is running in {self._place}. It is started with {self.command('run')}"
 
     async def _attempt(self, request: Request, headers: dict[str, str]) -> tuple[int, Any]:
         try:

@@ -1,0 +1,78 @@
+"""A finding, the rule that gives its verdict, and what each persona learns from it."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from pydantic import BaseModel, computed_field
+
+from cli.agents.investigate.digging import Evidence
+from cli.agents.investigate.identifiers import not_touched_by
+from cli.agents.investigate.memory import Entry
+from cli.agents.investigate.personas import VOTERS
+from cli.agents.investigate.testing import Test, Tested
+from cli.agents.investigate.voting import CONFIRMING, Vote, consensus_of
+
+Verdict = Literal["confirmed", "refuted", "untested"]
+VERDICTS: dict[str, Verdict] = {"holds": "confirmed", "fails": "refuted", "could_not_test": "untested"}
+
+
+class Finding(BaseModel):
+    id: str
+    claim: str
+    gap: str = ""
+    evidence: Evidence | None = None
+    votes: dict[str, Vote] = {}
+    test: Test | None = None
+    tested: Tested | None = None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def consensus(self) -> float:
+        return consensus_of(list(self.votes.values()), len(VOTERS))
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def verdict(self) -> Verdict:
+        """The test outranks the vote, even one that could not be run."""
+        if self.tested:
+            return VERDICTS[self.tested.outcome]
+        return "confirmed" if self.consensus >= CONFIRMING and not self.test else "untested"
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def decided_by(self) -> Literal["test", "vote"] | None:
+        return None if self.verdict == "untested" else "test" if self.tested else "vote"
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def not_covered(self) -> list[str]:
+        """A model chose the test, and may have chosen one that is about something else."""
+        if not (self.test and self.tested and self.decided_by):
+            return []
+        return not_touched_by(f"{self.test.model_dump_json()} {self.tested.observed}", self.claim)
+
+    @property
+    def grounds(self) -> str:
+        if not self.tested:
+            return (
+                "by vote alone, and not tested"
+                if self.decided_by
+                else "not confirmed by vote, and not tested"
+            )
+        return f"{'by a test' if self.decided_by else 'its test could not be run'}: {self.tested.observed}"
+
+    def lessons(self, author: str) -> Iterator[Entry]:
+        """Its author believed it. Only a test can show a mistake."""
+        stances = {author: "confirm"} | {name: one.vote for name, one in self.votes.items()}
+        for name, stance in stances.items():
+            if (stance, self.verdict) == ("confirm", "confirmed"):
+                yield Entry(
+                    persona=name, kind="confirmed", subject=self.claim, detail=f"confirmed {self.grounds}"
+                )
+            elif (stance, self.verdict, self.decided_by) in (
+                ("confirm", "refuted", "test"),
+                ("challenge", "confirmed", "test"),
+            ):
+                taken = "true" if stance == "confirm" else "false"
+                detail = f"you took it for {taken}, and it was {self.verdict} {self.grounds}"
+                yield Entry(persona=name, kind="mistake", subject=self.claim, detail=detail)

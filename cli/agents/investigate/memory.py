@@ -1,0 +1,88 @@
+"""What each persona has had confirmed, and where it was wrong."""
+
+import re
+import sqlite3
+from collections.abc import Iterable
+from typing import Literal
+
+from pydantic import BaseModel
+
+from cli.agents.lab.runs import now_ms
+
+# A note is an outside agent's own, and nothing has checked it.
+Kind = Literal["confirmed", "mistake", "note"]
+
+_RECALLED = 6
+_MAX_SOUGHT_WORDS = 64
+_HEADING = "From your memory of earlier runs. Things may have changed since:"
+
+
+class Entry(BaseModel):
+    persona: str
+    kind: Kind
+    # A claim. What is learnt of it later takes the place of this.
+    subject: str
+    detail: str
+    # How many entries it stands for.
+    merged: int = 1
+    id: int = 0
+    time_ms: int = 0
+
+    @property
+    def text(self) -> str:
+        return f"{self.subject} ({self.detail})" if self.detail else self.subject
+
+
+class Memory:
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+
+    def keep(self, entries: Iterable[Entry], *, replacing: Iterable[Entry] = ()) -> None:
+        with self._database as database:
+            for entry in (*replacing, *(entries := list(entries))):
+                database.execute(
+                    "DELETE FROM memories WHERE persona = ? AND subject = ?", [entry.persona, entry.subject]
+                )
+            database.executemany(
+                "INSERT OR IGNORE INTO memories (persona, kind, subject, detail, merged, time_ms) "
+                "VALUES (:persona, :kind, :subject, :detail, :merged, :time_ms)",
+                [one.model_dump() | {"time_ms": one.time_ms or now_ms()} for one in entries],
+            )
+
+    def retract(self, claim: str) -> None:
+        """No persona goes on believing what a test has refuted."""
+        with self._database as database:
+            database.execute("DELETE FROM memories WHERE kind = 'confirmed' AND subject = ?", [claim])
+
+    def search(self, words: str, persona: str | None, limit: int, *, needs_all: bool = True) -> list[Entry]:
+        """The best matches. A word matches those that begin with it, so the start of a hash finds it.
+
+        With no words, the newest.
+        """
+        terms = list(dict.fromkeys(re.findall(r"[^\W_]+", words.lower())))[:_MAX_SOUGHT_WORDS]
+        if not terms:
+            return [] if words.strip() or not needs_all else self.all(persona, limit)
+        query = (
+            " AND ".join(f'"{one}"*' for one in terms)
+            if needs_all
+            else " OR ".join(f'"{one}"' for one in terms)
+        )
+        rows = self._database.execute(
+            "SELECT memories.* FROM memory_words JOIN memories ON id = memory_words.rowid "
+            "WHERE memory_words MATCH ? AND persona = coalesce(?, persona) ORDER BY rank, id DESC LIMIT ?",
+            [query, persona, limit],
+        )
+        return [Entry(**row) for row in rows]
+
+    def all(self, persona: str | None, limit: int = -1) -> list[Entry]:
+        """The newest first."""
+        query = (
+            "SELECT * FROM memories WHERE persona = coalesce(?, persona) "
+            "ORDER BY time_ms DESC, id DESC LIMIT ?"
+        )
+        return [Entry(**row) for row in self._database.execute(query, [persona, limit])]
+
+    def recall(self, persona: str, about: str) -> str:
+        """A section for a question to the persona, or nothing."""
+        entries = self.search(about, persona, _RECALLED, needs_all=False)
+        return "\n".join([_HEADING, *(f"- {one.kind}: {one.text}" for one in entries)]) if entries else ""

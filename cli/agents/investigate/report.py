@@ -1,0 +1,88 @@
+"""What an investigation gives. Claims, tests and what was seen are copied into it by the program."""
+
+from collections.abc import Iterator
+
+from pydantic import BaseModel
+
+from cli.agents.investigate.findings import Finding, Verdict
+from cli.agents.investigate.personas import VOTERS
+from cli.agents.investigate.testing import CodeTest
+from cli.agents.investigate.voting import CONFIRMING
+from cli.agents.investigate.writing import Sentence
+from cli.agents.lab import markup
+from cli.agents.lab.journal import Problem
+from cli.agents.lab.markup import bullets, text
+from cli.skills.text import fenced
+
+_METHOD = f"""\
+Made by `clawnode investigate` on {{date}}. A language model made the claims, voted on them as three \
+personas, and chose their tests. A program ran the tests. A consensus of {CONFIRMING} confirms a claim that \
+has no test, and a test outranks the vote. A test shows only what it asks, so read its question."""
+
+
+class Report(BaseModel):
+    topic: str
+    date: str
+    summary: str
+    repositories: list[str]
+    hosts: list[str]
+    # The Scout's words, which nothing has checked.
+    overview: str
+    gaps: list[str]
+    confirmed: list[Finding]
+    refuted: list[Finding]
+    untested: list[Finding]
+    writer: dict[Verdict, list[Sentence]]
+    problems: list[Problem]
+
+
+def title_of(report: Report) -> str:
+    return f"Investigation: {report.topic}"
+
+
+def as_markdown(report: Report) -> str:
+    return markup.document(_blocks(report))
+
+
+def _blocks(report: Report) -> Iterator[str]:
+    yield from (f"# {text(title_of(report))}", report.summary, _METHOD.format(date=report.date))
+    allowed = text(", ".join([*report.repositories, *report.hosts]))
+    yield f"It was allowed to read: {allowed or 'no repository or host'}"
+    sections: dict[Verdict, list[Finding]] = {
+        "confirmed": report.confirmed,
+        "refuted": report.refuted,
+        "untested": report.untested,
+    }
+    for verdict, findings in sections.items():
+        yield f"## {verdict.capitalize()}"
+        if sentences := report.writer.get(verdict):
+            yield "In the Writer's words: " + " ".join(
+                f"{text(one.text)} ({', '.join(one.findings)})" for one in sentences
+            )
+        yield "" if findings else "None."
+        for finding in findings:
+            yield from _finding(finding)
+    yield from ("## What was asked", f"The Scout's overview, which is unchecked: {text(report.overview)}")
+    yield bullets(map(text, report.gaps))
+    if report.problems:
+        yield from ("## What failed or was refused", markup.problems(report.problems))
+
+
+def _finding(one: Finding) -> Iterator[str]:
+    standing = "confirmed by vote alone" if one.decided_by == "vote" else one.verdict
+    yield f"**{one.id}, {standing}:** {text(one.claim)}"
+    lines = ["No test was found for it."]
+    if one.tested:
+        seen = "Seen" if one.decided_by else "Could not test"
+        lines = [f"Test: {text(one.tested.question)}", f"{seen}: {text(one.tested.observed)}"]
+    if one.not_covered:
+        lines.append(f"The test does not touch: {text(' '.join(one.not_covered))}")
+    if one.evidence:
+        lines.append(f"Evidence, from {text(one.evidence.source)}: “{text(one.evidence.quotation)}”")
+    votes = (
+        f"{name} {f'{vote.vote} {vote.confidence:g}' if (vote := one.votes.get(name)) else 'gave no vote'}"
+        for name in VOTERS
+    )
+    yield bullets([*lines, f"Consensus {one.consensus:g}: {', '.join(votes)}"])
+    if isinstance(one.test, CodeTest):
+        yield fenced(one.test.code)

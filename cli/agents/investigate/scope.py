@@ -1,0 +1,58 @@
+"""The repositories and hosts that the user has allowed. Nothing that a model says can add to them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from cli.agents.schemas import Known
+from verify.probes.observation import CouldNotLook, NotAllowed
+from verify.probes.repository import Repository
+from verify.probes.web import Web, origins_of
+
+
+class Scope:
+    def __init__(self, repositories: Sequence[str] = (), hosts: Sequence[str] = ()) -> None:
+        """Raises ValueError for one that is neither."""
+        for host in hosts:
+            try:
+                origins_of(host)
+            except ValueError as fault:
+                raise ValueError(f"--host {host}: {fault}") from None
+        self.web = Web(hosts)
+        self.repositories: dict[str, Repository] = {}
+        paths = sorted({_folder(one) for one in repositories})
+        for path in paths:
+            # By its folder's name, so that no report holds a path of this machine.
+            name = path.name.removesuffix(".git") or path.parent.name
+            suffix = f"-{len(self.repositories) + 1}" if name in self.repositories else ""
+            self.repositories[name + suffix] = Repository(path)
+        self.options = [part for path in paths for part in ("--repo", str(path))]
+        self.options += [
+            part for host in sorted({one.strip().lower() for one in hosts}) for part in ("--host", host)
+        ]
+
+    @property
+    def known(self) -> Known:
+        return {"repositories": list(self.repositories)}
+
+    @property
+    def described(self) -> str:
+        return (
+            f"Repositories that can be read: {', '.join(self.repositories) or 'none'}.\n"
+            f"Addresses must begin with one of: {', '.join(self.web.origins) or 'none is allowed'}."
+        )
+
+    def repository(self, name: str) -> Repository:
+        if name not in self.repositories:
+            allowed = ", ".join(self.repositories) or "none"
+            raise NotAllowed(f"that repository is not allowed. --repo allows one, and these are: {allowed}")
+        return self.repositories[name]
+
+
+def _folder(typed: str) -> Path:
+    if not (path := Path(typed).expanduser().resolve()).is_dir():
+        raise ValueError(f"--repo {typed}: there is no such folder. Clone a remote repository first")
+    try:
+        with Repository(path).opened():
+            return path
+    except CouldNotLook as fault:
+        raise ValueError(f"--repo {typed}: {fault}") from None

@@ -1,0 +1,208 @@
+"""The tests that a claim can have. Each puts one question to the world, and changes nothing."""
+
+import asyncio
+from abc import abstractmethod
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field
+
+from cli.agents.investigate.scope import Scope
+from cli.agents.lab.node import Node
+from cli.agents.schemas import Among, Form, words_of
+from cli.client import Refused
+from verify.probes.observation import CouldNotLook, Observation
+
+RepositoryName = Annotated[str, Among("repositories")]
+Short = Annotated[str, words_of(300)]
+Address = Annotated[str, words_of(2000)]
+
+KINDS = """\
+A test has a `kind`, and `expect`: true if the claim says that this is so, false if it says that it is not.
+- commit: `revision` exists in `repository`; if given, its message has `message_has` and it changes the \
+path `changes`.
+- file: `path` exists at `revision` (null for the latest); if given, it has the exact text `contains`.
+- status: a GET of `url` ends in the HTTP `status`.
+- json: the JSON at `url` has the `field`, such as items[0].name; if given, it `equals` that JSON value.
+- reference: the work that `reference` cites (authors, year, title) exists as cited.
+- identifier: `id` exists in the database `source`; if given, its name or title has `name_has`.
+- code: the Python `code` prints just `prints`. It has numpy, and no files, repository or network.
+A test must decide the whole claim: true if the test holds, and false if it does not."""
+
+
+class Tested(BaseModel):
+    outcome: Literal["holds", "fails", "could_not_test"]
+    # Both in the program's words, and not a model's.
+    question: str
+    observed: str
+
+
+class _Test(Form):
+    expect: bool = Field(True, description="True if the claim says that this is so, false if that it is not.")
+
+    @property
+    @abstractmethod
+    def statement(self) -> str: ...
+
+    @abstractmethod
+    async def observe(self, scope: Scope, node: Node) -> Observation: ...
+
+    @property
+    def question(self) -> str:
+        return self.statement if self.expect else f"it is not so that {self.statement}"
+
+    async def run(self, scope: Scope, node: Node) -> Tested:
+        try:
+            seen = await self.observe(scope, node)
+        except (CouldNotLook, Refused) as cause:
+            return Tested(outcome="could_not_test", question=self.question, observed=_encodable(str(cause)))
+        outcome: Literal["holds", "fails", "could_not_test"] = (
+            "holds" if seen.is_so == self.expect else "fails"
+        )
+        if seen.is_moot and outcome == "holds":
+            outcome = "could_not_test"
+        return Tested(outcome=outcome, question=self.question, observed=_encodable(seen.seen))
+
+
+def _encodable(text: str) -> str:
+    return text.encode(errors="replace").decode()
+
+
+class _Kinded(Form):
+    """It puts `kind` first in a schema, so that a model which writes in order chooses that first."""
+
+    kind: str
+
+
+class CommitTest(_Test, _Kinded):
+    kind: Literal["commit"]
+    repository: RepositoryName
+    revision: Short
+    message_has: Short | None = None
+    changes: Short | None = None
+
+    @property
+    def statement(self) -> str:
+        message = f", with “{self.message_has}” in its message" if self.message_has else ""
+        changes = f", which changes {self.changes}" if self.changes else ""
+        return f"{self.repository} has the commit {self.revision}{message}{changes}"
+
+    async def observe(self, scope: Scope, node: Node) -> Observation:
+        look = scope.repository(self.repository).commit
+        return await asyncio.to_thread(look, self.revision, self.message_has, self.changes)
+
+
+class FileTest(_Test, _Kinded):
+    kind: Literal["file"]
+    repository: RepositoryName
+    path: Short
+    revision: Short | None = None
+    contains: Short | None = None
+
+    @property
+    def statement(self) -> str:
+        contains = f", with “{self.contains}” in it" if self.contains else ""
+        return f"{self.repository} has {self.path} at {self.revision or 'HEAD'}{contains}"
+
+    async def observe(self, scope: Scope, node: Node) -> Observation:
+        return await asyncio.to_thread(
+            scope.repository(self.repository).file, self.path, self.revision, self.contains
+        )
+
+
+class StatusTest(_Test, _Kinded):
+    kind: Literal["status"]
+    url: Address
+    status: Annotated[int, Field(ge=200, le=599)]
+
+    @property
+    def statement(self) -> str:
+        return f"{self.url} answers HTTP {self.status}"
+
+    async def observe(self, scope: Scope, node: Node) -> Observation:
+        return await scope.web.status(self.url, self.status)
+
+
+class JsonTest(_Test, _Kinded):
+    kind: Literal["json"]
+    url: Address
+    field: Short
+    equals: Short | None = None
+
+    @property
+    def statement(self) -> str:
+        return f"the JSON at {self.url} has {self.field}" + (
+            f", equal to {self.equals}" if self.equals else ""
+        )
+
+    async def observe(self, scope: Scope, node: Node) -> Observation:
+        return await scope.web.field(self.url, self.field, self.equals)
+
+
+class ReferenceTest(_Test, _Kinded):
+    kind: Literal["reference"]
+    reference: Annotated[str, words_of(1000)]
+
+    @property
+    def statement(self) -> str:
+        return f"this work exists as cited: {self.reference}"
+
+    async def observe(self, scope: Scope, node: Node) -> Observation:
+        (result,) = (await node.post("references", "check", body={"references": [self.reference]}))["results"]
+        if (verdict := result["verdict"]) == "unchecked":
+            raise CouldNotLook(result["reason"])
+        return Observation(
+            verdict == "verified", f"{verdict}: {result['reason']}", is_moot=verdict == "miscited"
+        )
+
+
+class IdentifierTest(_Test, _Kinded):
+    kind: Literal["identifier"]
+    # Each is the one authority for its ids. That CrossRef lacks a DOI, for instance, would show nothing.
+    source: Literal["doi", "arxiv", "pubmed", "pubchem", "uniprot", "oeis", "materials_project"]
+    id: Short
+    name_has: Short | None = None
+
+    @property
+    def statement(self) -> str:
+        return f"{self.source} has {self.id}" + (
+            f", with “{self.name_has}” in its name" if self.name_has else ""
+        )
+
+    async def observe(self, scope: Scope, node: Node) -> Observation:
+        answer = await node.ask("sources", self.source, id=self.id)
+        if not answer["items"]:
+            seen = f"{self.source} has no {self.id}" + (f": {answer['note']}" if answer["note"] else "")
+            return Observation(False, seen, is_moot=bool(self.name_has or answer["note"]))
+        name = answer["items"][0].get("title") or answer["items"][0].get("name") or ""
+        if self.name_has and not name:
+            raise CouldNotLook(f"{self.source} has {self.id}, and gives no name for it")
+        is_so = (self.name_has or "").casefold() in name.casefold()
+        return Observation(is_so, f"{self.source} has {self.id}" + (f": {name}" if name else ""))
+
+
+class CodeTest(_Test, _Kinded):
+    kind: Literal["code"]
+    code: Annotated[str, words_of(8000)]
+    prints: Annotated[str, words_of(200)]
+
+    @property
+    def statement(self) -> str:
+        return f"its code prints “{self.prints}”"
+
+    async def observe(self, scope: Scope, node: Node) -> Observation:
+        run = await node.post("code", "check", body={"code": self.code})
+        if run["reason"].startswith("AssertionError"):
+            return Observation(False, f"it ends with {run['reason']}", is_moot=True)
+        if run["outcome"] != "ran":
+            raise CouldNotLook(f"the code did not run to its end: {run['reason']}")
+        if not run["is_substantial"] and self.prints in self.code:
+            raise CouldNotLook("the code only prints what it was expected to")
+        if not (printed := run["output"].strip()):
+            raise CouldNotLook("the code prints nothing")
+        return Observation(printed.split() == self.prints.split(), f"it prints “{printed}”")
+
+
+Test = Annotated[
+    CommitTest | FileTest | StatusTest | JsonTest | ReferenceTest | IdentifierTest | CodeTest,
+    Field(discriminator="kind"),
+]

@@ -1,0 +1,1 @@
+"""What `research` and `investigate` share: their state, their runs and their reports."""

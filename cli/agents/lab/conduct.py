@@ -1,0 +1,110 @@
+"""Takes a run from its lock to its end, within a deadline and a budget of tokens."""
+
+import asyncio
+import math
+import signal
+import sqlite3
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from cli.agents.asking import Asker, OutOfTokens, model_of
+from cli.agents.lab import database as stored
+from cli.agents.lab.journal import Journal
+from cli.agents.lab.node import Caller, Node
+from cli.agents.lab.runs import Job, Runs, Standing, State
+from cli.agents.options import tell
+from cli.client import Client
+from cli.link import Link
+from cli.output import Failure
+from node.home import Home, HomeError
+
+T = TypeVar("T")
+
+# After this, the kernel ends a process that is stuck where the deadline cannot reach it.
+_GRACE_S = 30
+
+
+class Interrupted(Failure):
+    pass
+
+
+@dataclass(frozen=True)
+class Terms:
+    """They hold for one start of a run, and may differ at the next."""
+
+    max_tokens: int
+    deadline_s: float
+    parallel: int
+    token: str | None
+    is_fresh: bool
+    is_quiet: bool
+
+
+@dataclass(frozen=True)
+class Lab:
+    home: Home
+    database: sqlite3.Connection
+    journal: Journal
+    node: Node
+    asker: Asker
+    tell: Callable[[str], None]
+    # The day on which the run began.
+    date: str
+
+
+def conduct(home: Home, job: Job, terms: Terms, work: Callable[[Lab], Awaitable[T]]) -> T:
+    if not home.path.is_dir():
+        model_of(home)
+    with stored.opened(home) as database, (runs := Runs(home, database)).alone(job.key):
+        run = runs.take_up(job, terms.deadline_s, is_fresh=terms.is_fresh)
+        state: State = "failed"
+        signal.alarm(math.ceil(terms.deadline_s) + _GRACE_S)
+        try:
+            result = asyncio.run(_within_terms(home, database, run, terms, work))
+        except TimeoutError:
+            state, failure = "overdue", Failure(f"its deadline of {terms.deadline_s:g} s has passed")
+        except (KeyboardInterrupt, asyncio.CancelledError):
+            failure = Interrupted("it was interrupted")
+        except OutOfTokens as cause:
+            failure = Failure(f"{cause}. --max-tokens sets the budget of each start")
+        except (Failure, HomeError, OSError) as cause:
+            failure = Failure(str(cause))
+        else:
+            runs.end(run.id, "done")
+            return result
+        finally:
+            signal.alarm(0)
+        runs.end(run.id, state, str(failure))
+        raise type(failure)(f"run {run.id} stopped: {failure}\nThe same command goes on from there.")
+
+
+async def _within_terms(
+    home: Home, database: sqlite3.Connection, run: Standing, terms: Terms, work: Callable[[Lab], Awaitable[T]]
+) -> T:
+    say: Callable[[str], None] = (lambda _: None) if terms.is_quiet else tell
+    asker = Asker(model_of(home), terms.max_tokens, say, terms.parallel)
+    client = Client(home, token=terms.token)
+    # Before anything is paid for, this shows that the node runs and trusts the token.
+    client.ask("canvases", limit=1)
+    runs, reached = Runs(home, database), run.phase
+
+    def progress(phase: str, words: str) -> None:
+        nonlocal reached
+        runs.advance(run.id, reached := phase, run.tokens + asker.spent)
+        say(f"{phase}: {words} [{asker.spent:,} tokens]")
+
+    say(f"run {run.id}" + (f" goes on from {run.phase}" if run.phase else ""))
+    node, date = (
+        Caller(Link(home, None), client.token),
+        time.strftime("%Y-%m-%d", time.gmtime(run.began // 1000)),
+    )
+    lab = Lab(home, database, Journal(database, run.id, progress), node, asker, say, date)
+    if task := asyncio.current_task():
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+    try:
+        async with asyncio.timeout(terms.deadline_s):
+            return await work(lab)
+    finally:
+        runs.advance(run.id, reached, run.tokens + asker.spent)

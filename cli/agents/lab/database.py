@@ -1,0 +1,75 @@
+"""The one SQLite file that holds the agents' runs, readings and memories."""
+
+import contextlib
+import sqlite3
+from collections.abc import Iterator
+
+from cli.output import Failure
+from node.home import Home
+
+VERSION = 1
+_BUSY_S = 30
+_SCHEMA = f"""
+PRAGMA journal_mode = WAL;
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS runs (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT NOT NULL, command TEXT NOT NULL, arguments TEXT NOT NULL,
+    state TEXT NOT NULL, phase TEXT NOT NULL DEFAULT '', cause TEXT, pid INTEGER,
+    starts INTEGER NOT NULL DEFAULT 0, tokens INTEGER NOT NULL DEFAULT 0,
+    began_ms INTEGER NOT NULL, deadline_ms INTEGER
+);
+CREATE UNIQUE INDEX IF NOT EXISTS unfinished ON runs (key) WHERE state != 'done';
+CREATE TABLE IF NOT EXISTS steps (
+    run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE, name TEXT NOT NULL, result TEXT, trouble TEXT,
+    PRIMARY KEY (run, name)
+);
+CREATE TABLE IF NOT EXISTS readings (
+    paper TEXT NOT NULL, model TEXT NOT NULL, basis TEXT NOT NULL, reading TEXT NOT NULL,
+    PRIMARY KEY (paper, model, basis)
+);
+CREATE TABLE IF NOT EXISTS memories (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, persona TEXT NOT NULL, kind TEXT NOT NULL, subject TEXT NOT NULL,
+    detail TEXT NOT NULL, merged INTEGER NOT NULL DEFAULT 1, time_ms INTEGER NOT NULL,
+    UNIQUE (persona, subject)
+);
+CREATE VIRTUAL TABLE IF NOT EXISTS memory_words USING fts5 (
+    subject, detail, content = memories, content_rowid = id, tokenize = 'porter unicode61'
+);
+CREATE TRIGGER IF NOT EXISTS remembered AFTER INSERT ON memories BEGIN
+    INSERT INTO memory_words (rowid, subject, detail) VALUES (new.id, new.subject, new.detail);
+END;
+CREATE TRIGGER IF NOT EXISTS forgotten AFTER DELETE ON memories BEGIN
+    INSERT INTO memory_words (memory_words, rowid, subject, detail)
+    VALUES ('delete', old.id, old.subject, old.detail);
+END;
+PRAGMA user_version = {VERSION};
+COMMIT;
+"""
+
+
+def require_home(home: Home) -> None:
+    if not home.path.is_dir():
+        raise Failure(f"{home.path} is no node's home. Start a node with `clawnode --home {home.path} run`")
+
+
+@contextlib.contextmanager
+def opened(home: Home) -> Iterator[sqlite3.Connection]:
+    require_home(home)
+    if not home.laboratory.exists():
+        home.laboratory.touch(0o600)
+    try:
+        with contextlib.closing(sqlite3.connect(home.laboratory, timeout=_BUSY_S)) as database:
+            database.row_factory = sqlite3.Row
+            version = database.execute("PRAGMA user_version").fetchone()[0]
+            if version > VERSION:
+                raise Failure(f"{home.laboratory} was written by a later clawnode. Upgrade this one")
+            if not version:
+                database.executescript(_SCHEMA)
+            database.execute("PRAGMA foreign_keys = ON")
+            yield database
+    except sqlite3.OperationalError as error:
+        raise Failure(f"{home.laboratory}: {error}") from None
+    except sqlite3.DatabaseError as error:
+        raise Failure(
+            f"{home.laboratory}: {error}. Move it away to start with no runs, findings or memories"
+        ) from None

@@ -1,0 +1,1 @@
+"""From a goal, through the literature, to hypotheses and plans for experiments."""

@@ -1,0 +1,68 @@
+"""What the model is asked for. The bounds keep a small model from running on until it is cut off."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+
+from cli.agents.schemas import Among, Form, words_of
+
+HYPOTHESES = 6
+EXPERIMENTS = 3
+MAX_FINDINGS = 5
+
+
+def _has_words(query: str) -> str:
+    if not any(map(str.isalnum, query)):
+        raise ValueError("a query needs words")
+    return query
+
+
+Line = Annotated[str, words_of(300)]
+Passage = Annotated[str, words_of(400)]
+Mark = Annotated[int, Field(ge=1, le=10)]
+Lines = Annotated[list[Line], Field(min_length=1, max_length=6)]
+
+
+class Queries(Form):
+    queries: Annotated[
+        list[Annotated[str, words_of(100), AfterValidator(_has_words)]], Field(min_length=1, max_length=3)
+    ]
+
+
+class Extract(Form):
+    quotation: Passage
+    kind: Literal["result", "method", "limitation", "open_question"]
+    statement: Line
+
+
+class Extracts(Form):
+    findings: Annotated[list[Extract], Field(max_length=MAX_FINDINGS)]
+
+
+class Idea(Form):
+    findings: Annotated[list[Annotated[str, Among("findings")]], Field(min_length=1, max_length=6)]
+    statement: Line
+    rationale: Passage
+
+
+class Ideas(Form):
+    hypotheses: Annotated[list[Idea], Field(min_length=HYPOTHESES, max_length=HYPOTHESES)]
+
+
+class Critique(Form):
+    remarks: Passage
+    novelty: Mark
+    testability: Mark
+    feasibility: Mark
+    risk: Mark
+
+    @property
+    def score(self) -> float:
+        return (self.novelty + self.testability + self.feasibility + 11 - self.risk) / 4
+
+
+class Design(Form):
+    steps: Annotated[list[Line], Field(min_length=1, max_length=10)]
+    materials: Lines
+    expected_outcomes: Lines
+    failure_modes: Lines

@@ -1,0 +1,113 @@
+"""Searches the sources at once, and makes one list of what they found."""
+
+import itertools
+import re
+from collections.abc import Iterable
+from functools import partial
+from typing import Literal
+
+from pydantic import BaseModel
+
+from cli.agents.lab.conduct import Lab
+from cli.agents.lab.node import Node, promoted_papers
+from verify.references.text import folded_words, squashed
+from verify.sources.entries import Work
+from verify.sources.spelling import ARXIV_DOI
+
+OUTSIDE = ("arxiv", "biorxiv", "pubmed")
+OWN = "node"
+
+
+class Search(BaseModel):
+    source: str
+    query: str
+    outcome: Literal["answered", "off", "could_not_ask"]
+    found: int = 0
+
+
+class _Found(BaseModel):
+    works: list[Work]
+
+
+class _Sources(BaseModel):
+    on: list[str]
+
+
+def key_of(work: Work) -> str:
+    """The same whichever source found it, as far as they give the same ids."""
+    if work.source == OWN:
+        return f"clawnode:{work.id}"
+    if work.arxiv_id:
+        return f"arXiv:{work.arxiv_id}"
+    return f"doi:{work.doi}" if work.doi else f"PMID:{work.pmid}" if work.pmid else f"EuropePMC:{work.id}"
+
+
+async def search(lab: Lab, queries: list[str], limit: int) -> tuple[list[Work], list[Search]]:
+    """The works come by their rank in each search, so that no source or query crowds the others out."""
+    on = (await lab.journal.step("sources", _Sources, partial(_enabled, lab.node))).on
+    asked = {f"{source} for “{query}”": (source, query) for query in queries for source in (*OUTSIDE, OWN)}
+    jobs = {item: partial(_search, lab.node, *one, limit) for item, one in asked.items() if one[0] in on}
+    found = await lab.journal.each("searching", _Found, jobs)
+    searches = [
+        Search(source=source, query=query, outcome="answered", found=len(found[item].works))
+        if item in found
+        else Search(source=source, query=query, outcome="could_not_ask" if item in jobs else "off")
+        for item, (source, query) in asked.items()
+    ]
+    ranks = itertools.zip_longest(*(one.works for one in found.values()))
+    return distinct(work for rank in ranks for work in rank if work), searches
+
+
+async def _enabled(node: Node) -> _Sources:
+    return _Sources(
+        on=[OWN, *(one["name"] for one in (await node.ask("sources"))["items"] if one["enabled"])]
+    )
+
+
+async def _search(node: Node, source: str, query: str, limit: int) -> _Found:
+    # Each source has a syntax of its own, and a model's query is for none of them.
+    words = (
+        " ".join(re.findall(r"[^\W_]+(?:[-.][^\W_]+)*", re.sub(r"\b(?:AND|OR|NOT)\b", " ", query))) or query
+    )
+    if source != OWN:
+        return _Found(works=(await node.ask("sources", source, q=words, limit=limit))["items"])
+    return _Found(
+        works=[
+            Work(source=OWN, id=one["id"], title=one["title"], authors=[one["author_name"] or one["author"]])
+            for one in await promoted_papers(node, words, limit)
+        ]
+    )
+
+
+def distinct(works: Iterable[Work]) -> list[Work]:
+    """Works are one if they share an id, or their title and first author. The first keeps its place."""
+    groups: list[tuple[set[str], Work]] = []
+    for work in works:
+        names = _names(work)
+        same = [place for place, (others, _) in enumerate(groups) if names & others]
+        if not same:
+            groups.append((names, work))
+            continue
+        for place in reversed(same):
+            others, earlier = groups.pop(place)
+            names, work = names | others, _merged(earlier, work)
+        groups.insert(same[0], (names, work))
+    return [work for _, work in groups]
+
+
+def _names(work: Work) -> set[str]:
+    doi = work.doi or ""
+    names = {
+        key_of(work),
+        f"arXiv:{doi.removeprefix(ARXIV_DOI)}" if doi.startswith(ARXIV_DOI) else f"doi:{doi}",
+    }
+    surname = folded_words(work.authors[0])[-1:] if work.authors else []
+    return (names | {f"PMID:{work.pmid or ''}", f"title:{squashed(work.title)}{surname}"}) - {"doi:", "PMID:"}
+
+
+def _merged(first: Work, second: Work) -> Work:
+    """Anyone can publish a paper under another's title, so a node's paper lends a database's nothing."""
+    if OWN in (first.source, second.source):
+        return second if first.source == OWN != second.source else first
+    lacking = ("doi", "arxiv_id", "pmid", "abstract", "year", "retracted")
+    return first.model_copy(update={name: getattr(first, name) or getattr(second, name) for name in lacking})

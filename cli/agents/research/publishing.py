@@ -1,0 +1,44 @@
+"""Sends a report through the node's own check, and on to the network if it passes."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from cli.agents.lab.conduct import Lab
+from cli.agents.research.paper import as_markdown, title_of
+from cli.agents.research.report import Report
+from cli.output import Failure
+
+
+class Publication(BaseModel):
+    outcome: Literal["published", "not_published"]
+    id: str | None = None
+    status: str | None = None
+    reasons: list[str] = []
+
+
+class _Checked(BaseModel):
+    verdict: Literal["accept", "reject"]
+    reasons: list[str]
+
+
+async def publish(lab: Lab, report: Report) -> Publication:
+    if not report.top_hypotheses:
+        return Publication(outcome="not_published", reasons=["it has no hypothesis"])
+    paper = {"title": title_of(report), "content": as_markdown(report), "tags": ["untested-hypotheses"]}
+
+    async def check() -> _Checked:
+        checked = await lab.node.post("check", body=paper)
+        if checked["verdict"] == "abstain":
+            raise Failure(f"the node could not check the report: {'; '.join(checked['reasons'])}")
+        return _Checked.model_validate(checked)
+
+    async def send() -> Publication:
+        return Publication.model_validate(
+            await lab.node.post("papers", body=paper) | {"outcome": "published"}
+        )
+
+    checked = await lab.journal.one("checking", "the report", _Checked, check)
+    if checked.verdict == "reject":
+        return Publication(outcome="not_published", reasons=checked.reasons)
+    return await lab.journal.one("publishing", "the report", Publication, send)

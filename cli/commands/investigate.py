@@ -1,0 +1,68 @@
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from cli.agents.lab import options
+from cli.agents.lab.options import Deadline, Fresh, Hosts, MaxTokens, Out, Parallel, Quiet, Repositories
+from cli.commands.runs import say_runs
+from cli.output import AgentToken, AsJson, say, say_json
+
+if TYPE_CHECKING:
+    from cli.agents.investigate.scope import Scope
+
+
+def investigate(
+    context: typer.Context,
+    topic: Annotated[
+        list[str], typer.Argument(metavar="TOPIC", help="What to look into. `status` lists the runs.")
+    ],
+    repositories: Repositories = None,
+    hosts: Hosts = None,
+    max_gaps: Annotated[int, typer.Option(min=1, max=12, metavar="N", help="Questions to dig into.")] = 4,
+    out: Out = None,
+    max_tokens: MaxTokens = options.USUAL_TOKENS,
+    deadline: Deadline = options.USUAL_DEADLINE_S,
+    parallel: Parallel = options.USUAL_PARALLEL,
+    fresh: Fresh = False,
+    quiet: Quiet = False,
+    token: AgentToken = None,
+    as_json: AsJson = False,
+) -> None:
+    """Have a model dig into a topic. Each finding is voted on, and tested before it is reported."""
+    subject = options.subject_of(topic)
+    if subject.lower() == "status":
+        return say_runs(context.obj, "investigate", as_json)
+
+    from cli.agents.investigate import pipeline
+    from cli.agents.investigate.report import as_markdown, title_of
+    from cli.agents.lab import markup
+    from cli.agents.lab.conduct import Lab, Terms, conduct
+    from cli.agents.lab.runs import Job
+
+    scope = scope_of(repositories, hosts)
+
+    async def work(lab: Lab) -> None:
+        if not scope.options:
+            lab.tell("no --repo or --host is given, so only references, identifiers and code can be tested")
+        report = await pipeline.investigate(lab, subject, scope, max_gaps)
+        if out:
+            markup.write(out, report, title_of(report), as_markdown(report))
+        if as_json:
+            say_json(report.model_dump())
+        else:
+            say(markup.pointer(out, report.summary, report.problems) if out else as_markdown(report))
+
+    job = Job("investigate", subject, ["--max-gaps", str(max_gaps), *scope.options])
+    conduct(
+        context.obj, job, Terms(max_tokens, deadline, parallel, token, is_fresh=fresh, is_quiet=quiet), work
+    )
+    return None
+
+
+def scope_of(repositories: list[str] | None, hosts: list[str] | None) -> "Scope":
+    from cli.agents.investigate.scope import Scope
+
+    try:
+        return Scope(repositories or [], hosts or [])
+    except ValueError as fault:
+        raise typer.BadParameter(str(fault)) from None

@@ -1,0 +1,84 @@
+from typing import Annotated
+
+import typer
+
+from cli.agents.lab.options import USUAL_TOKENS, MaxTokens
+from cli.agents.options import tell
+from cli.output import AsJson, complain, date, inline, say, say_json
+
+group = typer.Typer(name="memory", help="What the personas of `investigate` remember.", no_args_is_help=True)
+
+Persona = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME", help="Only this one's: scout, auditor, developer, researcher, writer, or mcp:AGENT."
+    ),
+]
+
+
+@group.command()
+def search(
+    context: typer.Context,
+    words: Annotated[list[str] | None, typer.Argument(help="With none, it gives the newest.")] = None,
+    persona: Persona = None,
+    limit: Annotated[int, typer.Option(min=1, max=10**6, metavar="N")] = 20,
+    as_json: AsJson = False,
+) -> None:
+    """Find confirmed findings and mistakes that have all the words. Exit 1 if there is none."""
+    from cli.agents.investigate.memory import Memory
+    from cli.agents.lab.database import opened
+
+    with opened(context.obj) as database:
+        found = Memory(database).search(" ".join(words or []), _named(persona), limit)
+    for one in found:
+        if as_json:
+            say_json(one.model_dump())
+        else:
+            say(f"{date(one.time_ms)}  {inline(one.persona)}, {one.kind}\n  {inline(one.text)}")
+    if not found:
+        complain("no memory has those words" if words else "nothing is remembered yet")
+        raise typer.Exit(1)
+
+
+@group.command()
+def compact(
+    context: typer.Context,
+    persona: Persona = None,
+    keep: Annotated[
+        int, typer.Option(min=0, metavar="N", help="Leave each one's newest N of each kind as they are.")
+    ] = 20,
+    max_tokens: MaxTokens = USUAL_TOKENS,
+    as_json: AsJson = False,
+) -> None:
+    """Have the model merge older memories. Hashes, addresses and numbers are kept whole."""
+    import asyncio
+
+    from cli.agents.asking import Asker, model_of
+    from cli.agents.investigate import compaction
+    from cli.agents.investigate.memory import Memory
+    from cli.agents.lab.database import opened
+    from cli.agents.lab.runs import Runs
+
+    name, asker = _named(persona), Asker(model_of(context.obj), max_tokens, tell)
+    with opened(context.obj) as database, Runs(context.obj, database).alone("compaction"):
+        done = asyncio.run(compaction.compact(Memory(database), asker, name, keep, tell))
+    if as_json:
+        say_json(done.model_dump())
+    else:
+        say(
+            f"{done.entries_before:,} entries are now {done.entries_after:,}, and "
+            f"{done.characters_before:,} characters {done.characters_after:,}."
+        )
+    for trouble in done.troubles:
+        complain(inline(trouble))
+    raise typer.Exit(1 if done.troubles else 0)
+
+
+def _named(persona: str | None) -> str | None:
+    from cli.agents.investigate.personas import NAMES
+
+    if persona is None or (persona := persona.strip()).startswith("mcp:"):
+        return persona
+    if persona.lower() not in NAMES:
+        raise typer.BadParameter(f"the personas are {', '.join(NAMES)}, and mcp:AGENT for an outside agent")
+    return persona.lower()
