@@ -91,8 +91,9 @@ async def bibtex(request: web.Request) -> web.Response:
 
 
 def _site(request: web.Request) -> str:
-    """The door has checked the Host."""
-    return str(request.url.origin())
+    """The door has checked the Host. A proxy may have taken the TLS off."""
+    scheme = "https" if request.headers.get("X-Forwarded-Proto") == "https" else "http"
+    return str(request.url.origin().with_scheme(scheme))
 
 
 def _as_tex(text: str) -> str:

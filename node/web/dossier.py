@@ -21,6 +21,7 @@ _PARTS = {
 }
 _MAX_THEOREMS = 20
 _MAX_JUDGES = 16
+_MATCHED_CHARS = 120
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,8 @@ class Dossier:
     scored_by: str
     # By validator: each judge's name, and why it gave no marks if it gave none.
     judges: dict[str, list[tuple[str, str]]]
+    # By validator: the outcome behind each reason. A rule is named for its fault, even where it passes.
+    outcomes: dict[str, dict[str, str]]
 
 
 def dossier_of(reviews: Sequence[ReviewReport]) -> Dossier:
@@ -91,6 +94,7 @@ def dossier_of(reviews: Sequence[ReviewReport]) -> Dossier:
             ]
             for one in reviews
         },
+        outcomes={one.validator: _outcomes(one) for one in reviews},
     )
 
 
@@ -99,6 +103,20 @@ def scored_by(stated: Iterable[object]) -> str:
     if "form" in ways:
         return "by form alone" if len(ways) == 1 else "partly by form alone"
     return "by judges" if ways == {"judges"} else "by means not stated"
+
+
+def _outcomes(review: ReviewReport) -> dict[str, str]:
+    findings = [
+        (f"{signed.text(row.get('rule'))}: {signed.text(row.get('detail'))}", _result("findings", row).word)
+        for row in signed.rows(review.evidence.get("findings"))
+    ]
+    # Either may have been cut short.
+    return {
+        reason: word
+        for reason in review.reasons
+        for said, word in findings
+        if reason.startswith(said[:_MATCHED_CHARS])
+    }
 
 
 def _mark(review: ReviewReport, dimension: str) -> float | None:

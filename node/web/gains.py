@@ -48,6 +48,10 @@ class Chart:
     high: float
     threshold: float = MIN_GAIN
 
+    @property
+    def is_cut(self) -> bool:
+        return any(gain < self.low for task in self.tasks for gain in task.gains)
+
     def x(self, gain: float) -> float:
         """In percent of the chart's width."""
         return round(100 * (min(max(gain, self.low), self.high) - self.low) / (self.high - self.low), 2)

@@ -59,6 +59,7 @@ async def show(request: web.Request) -> web.Response:
         request,
         "paper.html",
         **facts_of(parts, report),
+        paper=paper,
         text=text,
         anchor_of=anchor_of,
         dossier=await asyncio.to_thread(dossier_of, report.reviews),
