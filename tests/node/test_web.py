@@ -107,7 +107,9 @@ def node(browser, shared_daemons):
 @pytest.fixture(scope="module")
 def shared_tab(browser, node):
     # Without the content security policy, so that it hides no fault in the escaping.
-    return Tab(browser, node.client.url, bypass_csp=True)
+    tab = Tab(browser, node.client.url, bypass_csp=True)
+    yield tab
+    tab.page.close()
 
 
 @pytest.fixture
@@ -211,6 +213,8 @@ def test_what_could_not_be_checked_looks_neither_passed_nor_failed(tab, held):
     reason = page.locator("#validators li", has_text="fabricated-references")
     assert reason.locator(".chip.unknown").count() == 1
     assert page.locator("#scores tr").count() == 10
+    page.get_by_role("link", name="1 proof").click()
+    expect(page.locator("#proofs .checked")).to_be_visible()
 
 
 def test_a_page_says_why_its_subject_stands_where_it_does(tab, held):
