@@ -305,11 +305,13 @@ def test_the_keyboard_alone_searches_and_opens_a_paper(tab, held):
 def test_pages_follow_the_node_and_keep_what_the_reader_was_doing(node, tab, held):
     page = tab.open("/")
     page.fill("[name=q]", "half a wo")
+    expect(page.locator("#connection")).to_have_text("Live")
     paper = node.publish(paper_text("live"))
     expect(page.locator(f"[data-key='{paper}'] .chip.good")).to_be_visible()
     assert page.input_value("[name=q]") == "half a wo"
 
     tab.open(f"/papers/{paper}").press("#references summary", "Enter")
+    expect(page.locator("#connection")).to_have_text("Live")
     node.post(f"/v1/papers/{paper}/comments", {"text": MARKUP})
     expect(page.locator(".comment blockquote")).to_have_text(MARKUP)
     assert page.locator("#references[open] summary:focus").count() == 1
