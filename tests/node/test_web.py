@@ -13,7 +13,7 @@ from protocol.paper import Paper, Provenance
 from protocol.record import sign
 from protocol.remarks import Comment
 from protocol.review import Basis, Review
-from tests.support.browser import Tab, chromium
+from tests.support.browser import PHONE, Tab, chromium
 from tests.support.daemons import NO_SANDBOX, SETTLED
 from tests.support.samples import folder, key, paper_text, unproven_update
 
@@ -108,6 +108,8 @@ def node(browser, shared_daemons):
 def shared_tab(browser, node):
     # Without the content security policy, so that it hides no fault in the escaping.
     tab = Tab(browser, node.client.url, bypass_csp=True)
+    # A page rests between its refreshes. Here it rests a tenth as long.
+    tab.page.add_init_script("{ const later = setTimeout; setTimeout = (act, ms) => later(act, ms / 10); }")
     yield tab
     tab.page.close()
 
@@ -177,7 +179,7 @@ def test_an_empty_node_says_what_to_do_next(when_empty):
 
 
 def test_every_page_is_clean_and_fits_a_phone_at_the_public_address(browser, node, held):
-    tab = Tab(browser, public_address(node), color_scheme="dark")
+    tab = Tab(browser, public_address(node), PHONE, color_scheme="dark")
     for path in [*LISTS, "/?q=nile", *vars(held).values()]:
         tab.open(path)
         assert tab.sideways_px() == 0, path

@@ -31,10 +31,11 @@ def chromium():
 class Tab:
     """`faults` gathers console errors, exceptions, dialogs and requests to anywhere but `site`."""
 
-    def __init__(self, browser, site, **options):
+    def __init__(self, browser, site, size=DESK, **options):
         self.site = site
+        self._size = size
         self.faults = []
-        self.page = browser.new_page(viewport=DESK, **options)
+        self.page = browser.new_page(viewport=size, **options)
         self.page.set_default_timeout(_TIMEOUT_MS)
         self.page.on("console", lambda one: one.type in ("error", "warning") and self.faults.append(one.text))
         self.page.on("pageerror", lambda error: self.faults.append(str(error)))
@@ -56,7 +57,7 @@ class Tab:
                 }"""
             )
         finally:
-            self.page.set_viewport_size(DESK)
+            self.page.set_viewport_size(self._size)
 
     def _dismiss(self, dialog):
         self.faults.append(f"a dialog: {dialog.message}")
