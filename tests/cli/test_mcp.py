@@ -158,7 +158,8 @@ async def test_a_slow_call_reports_progress_and_is_taken_up_again(node):
 
     async with standing_in(web.post("/v1/check", check)) as url, asyncio.timeout(60):
         link = Link(node.home, url)
-        async with Client(server_for(link, SelfRegistered(node.home, link, "patient"), 0.2)) as client:
+        identity, bench = SelfRegistered(node.home, link, "patient"), Bench(node.home, "patient")
+        async with Client(server_for(link, identity, bench, 0.2)) as client:
             while "looking up 3 references" not in heard:
                 first = await client.call_tool("check_paper", {"content": text}, progress_callback=hear)
                 assert "still_running" in first.structured_content

@@ -17,6 +17,7 @@ from tests.support.daemons import NO_SANDBOX
 from tests.support.laboratory import question_of, schema_of
 from tests.support.library import BARLEY, FLEAS, NITRATE, SHADE, SNAILS, SOURCES, Library
 from tests.support.model import TOKENS, Cut, Fault
+from tests.support.programs import llama_server
 from tests.support.samples import paper_text
 from verify.sources.entries import Work
 
@@ -82,7 +83,7 @@ def design(request):
 
 @pytest.fixture
 def answers():
-    queries = {"queries": ["ponds algae", "snails"]}
+    queries = {"queries": ["What is in ponds AND algae?", "snails", '"Snails"']}
     return {
         "queries": lambda _: queries,
         "findings": extract,
@@ -127,6 +128,10 @@ def test_it_goes_from_a_goal_to_ranked_hypotheses_and_plans(lab, node):
         "doi:10.1234/fleas": "full text",
         f"clawnode:{node.own}": "full text",
     }
+    assert [one["query"] for one in report["searches"] if one["source"] == "arxiv"] == [
+        "ponds algae",
+        "snails",
+    ]
     assert (report["goal"], report["papers_reviewed"]) == (GOAL, 5)
     # In the source's own letters, though the model shouted and the PDF broke its lines.
     assert {one["quotation"] for one in report["findings"]} == {SHADE, NITRATE, FLEAS, BARLEY, SNAILS}
@@ -361,6 +366,16 @@ def test_a_report_is_published_only_if_it_passes_the_node_s_check(lab, node, tmp
     lab.answers["queries"] = lambda _: {"queries": ["ponds plugh"]}
     again = lab.report("research", f"{GOAL}!", "--publish", status=1)["publication"]
     assert again["outcome"] == "not_published" and again["reasons"][0].startswith("copy")
+
+
+@pytest.mark.long
+def test_it_completes_against_a_real_llama_server(lab, monkeypatch, tmp_path):
+    with llama_server(tmp_path, 4096) as url:
+        for name, value in {"BASE_URL": f"{url}/v1", "API_KEY": "test", "TIMEOUT_S": "900"}.items():
+            monkeypatch.setenv(f"CLAWNODE_MODEL__{name}", value)
+        report = lab.report("research", GOAL, "--max-papers", 3, "--parallel", 1)
+    assert report["findings"] and report["top_hypotheses"] and report["experiment_plans"]
+    assert not lab.model.asked
 
 
 def test_a_full_text_is_for_trusted_agents_and_absence_is_told_from_trouble(node, library):

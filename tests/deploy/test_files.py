@@ -29,6 +29,18 @@ def test_systemd_has_no_complaint_about_the_unit(tmp_path):
     assert rated.returncode == 0, rated.stdout.decode()
 
 
+def test_systemd_has_no_complaint_about_the_timer(tmp_path):
+    for unit in (ROOT / "deploy").glob("clawnode*"):
+        (tmp_path / unit.name).write_text(
+            unit.read_text().replace("=/opt/clawnode/bin/clawnode ", f'="{sys.executable}" ')
+        )
+    command = [program("systemd-analyze"), "verify", *tmp_path.glob("clawnode-research.*")]
+    verified = subprocess.run(command, capture_output=True, text=True)
+    assert len(command) == 4 and verified.returncode == 0 and "clawnode" not in verified.stderr, (
+        verified.stderr
+    )
+
+
 def test_compose_publishes_on_loopback_alone_and_its_settings_are_valid(monkeypatch, tmp_path):
     services = compose_services()
     assert [port["host_ip"] for one in services.values() for port in one.get("ports", [])] == [

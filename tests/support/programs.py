@@ -52,6 +52,12 @@ def running(command, log, **environment):
         process.wait()
 
 
+def is_healthy(url):
+    with contextlib.suppress(OSError):
+        return urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=5).status == 200
+    return False
+
+
 @contextlib.contextmanager
 def minio_at(folder, port):
     endpoint = f"http://127.0.0.1:{port}"
@@ -62,15 +68,20 @@ def minio_at(folder, port):
         **dict.fromkeys(("MINIO_UPDATE", "MINIO_BROWSER", "MINIO_CALLHOME_ENABLE"), "off"),
     }
 
-    def is_ready():
-        with contextlib.suppress(OSError):
-            direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-            return direct.open(f"{endpoint}/minio/health/cluster", timeout=5).status == 200
-        return False
-
     with running([*command, "--certs-dir", folder / "certs"], folder / "minio.log", **environment):
-        wait_until(is_ready, "MinIO to start")
+        wait_until(lambda: is_healthy(f"{endpoint}/minio/health/cluster"), "MinIO to start")
         yield endpoint
+
+
+@contextlib.contextmanager
+def llama_server(folder, context_tokens):
+    """Its address. Its key is `test`."""
+    model = os.environ.get("MODEL_GGUF") or pytest.skip("MODEL_GGUF names no model for llama-server")
+    url = f"http://127.0.0.1:{(port := free_port())}"
+    flags = f"--host 127.0.0.1 --port {port} --offline --no-ui -c {context_tokens} -np 1 -t 1 --api-key test"
+    with running([program("llama-server"), "-m", model, *flags.split()], folder / "llama.log"):
+        wait_until(lambda: is_healthy(f"{url}/health"), "llama-server to start")
+        yield url
 
 
 def new_bucket(endpoint):

@@ -1,8 +1,6 @@
 import asyncio
 import json
-import os
 import sys
-import urllib.request
 
 import psutil
 import pytest
@@ -10,7 +8,7 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer as Server
 
 from cli.demo.process import wait_until
-from tests.support.programs import free_port, program, running
+from tests.support.programs import free_port, llama_server
 from tests.support.samples import paper_text
 from tests.support.spoiling import review
 from verify.judges.panel import Panel
@@ -168,29 +166,7 @@ async def test_a_command_reads_the_request_and_is_killed_at_its_time_out(tmp_pat
 
 @pytest.mark.long
 async def test_a_real_llama_server_scores_a_paper_that_is_too_long_for_it(tmp_path):
-    model = os.environ.get("JUDGE_GGUF") or pytest.skip("JUDGE_GGUF names no model for llama-server")
-    url = f"http://127.0.0.1:{(port := free_port())}"
-    flags = [
-        "--host",
-        "127.0.0.1",
-        "--port",
-        str(port),
-        "--offline",
-        "--no-ui",
-        "-c",
-        "2048",
-        "--api-key",
-        "test",
-    ]
-
-    def is_ready():
-        try:
-            return urllib.request.urlopen(f"{url}/health").status == 200
-        except OSError:
-            return False
-
-    with running([program("llama-server"), "-m", model, "-np", "1", "-t", "1", *flags], tmp_path / "log"):
-        wait_until(is_ready, "llama-server to start")
+    with llama_server(tmp_path, 2048) as url:
         judges = panel(
             right=ModelSettings(base_url=f"{url}/v1", api_key="test", timeout_s=600),
             wrong=ModelSettings(base_url=f"{url}/v1", api_key="other"),

@@ -85,7 +85,8 @@ class Journal:
         return (await self.each(phase, kind, {item: work}))[item]
 
     def note(self, phase: str, item: str, cause: str) -> None:
-        self.problems.append(Problem(phase=phase, item=item, cause=cause))
+        if (problem := Problem(phase=phase, item=item, cause=cause)) not in self.problems:
+            self.problems.append(problem)
 
     def _keep(self, name: str, result: str | None, trouble: str | None) -> None:
         with self._database as database:

@@ -50,7 +50,11 @@ async def formed(lab: Lab, goal: str, findings: list[Finding]) -> list[Hypothesi
     hypotheses: dict[str, Hypothesis] = {}
     for idea in (await lab.journal.one("hypothesising", "hypotheses", Ideas, ask)).hypotheses:
         if squashed(idea.statement) in hypotheses:
-            lab.journal.note("hypothesising", hypotheses[squashed(idea.statement)].id, "it was given again")
+            lab.journal.note(
+                "hypothesising",
+                hypotheses[squashed(idea.statement)].id,
+                "the model repeated it, in place of others",
+            )
             continue
         cited = list(dict.fromkeys(idea.findings))
         hypotheses[squashed(idea.statement)] = one = Hypothesis(

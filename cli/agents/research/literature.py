@@ -16,6 +16,7 @@ from verify.sources.spelling import ARXIV_DOI
 
 OUTSIDE = ("arxiv", "biorxiv", "pubmed")
 OWN = "node"
+_IDLE = frozenset("a an and are can do does for how in is not of on or the to what which why with".split())
 
 
 class Search(BaseModel):
@@ -42,10 +43,20 @@ def key_of(work: Work) -> str:
     return f"doi:{work.doi}" if work.doi else f"PMID:{work.pmid}" if work.pmid else f"EuropePMC:{work.id}"
 
 
+def keywords(query: str) -> str:
+    """A paper must have every word. Each source has a syntax of its own, and a model's query is for none."""
+    words = re.findall(r"[^\W_]+(?:[-.][^\W_]+)*", query.lower())
+    return " ".join([word for word in words if word not in _IDLE] or words)
+
+
 async def search(lab: Lab, queries: list[str], limit: int) -> tuple[list[Work], list[Search]]:
     """The works come by their rank in each search, so that no source or query crowds the others out."""
     on = (await lab.journal.step("sources", _Sources, partial(_enabled, lab.node))).on
-    asked = {f"{source} for “{query}”": (source, query) for query in queries for source in (*OUTSIDE, OWN)}
+    asked = {
+        f"{source} for “{query}”": (source, query)
+        for query in map(keywords, queries)
+        for source in (*OUTSIDE, OWN)
+    }
     jobs = {item: partial(_search, lab.node, *one, limit) for item, one in asked.items() if one[0] in on}
     found = await lab.journal.each("searching", _Found, jobs)
     searches = [
@@ -65,16 +76,12 @@ async def _enabled(node: Node) -> _Sources:
 
 
 async def _search(node: Node, source: str, query: str, limit: int) -> _Found:
-    # Each source has a syntax of its own, and a model's query is for none of them.
-    words = (
-        " ".join(re.findall(r"[^\W_]+(?:[-.][^\W_]+)*", re.sub(r"\b(?:AND|OR|NOT)\b", " ", query))) or query
-    )
     if source != OWN:
-        return _Found(works=(await node.ask("sources", source, q=words, limit=limit))["items"])
+        return _Found(works=(await node.ask("sources", source, q=query, limit=limit))["items"])
     return _Found(
         works=[
             Work(source=OWN, id=one["id"], title=one["title"], authors=[one["author_name"] or one["author"]])
-            for one in await promoted_papers(node, words, limit)
+            for one in await promoted_papers(node, query, limit)
         ]
     )
 

@@ -21,9 +21,7 @@ Answer with one JSON object: {"queries": ["…"]}"""
 async def research(lab: Lab, goal: str, max_papers: int, *, wants_full_text: bool) -> Report:
     ask = partial(lab.asker.answer, Queries, _PLANNING, [f"Goal: {goal}"])
     queries = (await lab.journal.one("planning", "queries", Queries, ask)).queries
-    found, searches = await literature.search(
-        lab, list({one.casefold(): one for one in queries}.values()), max_papers
-    )
+    found, searches = await literature.search(lab, queries, max_papers)
     for work in found:
         if work.retracted:
             lab.journal.note("searching", key_of(work), "it is retracted, and so left out")
