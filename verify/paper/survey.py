@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from protocol.charter import Policy
+from verify.cpu import OverBudget, cpu_budget
 from verify.paper import calibration, scores, signs
-from verify.paper.budget import OverBudget, cpu_budget
 from verify.paper.document import Code, read
 from verify.paper.finding import Finding, Sign
 from verify.paper.scores import Scores

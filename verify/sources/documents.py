@@ -5,7 +5,7 @@ import logging
 from collections.abc import Iterator
 from xml.etree import ElementTree
 
-from verify.paper.budget import OverBudget, cpu_budget
+from verify.cpu import OverBudget, cpu_budget
 from verify.sources.errors import Refused
 from verify.sources.messages import Document
 

@@ -1,21 +1,17 @@
 """Sets one text within a limit of time and of size, and lets nothing but known markup out."""
 
 import re
-import signal
 
 import nh3
 
 from node.web.text import code, markdown, mathml
 from node.web.typesetter import Form, Typeset
 from node.web.wording import plain
+from verify.cpu import OverBudget, cpu_budget
 
 _MAX_HTML_CHARS = 6 * 2**20
 _BLOCKS = set("p h2 h3 h4 h5 h6 ul ol li blockquote pre hr div table thead tbody tr th td".split())
 _ID = re.compile(r"line-[0-9]+|text-[\w-]*")
-
-
-class _OutOfTime(BaseException):
-    """Not an Exception, so that whatever forgives a bad formula does not swallow it."""
 
 
 def _attribute(tag: str, name: str, value: str) -> str | None:
@@ -50,18 +46,10 @@ _CLEANER = nh3.Cleaner(
 
 def typeset(form: Form, source: str, title: str, max_cpu_s: float) -> Typeset:
     """The limit is on this process's own time, so that a busy machine makes no paper plain."""
-
-    def give_up(*_: object) -> None:
-        raise _OutOfTime
-
-    signal.signal(signal.SIGVTALRM, give_up)
     try:
-        signal.setitimer(signal.ITIMER_VIRTUAL, max_cpu_s)
-        try:
+        with cpu_budget(max_cpu_s):
             return _typeset(form, source, title)
-        finally:
-            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-    except _OutOfTime:
+    except OverBudget:
         return Typeset(trouble=f"formatting it takes more than {max_cpu_s:g} s")
     except (markdown.TooIntricate, RecursionError, MemoryError):
         return Typeset(trouble="it has more markup than a page can hold")
