@@ -1,13 +1,14 @@
 """Writing to a terminal. Text from a paper or a peer stays text."""
 
 import json
-import re
 import sys
 import time
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Any
 
 import typer
+
+from protocol.text import defused
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 AnId = Annotated[str, typer.Argument(metavar="ID", help="An id, or enough of its start to be unique.")]
@@ -18,8 +19,6 @@ AgentToken = Annotated[
     ),
 ]
 
-# Control characters, which a terminal would obey, and the marks that reorder what it shows.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _SHORT_ID_CHARS = 16
 
 
@@ -34,7 +33,7 @@ def inline(text: object) -> str:
 
 def say(text: str = "", *, error: bool = False) -> None:
     stream = sys.stderr if error else sys.stdout
-    safe = _UNSAFE.sub("\ufffd", text).encode(stream.encoding, "replace").decode(stream.encoding)
+    safe = defused(text).encode(stream.encoding, "replace").decode(stream.encoding)
     print(safe, file=stream, flush=True)
 
 

@@ -5,6 +5,7 @@ import textwrap
 from typing import Any
 
 from cli.output import inline, say
+from protocol.text import clipped
 
 _LABEL_CHARS = len("fabricated")
 _MIN_TEXT_CHARS = 30
@@ -23,7 +24,7 @@ def say_results(results: object, *, faults_only: bool = False, indent: str = "")
         start = f"{indent}{inline(one.get('line') or '')[:6]:>4}  {_label(one):<{_LABEL_CHARS}}  "
         width = max(_MIN_TEXT_CHARS, shutil.get_terminal_size((120, 0)).columns - len(start))
         text = inline(one.get("text"))
-        say(start + (text if len(text) <= width else text[: width - 1] + "…"))
+        say(start + clipped(text, width))
         reason = inline(one.get("reason"))
         # With no internet, every row has the same one.
         if reason != _PLAIN and not (reason == last_reason and one.get("cause") == "could_not_ask"):

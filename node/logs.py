@@ -2,7 +2,6 @@
 
 import json
 import logging
-import re
 import sys
 import threading
 from datetime import UTC, datetime
@@ -10,13 +9,9 @@ from typing import Literal
 
 from aiohttp.http_exceptions import BadHttpMessage
 
-# Control characters, Unicode's line breaks, the marks that reorder text, and halves of surrogate pairs.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+from protocol.text import escaped
+
 _OURS = ("node", "storage", "verify")
-
-
-def _escaped(text: str) -> str:
-    return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def _exception(formatter: logging.Formatter, record: logging.LogRecord) -> str | None:
@@ -29,7 +24,7 @@ class _Text(logging.Formatter):
         if exception := _exception(self, record):
             # An exception's message may hold line breaks, so each of its lines is set off from ours.
             lines += [f"  | {line}" for line in exception.split("\n")]
-        return "\n".join(map(_escaped, lines))
+        return "\n".join(map(escaped, lines))
 
 
 class _Json(logging.Formatter):

@@ -1,1 +1,1 @@
-"""What a record is: kinds, encoding, ids, keys, wire messages and limits. Pure."""
+"""What a record is: kinds, encoding, ids, keys, wire messages, limits, and how its text is shown. Pure."""

@@ -5,20 +5,20 @@ import re
 from collections.abc import Iterable, Sequence
 
 from cli.output import inline
+from protocol.text import UNSHOWN, visible
 
-_UNSHOWN = "\ufffd"
 # What could end a cell, or begin code, a link or a tag.
 _MARKUP = re.compile(r"[`|<>\\]|(?<=\])\(")
 
 
 def printable(text: str) -> str:
     """Without the control and invisible characters with which text can hide from whoever reviews it."""
-    return "".join(one if one.isprintable() or one in "\n\t" else _UNSHOWN for one in text)
+    return visible(text, keep="\n\t")
 
 
 def plain(text: object) -> str:
     """One line, with no markup."""
-    return _MARKUP.sub(_UNSHOWN, printable(inline(text)))
+    return _MARKUP.sub(UNSHOWN, printable(inline(text)))
 
 
 def scalar(line: str) -> str:

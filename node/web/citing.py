@@ -14,8 +14,9 @@ from node.api.routes import Routes
 from node.api.subjects import Listing
 from node.views import Summary, Views, listing
 from node.web.frame import PAGE_ITEMS, PAGES
-from node.web.wording import clipped, moment, one_line, short
+from node.web.wording import moment, one_line, short
 from protocol.paper import Paper
+from protocol.text import clipped
 
 routes = Routes(PAGES)
 

@@ -13,6 +13,7 @@ from node.api.door import is_local
 from node.api.problems import Problem
 from node.api.routes import Dialect
 from node.web import wording
+from protocol.text import clipped, counted
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -85,6 +86,6 @@ def _environment() -> "Environment":
         # Markup is a subclass of str, and has been through this already.
         finalize=lambda value: wording.plain(value) if type(value) is str else value,
     )
-    for one in (wording.short, wording.moment, wording.day, wording.counted, wording.clipped):
+    for one in (wording.short, wording.moment, wording.day, counted, clipped):
         environment.filters[one.__name__] = one
     return environment

@@ -4,7 +4,7 @@ import math
 from collections.abc import Container
 from typing import Any
 
-from node.web.wording import clipped
+from protocol.text import clipped
 
 MAX_ROWS = 200
 UNREADABLE = "unreadable"

@@ -1,24 +1,19 @@
 """How ids, times and strangers' words are written on a page."""
 
-import re
 from datetime import UTC, datetime, timedelta
 
-# What XML forbids, other control characters, and the marks that reorder the text around them.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+from protocol.text import defused
+
 _SHORT_CHARS = 16
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def plain(text: str) -> str:
-    return _UNSAFE.sub("\ufffd", text.replace("\r\n", "\n"))
+    return defused(text.replace("\r\n", "\n"))
 
 
 def one_line(text: str) -> str:
     return plain(" ".join(text.split()))
-
-
-def clipped(text: str, max_chars: int) -> str:
-    return text if len(text) <= max_chars else text[: max_chars - 1] + "…"
 
 
 def short(name: str) -> str:
@@ -28,10 +23,6 @@ def short(name: str) -> str:
 
 def moment(time_ms: int) -> datetime:
     return _EPOCH + timedelta(seconds=time_ms // 1000)
-
-
-def counted(number: int, thing: str) -> str:
-    return f"{number:,} {thing}{'' if number == 1 else 's'}"
 
 
 def day(time_ms: int | None) -> str:

@@ -4,6 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from protocol.text import visible
+
 Verdict = Literal["proved", "failed", "incomplete", "unchecked"]
 
 MAX_REASON_BYTES = 400
@@ -17,7 +19,7 @@ MAX_THEOREMS_BYTES = 3000
 
 def clipped(text: str, max_bytes: int) -> str:
     """One printable line, which ends in an ellipsis if some of it is left out."""
-    line = "".join(c if c.isprintable() else "?" for c in " ".join(text.split())[: max_bytes + 1])
+    line = visible(" ".join(text.split())[: max_bytes + 1], "?")
     encoded = line.encode()
     return line if len(encoded) <= max_bytes else encoded[: max_bytes - 3].decode(errors="ignore") + "…"
 

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, field_validator
 
 from protocol import limits
 from protocol.task import Budget
+from protocol.text import clipped, visible
 from verify.sandbox.choice import Choice, open_sandbox
 from verify.sandbox.session import CodeFailed, SandboxTrouble, Session
 
@@ -33,8 +34,7 @@ class Run(BaseModel):
     @field_validator("reason", "output")
     @classmethod
     def _bounded(cls, text: str) -> str:
-        shown = "".join(c if c.isprintable() or c == "\n" else " " for c in text[:MAX_TEXT_CHARS])
-        return shown if len(text) <= MAX_TEXT_CHARS else shown[:-1] + "…"
+        return visible(clipped(text, MAX_TEXT_CHARS), " ", keep="\n")
 
 
 def run_blocks(codes: list[str], sandbox: Choice) -> list[Run]:

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 from pydantic_core import to_json
 
 from protocol.task import Budget
+from protocol.text import visible
 from verify.sandbox import runner
 
 # A child cannot sleep and has seconds of CPU, so silence means that this machine is in trouble.
@@ -98,7 +99,7 @@ class Session:
             case {"outputs": dict() as outputs}:
                 return outputs
             case {"error": str() as message}:
-                raise CodeSaid("".join(c if c.isprintable() else " " for c in message[:400]))
+                raise CodeSaid(visible(message[:400], " "))
         raise CodeFailed("it ended without a result")
 
     def _receive(self, size: int) -> bytes:

@@ -10,6 +10,7 @@ from protocol import limits
 from protocol.data import Data
 from protocol.fields import ANY_CASE, Name, PortName
 from protocol.task import Budget, Draw, Mask, Metric, RollingOrigin, Samples, Task
+from protocol.text import counted
 from protocol.workflow import Port, Step
 from verify.suite.datafile import read_series, read_table
 from verify.suite.families import (
@@ -192,7 +193,7 @@ def _read(choices: Choices, file_name: str, content: bytes) -> tuple[Doubles, Dr
         series = read_series(file_name, content, choices.column)
         gaps = sum(map(math.isnan, series))
         note = (
-            f"Read {len(series) - gaps:,} values and {gaps:,} gap{'' if gaps == 1 else 's'}: "
+            f"Read {len(series) - gaps:,} values and {counted(gaps, 'gap')}: "
             f"the first is {series[0]:.12g} and the last {series[-1]:.12g}."
         )
         period = None if choices.period is None else f"{choices.period:f}".rstrip("0").rstrip(".")
