@@ -172,7 +172,7 @@ async def _with_progress(
 
 def _shown(judgement: Judgement, gathered: Gathered) -> _Checked:
     """In full, where a review's evidence may be cut short."""
-    evidence, rows = judgement.evidence, rows_of(gathered)
+    evidence = judgement.evidence
     findings = [Finding(**one) for one in evidence["findings"]]
     return _Checked(
         verdict=judgement.verdict,
@@ -187,7 +187,7 @@ def _shown(judgement: Judgement, gathered: Gathered) -> _Checked:
         flags=[one.rule for one in findings if one.outcome in ("note", "fail")],
         references=gathered.looked_up.references,
         identifiers=gathered.looked_up.identifiers,
-        proofs=rows["proofs"],
-        code=rows["code"],
-        judges=rows["judges"],
+        proofs=rows_of(gathered, "proofs"),
+        code=rows_of(gathered, "code"),
+        judges=rows_of(gathered, "judges"),
     )

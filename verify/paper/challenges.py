@@ -12,7 +12,7 @@ from verify.paper.gathered import Gathered
 from verify.paper.survey import Survey
 
 RULES = f"challenge/1 {checks.RULES}"
-_PARTS = {"reference": "references", "proof": "proofs", "code": "code"}
+_PARTS: dict[str, evidence.Part] = {"reference": "references", "proof": "proofs", "code": "code"}
 
 
 def ruling(verdict: Verdict, *reasons: str, **found: object) -> Judgement:
@@ -74,6 +74,6 @@ def on_the_paper(
 
 
 def _tested(challenge: Challenge, line: int, gathered: Gathered) -> evidence.Row:
-    rows = [row for row in evidence.rows_of(gathered)[_PARTS[challenge.ground]] if row["line"] == line]
+    rows = [row for row in evidence.rows_of(gathered, _PARTS[challenge.ground]) if row["line"] == line]
     # Several references may share a line.
     return next((row for row in rows if row.get("verdict") == "fabricated"), rows[0])

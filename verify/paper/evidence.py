@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable
 from dataclasses import asdict
-from typing import Any
+from typing import Any, Literal
 
 from verify.judges.hearing import Hearing
 from verify.paper.finding import Finding
@@ -13,9 +13,16 @@ from verify.paper.survey import Survey
 from verify.references.result import Result
 
 Row = dict[str, Any]
+Part = Literal["references", "identifiers", "proofs", "code", "judges"]
 
 # With the findings, a review stays among those that nodes take free of any allowance.
-_MAX_BYTES = {"references": 20_000, "identifiers": 4000, "proofs": 10_000, "code": 4000, "judges": 8000}
+_MAX_BYTES: dict[Part, int] = {
+    "references": 20_000,
+    "identifiers": 4000,
+    "proofs": 10_000,
+    "code": 4000,
+    "judges": 8000,
+}
 _MAX_TEXT_CHARS = 300
 _MAX_REASON_CHARS = 600
 _MAX_LISTED = 10
@@ -35,25 +42,31 @@ def of(surveyed: Survey, gathered: Gathered, findings: list[Finding], scores: Sc
     }
     if hearing.agreement_percent is not None:
         evidence["agreement_percent"] = hearing.agreement_percent
-    for name, rows in rows_of(gathered).items():
-        evidence[name] = kept = _within(rows, _MAX_BYTES[name])
+    for name, max_bytes in _MAX_BYTES.items():
+        rows = rows_of(gathered, name)
+        evidence[name] = kept = _within(rows, max_bytes)
         evidence |= {f"{name}_left_out": len(rows) - len(kept)} if len(kept) < len(rows) else {}
     return evidence
 
 
-def rows_of(gathered: Gathered) -> dict[str, list[Row]]:
+def rows_of(gathered: Gathered, part: Part) -> list[Row]:
+    """One part in full, before its limit."""
+    match part:
+        case "references":
+            return list(map(_result, gathered.looked_up.references))
+        case "identifiers":
+            return list(map(_result, gathered.looked_up.identifiers))
+        case "proofs":
+            return [_placed(line, one.model_dump()) for line, one in gathered.proofs.items()]
+        case "code":
+            return [_placed(line, one.model_dump()) for line, one in gathered.runs.items()]
+        case "judges":
+            return list(_opinions(gathered.hearing))
+
+
+def _placed(line: int, row: Row) -> Row:
     """A block's `line` is where it opens, and `fault_line` is of the paper too."""
-
-    def placed(line: int, row: Row) -> Row:
-        return row | {"line": line, "fault_line": row["line"] and line + row["line"]}
-
-    return {
-        "references": list(map(_result, gathered.looked_up.references)),
-        "identifiers": list(map(_result, gathered.looked_up.identifiers)),
-        "proofs": [placed(line, one.model_dump()) for line, one in gathered.proofs.items()],
-        "code": [placed(line, one.model_dump()) for line, one in gathered.runs.items()],
-        "judges": list(_opinions(gathered.hearing)),
-    }
+    return row | {"line": line, "fault_line": row["line"] and line + row["line"]}
 
 
 def _within(rows: list[Row], max_bytes: int) -> list[Row]:
