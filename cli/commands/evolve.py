@@ -52,7 +52,7 @@ def propose(
     client = Client(context.obj, token=token)
     _, candidate = client.post("candidates", body={"canvas": canvas} | wording)
     if word and not all(wording.values()):
-        from cli.agents.wording import reworded
+        from cli.agents.solve.wording import reworded
 
         try:
             candidate = reworded(context.obj, client, candidate, wording)

@@ -8,7 +8,7 @@ from cli.client import Client
 from cli.output import AgentToken, AsJson, Failure, complain, inline, say, say_json, say_table, short
 
 if TYPE_CHECKING:
-    from cli.agents.evolving import Result
+    from cli.agents.solve.evolving import Result
 
 _COLUMNS = {
     "round": "round",
@@ -53,8 +53,8 @@ def run(
         raise typer.BadParameter("--publish-data and --activate are for the operator. Leave out the token")
     names = _names(tasks or [], file)
     from cli.agents.asking import model_of
-    from cli.agents.evolving import Evolution, Round, Terms
-    from cli.agents.solving import Limits
+    from cli.agents.solve.evolving import Evolution, Round, Terms
+    from cli.agents.solve.solving import Limits
 
     model_of(context.obj)
     client, played = Client(context.obj, token=token), list[Round]()
@@ -85,7 +85,7 @@ def run(
 
 
 def _names(tasks: list[str], file: Path | None) -> list[str]:
-    from cli.agents.task_list import read_task_list
+    from cli.agents.solve.task_list import read_task_list
 
     names = " ".join(tasks).lower().replace(",", " ").split() + (read_task_list(file) if file else [])
     if not names:

@@ -11,7 +11,7 @@ import pytest
 from typer.testing import CliRunner
 
 from cli.agents import asking
-from cli.agents.task_list import read_task_list
+from cli.agents.solve.task_list import read_task_list
 from cli.main import app
 from cli.output import Failure
 from node.config import load_settings

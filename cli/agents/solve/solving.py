@@ -6,10 +6,10 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, computed_field
 
-from cli.agents import briefing
 from cli.agents.asking import Asker, CannotAsk, Garbled, OutOfTokens, model_of
-from cli.agents.briefing import Turn
-from cli.agents.moves import GIVE_UP, act_of, form_for, in_words
+from cli.agents.solve import briefing
+from cli.agents.solve.briefing import Turn
+from cli.agents.solve.moves import GIVE_UP, act_of, form_for, in_words
 from cli.client import Client, Refused
 from cli.output import Failure
 from node.home import Home, HomeError
