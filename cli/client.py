@@ -1,4 +1,8 @@
-"""Talks to the daemon that runs in a home."""
+"""Talks to the daemon that runs in a home, for a command that asks one thing at a time.
+
+It blocks, and uses the standard library: importing aiohttp would take longer than most commands do.
+`cli/link` is the client for programs that run an event loop.
+"""
 
 import contextlib
 import http.client
@@ -14,7 +18,7 @@ from cli.output import Failure
 from node.home import Home, InUse
 
 # Longer than the wait for a full queue of proposals.
-_TIMEOUT_S = 3600
+TIMEOUT_S = 3600
 # A command may follow `clawnode run &` at once.
 START_WAIT_S = 3.0
 _PAGE_ITEMS = 500
@@ -141,7 +145,7 @@ class Client:
         body: bytes | None,
         headers: dict[str, str],
     ) -> Iterator[http.client.HTTPResponse]:
-        connection = http.client.HTTPConnection(urlsplit(self.url).netloc, timeout=_TIMEOUT_S)
+        connection = http.client.HTTPConnection(urlsplit(self.url).netloc, timeout=TIMEOUT_S)
         try:
             connection.request(method, target_of(path, query), body, headers)
             response = connection.getresponse()

@@ -1,4 +1,8 @@
-"""Requests to the node. They never block the loop, and find a node that has moved to another port."""
+"""Talks to a node for the MCP server and the research agents, which run long and ask many things at once.
+
+Unlike those of `cli/client`, its requests can be cancelled, outlast a restart of the node on another port,
+and may go to a node elsewhere, whose answers are then bounded.
+"""
 
 import asyncio
 import json
@@ -12,7 +16,7 @@ from typing import Any
 import aiohttp
 from yarl import URL
 
-from cli.client import Refused, bearer, encoded, target_of, url_of
+from cli.client import TIMEOUT_S, Refused, bearer, encoded, target_of, url_of
 from cli.output import Failure
 from node.home import Home
 
@@ -20,8 +24,7 @@ from node.home import Home
 _RESTART_WAIT_S = 15
 _RETRY_S = 0.25
 _MAX_REPLY_BYTES = 32 * 2**20
-# Longer than the wait for a full queue of proposals.
-_TIMEOUT = aiohttp.ClientTimeout(total=3600, sock_connect=10)
+_TIMEOUT = aiohttp.ClientTimeout(total=TIMEOUT_S, sock_connect=10)
 _LINES = "application/x-ndjson"
 
 

@@ -91,6 +91,7 @@ def _filter(may_write: bool) -> bytes:
     return b"".join(struct.pack("HBBI", *instruction) for instruction in [*program, deny])
 
 
+# The runner has these two as well. Each is sent into its sandbox as text, and cannot import the other.
 def _succeed(result: int) -> None:
     if result != 0:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
