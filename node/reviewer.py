@@ -158,7 +158,9 @@ class Reviewer:
             self._delays.pop(subject, None)
         review = Review(subject=subject, about=self.kind, basis=basis, **dict(judgement))
         await self._ingest.originate(self._ingest.sign(review))
-        logger.info("reviewed %s %s: %s (%s)", self.kind, subject, review.verdict, review.reasons[0])
+        # An acceptance lists every check, and ends with the score or the gain.
+        reason = review.reasons[-1 if review.verdict == "accept" else 0]
+        logger.info("reviewed %s %s: %s (%s)", self.kind, subject, review.verdict, reason)
         return None
 
     def _back_off(self, subject: str, cause: str) -> None:

@@ -167,7 +167,7 @@ class _Story:
             for review in report["reviews"]:
                 if review["id"] not in shown:
                     shown.add(review["id"])
-                    why = review["reasons"][-1 if (route, review["verdict"]) == ("updates", "accept") else 0]
+                    why = review["reasons"][-1 if review["verdict"] == "accept" else 0]
                     _note(f"{self.names[review['validator']]} {review['verdict']}s: {inline(why)}")
             return report
 

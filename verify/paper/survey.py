@@ -79,7 +79,7 @@ def _stub(subject: Subject, policy: Policy) -> Finding:
     counted = f"{subject.fresh_words:,} words of prose, not counting code, numbers, references and repetition"
     if subject.fresh_words < policy.min_words:
         return Finding("stub", "fail", f"it has {counted}, and a paper needs {policy.min_words:,}")
-    return Finding("stub", "pass", f"it has {counted}")
+    return Finding("stub", "pass", f"it is not a stub: it has {counted}")
 
 
 def _copy(original: Original | None) -> Finding:
