@@ -103,7 +103,7 @@ def export(
     snapshot: Annotated[str, typer.Option("--snapshot", metavar="SNAPSHOT", help=_SNAPSHOT)] = "active",
     as_json: AsJson = False,
 ) -> None:
-    """Write a snapshot as Agent Skills folders, with their code and evidence. Exit 1 if it is empty."""
+    """Write a snapshot as Agent Skills folders, with their code and evidence. Exit 1 if it does nothing."""
     from cli.skills.export import export_snapshot
 
     done = export_snapshot(Client(context.obj), folder, snapshot)
@@ -115,13 +115,13 @@ def export(
     faults = [f"{path} is left as it is: it is not as an export wrote it" for path in done.kept]
     faults += [f"{one['update']} is left out: {one['reason']}" for one in done.missing]
     if not done.written and not done.missing:
-        faults.append(
+        complain(
             "that snapshot has no update. `clawnode program show` says what is promoted and what is "
             "active here, and `--snapshot latest` exports all that is promoted"
         )
     for fault in faults:
         complain(fault)
-    if faults:
+    if faults or not (done.written or done.removed):
         raise typer.Exit(1)
 
 

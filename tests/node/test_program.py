@@ -222,6 +222,8 @@ def test_a_rollback_of_the_network_wins_and_the_choice_survives_a_restart(node, 
     cli("program", "follow")
     revert(updates[0])
     assert here(node) == ([], True)
+    assert "removed" in cli("program", "export", tmp_path) and not list(tmp_path.iterdir())
+    assert "has no update" in cli("program", "export", tmp_path, status=1)
     log = cli("program", "log", "--json")
     assert [one["kind"] for one in log] == ["rollback", "rollback", "promotion", "promotion"]
     assert [one["removed"][0]["id"] for one in log[:2]] == updates
