@@ -58,6 +58,8 @@ from cli.output import Failure, complain
 from node.home import Home, HomeError
 from storage.errors import StoreError, TierError
 
+_WRONG_USAGE = 2
+
 app = typer.Typer(
     add_completion=False,
     no_args_is_help=True,
@@ -131,3 +133,12 @@ def main() -> None:
     except (Failure, HomeError, StoreError, TierError, OSError) as error:
         complain(str(error))
         sys.exit(1)
+    except SystemExit as ending:
+        if ending.code == _WRONG_USAGE and _has_late_home(sys.argv[1:]):
+            complain("--home goes before the command, as in `clawnode --home DIR status`")
+        raise
+
+
+def _has_late_home(words: list[str]) -> bool:
+    """No other option goes before the command, so the only right place is the first."""
+    return any(word.partition("=")[0] == "--home" for word in words[1:])

@@ -33,6 +33,12 @@ def test_wrong_usage_exits_2_and_a_no_exits_1(node):
     assert "`clawnode list`" in result.stderr
 
 
+def test_a_home_after_the_command_is_told_its_place(node, tmp_path):
+    late = node.cli("join", "an-invite", "--home", tmp_path)
+    assert late.returncode == 2 and "--home goes before the command" in late.stderr
+    assert "--home goes" not in node.cli("join").stderr
+
+
 def test_publish_takes_a_folder_as_people_save_it_and_goes_on_past_a_bad_file(node, tmp_path):
     (tmp_path / "deeper").mkdir()
     (tmp_path / "a.MD").write_bytes(("\ufeff" + paper_text("a").replace("\n", "\r\n")).encode())
