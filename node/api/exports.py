@@ -8,7 +8,7 @@ from aiohttp import web
 from node.api import subjects
 from node.api.requests import PARTS
 from node.api.routes import Routes
-from node.evidence import evidence_for
+from node.status_proofs import proof_of
 from protocol.paper import Paper
 from protocol.update import Update
 from storage import blocks, export, log
@@ -36,7 +36,7 @@ async def everything(request: web.Request) -> web.StreamResponse:
 )
 async def proof(request: web.Request) -> web.StreamResponse:
     parts, subject = request.app[PARTS], await subjects.find(request, Paper.kind, Update.kind)
-    ids = await evidence_for(parts.ingest, parts.cascade, subject.id)
+    ids = await proof_of(parts.ingest, parts.cascade, subject.id)
     return await _stream(request, export.heading(subject.network, ids, blocks.BlockList(), subject.id), ids)
 
 

@@ -66,7 +66,7 @@ def _run_last(codes: list[str], fatal: list[int], session: Session, left_ms: int
     step = {
         "name": "block",
         "operator": "the block",
-        "code": Path(__file__).with_name("reader.py").read_text(encoding="utf-8"),
+        "code": Path(__file__).with_name("python_block.py").read_text(encoding="utf-8"),
         "inputs": {"codes": "task.codes", "fatal": "task.fatal"},
         "outputs": ["run"],
     }

@@ -9,7 +9,7 @@ from protocol.paper import Paper
 from storage.cascade import Cascade
 
 
-async def evidence_for(ingest: Ingest, cascade: Cascade, subject: str) -> list[str]:
+async def proof_of(ingest: Ingest, cascade: Cascade, subject: str) -> list[str]:
     with ingest.views() as views:
         dossier, withdrawal = views.dossier(subject), views.withdrawal_of(subject)
         # Nothing later in the ledger changes a sealed paper's status, unless it has been refuted.
