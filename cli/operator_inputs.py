@@ -10,8 +10,8 @@ from typing import Any
 from cli.files import read_bytes
 from cli.output import Failure
 from protocol.workflow import Operator
-from verify.suite.datafile import MAX_FILE_BYTES, Table, read_series, read_table
-from verify.suite.sheet import Unreadable
+from verify.datafiles.reading import MAX_FILE_BYTES, Table, read_series, read_table
+from verify.datafiles.sheet import Unreadable
 from verify.workflow.instances import filled
 from verify.workflow.notation import spelled
 

@@ -14,8 +14,8 @@ from protocol.data import Data
 from protocol.errors import Invalid
 from protocol.task import Task
 from storage.cascade import Cascade
+from verify.datafiles.series import Unreadable
 from verify.suite.own import Choices, make_task
-from verify.suite.table import Unreadable
 from verify.workflow.instances import Undrawable
 
 MAX_OWN_TASKS = 256

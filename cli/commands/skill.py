@@ -43,8 +43,8 @@ def new(
     ] = None,
 ) -> None:
     """Write a working update folder, with an example Operator to replace."""
+    from verify.datafiles.series import Unreadable
     from verify.suite.folder import BadFolder, new_folder, read_folder
-    from verify.suite.table import Unreadable
 
     if folder.exists() and any(folder.iterdir()):
         raise Failure(f"{folder} is not empty. Choose a new folder")

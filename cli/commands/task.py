@@ -52,7 +52,7 @@ def add(
     as_json: AsJson = False,
 ) -> None:
     """Add a private task. A validator abstains on an update that matches private tasks and improves none."""
-    from verify.suite.datafile import MAX_FILE_BYTES
+    from verify.datafiles.reading import MAX_FILE_BYTES
 
     task: dict[str, Any] = _described(Path(name)) if name.lower().endswith(".toml") else {"name": name}
     options = {"family": family, "source": source, "column": column, "features": feature, "like": like}

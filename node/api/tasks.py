@@ -13,7 +13,7 @@ from node.api.subjects import Items, Page, Paging
 from node.parts import Parts
 from protocol.fields import Seed
 from protocol.task import Budget, Draw, Task
-from verify.suite.datafile import MAX_FILE_BYTES
+from verify.datafiles.reading import MAX_FILE_BYTES
 from verify.suite.own import Choices
 from verify.workflow.notation import in_words, spelled
 from verify.workflow.scoring import Scores, run_operator, score_task

@@ -4,9 +4,9 @@ import functools
 
 from protocol.update import Update
 from tests.support.samples import folder
+from verify.datafiles.series import read_column
 from verify.suite.folder import read_folder
 from verify.suite.starter import SERIES, starter_suite
-from verify.suite.table import read_column
 from verify.workflow.gate import Case, record_evidence
 
 

@@ -9,12 +9,13 @@ import numpy as np
 import pytest
 
 from tests.bench import held_out
-from verify.suite import datafile, samples, sheet, shipped_tables
-from verify.suite.datafile import read_series, read_table
-from verify.suite.dates import places
-from verify.suite.long_dates import places_of
+from verify.datafiles import reading, samples, sheet
+from verify.datafiles.dates import places
+from verify.datafiles.long_dates import places_of
+from verify.datafiles.reading import read_series, read_table
+from verify.datafiles.series import Unreadable, read_column
+from verify.suite import shipped_tables
 from verify.suite.starter import SERIES
-from verify.suite.table import Unreadable, read_column
 
 
 def saved(content):
@@ -223,7 +224,7 @@ def test_too_much_is_refused_before_the_rest_is_read(monkeypatch):
     monkeypatch.setattr(sheet, "MAX_VALUES", 100)
     with pytest.raises(Unreadable, match="when packed"):
         read_series("a.csv", text.encode(), "y")
-    monkeypatch.setattr(datafile, "MAX_FILE_BYTES", 100)
+    monkeypatch.setattr(reading, "MAX_FILE_BYTES", 100)
     with pytest.raises(Unreadable, match="larger than"):
         table(text)
 
@@ -267,7 +268,7 @@ def test_a_shipped_table_is_read_whole(name):
 
 def test_only_npy_needs_numpy():
     trial = (
-        "import sys; from verify.suite.datafile import read_table; "
+        "import sys; from verify.datafiles.reading import read_table; "
         "read_table('a.json', b'[[1, 2]]', '1'); print('numpy' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", trial], text=True) == "False\n"

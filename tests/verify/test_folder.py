@@ -5,9 +5,9 @@ import sys
 import pytest
 
 from tests.support.samples import folder
+from verify.datafiles.series import Unreadable, read_column
 from verify.suite.folder import BadFolder, new_folder, read_folder
 from verify.suite.starter import SERIES, starter_suite
-from verify.suite.table import Unreadable, read_column
 
 
 @pytest.mark.parametrize(

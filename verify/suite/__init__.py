@@ -1,1 +1,1 @@
-"""The starter suite of validation tasks, and the update folders that are written against it."""
+"""Tasks and their sources: the starter suite, tasks of one's own, and update folders."""

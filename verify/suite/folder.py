@@ -17,9 +17,9 @@ from protocol.fields import ANY_CASE, Name, PortName
 from protocol.task import Samples, Task
 from protocol.update import Edit, Match, Skill
 from protocol.workflow import Operator
+from verify.datafiles.series import Unreadable, as_cell, read_column
 from verify.suite.families import FAMILIES, FORECAST, GAP_FILL, Family, shipped_code
 from verify.suite.own import DEFAULT_HORIZON, Choices, Starter, make_task
-from verify.suite.table import Unreadable, as_cell, read_column
 from verify.workflow.instances import MAX_HISTORY_SAMPLES, Undrawable
 from verify.workflow.notation import TypedConstraint, TypedPort
 

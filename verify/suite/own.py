@@ -12,7 +12,7 @@ from protocol.fields import ANY_CASE, Name, PortName
 from protocol.task import Budget, Draw, Mask, Metric, RollingOrigin, Samples, Task
 from protocol.text import counted
 from protocol.workflow import Port, Step
-from verify.suite.datafile import read_series, read_table
+from verify.datafiles.reading import read_series, read_table
 from verify.suite.families import (
     BUDGET,
     CLASSIFICATION,

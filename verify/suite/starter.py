@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from protocol.data import Data
 from protocol.task import RollingOrigin, Task
+from verify.datafiles.reading import read_table
+from verify.datafiles.series import read_column
 from verify.suite import shipped_tables
-from verify.suite.datafile import read_table
 from verify.suite.families import CLASSIFICATION, FORECAST, GAP_FILL, MASK, REGRESSION, Family, split_for
-from verify.suite.table import read_column
 
 
 class Shipped(NamedTuple):

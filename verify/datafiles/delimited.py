@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from verify.suite.notation import MISSING, is_missing, is_number
-from verify.suite.sheet import Batch, Sheet, Unreadable, batched, key, listed
+from verify.datafiles.notation import MISSING, is_missing, is_number
+from verify.datafiles.sheet import Batch, Sheet, Unreadable, batched, key, listed
 
 _SEPARATORS = ",;\t|"
 _MAX_LINES_ABOVE_HEADER = 50

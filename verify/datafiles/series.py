@@ -9,11 +9,11 @@ from array import array
 from collections.abc import Iterator
 from dataclasses import replace
 
-from verify.suite.dates import Uneven
-from verify.suite.delimited import series_sheet
-from verify.suite.long_dates import places_of
-from verify.suite.notation import Numbers, as_cell, is_sum, known, numeric_share, refuse_sentinels
-from verify.suite.sheet import MAX_VALUES, Batch, Column, Sheet, Unreadable, key, listed, too_large
+from verify.datafiles.dates import Uneven
+from verify.datafiles.delimited import series_sheet
+from verify.datafiles.long_dates import places_of
+from verify.datafiles.notation import Numbers, as_cell, is_sum, known, numeric_share, refuse_sentinels
+from verify.datafiles.sheet import MAX_VALUES, Batch, Column, Sheet, Unreadable, key, listed, too_large
 from verify.workflow.instances import Series
 
 __all__ = ["Unreadable", "as_cell", "read_column", "series_of"]

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from verify.suite.sheet import BATCH_CELLS, Batch, Cells, Sheet, Unreadable, refuse_wide
+from verify.datafiles.sheet import BATCH_CELLS, Batch, Cells, Sheet, Unreadable, refuse_wide
 
 
 def npy_sheet(content: bytes) -> Sheet:

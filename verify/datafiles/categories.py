@@ -8,8 +8,8 @@ from array import array
 from collections import Counter
 from typing import NamedTuple
 
-from verify.suite.notation import MISSING, normal
-from verify.suite.sheet import BATCH_CELLS, Column, Unreadable, listed, number_text
+from verify.datafiles.notation import MISSING, normal
+from verify.datafiles.sheet import BATCH_CELLS, Column, Unreadable, listed, number_text
 
 MAX_CLASSES = 64
 _MAX_SPELLINGS = 1024

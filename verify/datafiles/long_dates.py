@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 
-from verify.suite.dates import Uneven, places
+from verify.datafiles.dates import Uneven, places
 
 _LONG = 10_000
 _SAMPLE = 1000

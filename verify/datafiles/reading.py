@@ -6,11 +6,11 @@ from array import array
 from collections.abc import Callable
 from pathlib import PurePath
 
-from verify.suite.delimited import samples_sheet, series_sheet
-from verify.suite.json_sheet import json_lines_sheet, json_sheet
-from verify.suite.samples import Table, table_of
-from verify.suite.sheet import Sheet, Unreadable
-from verify.suite.table import series_of
+from verify.datafiles.delimited import samples_sheet, series_sheet
+from verify.datafiles.json_sheet import json_lines_sheet, json_sheet
+from verify.datafiles.samples import Table, table_of
+from verify.datafiles.series import series_of
+from verify.datafiles.sheet import Sheet, Unreadable
 
 __all__ = ["MAX_FILE_BYTES", "Table", "read_series", "read_table"]
 
@@ -51,7 +51,7 @@ def _sheet(
     if suffix in _JSON:
         return _JSON[suffix](_text(content))
     if suffix == ".npy":
-        from verify.suite.npy_sheet import npy_sheet
+        from verify.datafiles.npy_sheet import npy_sheet
 
         return npy_sheet(content)
     raise Unreadable(f"its name ends in none of {', '.join([*_DELIMITED, *_JSON])} and .npy. Save it as CSV")

@@ -9,7 +9,7 @@ import unicodedata
 from array import array
 from collections.abc import Iterable, Iterator
 
-from verify.suite.sheet import Column
+from verify.datafiles.sheet import Column
 from verify.workflow.instances import MAX_MAGNITUDE
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-"})

@@ -6,9 +6,9 @@ import re
 from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import Any
 
-from verify.suite.delimited import lines
-from verify.suite.notation import is_missing, is_number
-from verify.suite.sheet import BATCH_CELLS, Batch, Sheet, Unreadable, batched, refuse_wide
+from verify.datafiles.delimited import lines
+from verify.datafiles.notation import is_missing, is_number
+from verify.datafiles.sheet import BATCH_CELLS, Batch, Sheet, Unreadable, batched, refuse_wide
 
 _SPACE = re.compile(r"[ \t\r\n]*")
 _PIECE = 2**16

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from verify.suite.categories import Categories, categories_of, classes_of, missing_texts
-from verify.suite.notation import (
+from verify.datafiles.categories import Categories, categories_of, classes_of, missing_texts
+from verify.datafiles.notation import (
     MISSING,
     Numbers,
     is_number,
@@ -21,7 +21,7 @@ from verify.suite.notation import (
     numeric_share,
     refuse_sentinels,
 )
-from verify.suite.sheet import MAX_VALUES, Batch, Column, Sheet, Unreadable, too_large
+from verify.datafiles.sheet import MAX_VALUES, Batch, Column, Sheet, Unreadable, too_large
 
 MAX_FEATURES = 256
 MAX_CATEGORIES = 16
