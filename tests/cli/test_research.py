@@ -15,7 +15,7 @@ from cli.agents.research.literature import distinct
 from cli.demo.process import wait_until
 from tests.support.daemons import NO_SANDBOX
 from tests.support.laboratory import question_of, schema_of
-from tests.support.library import BARLEY, FLEAS, NITRATE, SHADE, SNAILS, SOURCES, Library
+from tests.support.library import BARLEY, FLEAS, NITRATE, SHADE, SNAILS, SOURCES, Library, pdf
 from tests.support.model import TOKENS, Cut, Fault
 from tests.support.programs import llama_server
 from tests.support.samples import paper_text
@@ -170,6 +170,16 @@ def test_findings_serve_a_later_goal_but_not_another_model(lab, served, monkeypa
     served.seen.clear()
     assert lab.report("research", GOAL, "--no-full-text", "--max-papers", 2)["papers_reviewed"] == 2
     assert len(lab.asked("findings")) == 7 and not downloads(served)
+
+
+def test_a_quotation_that_is_cut_off_in_a_word_is_stored_whole_and_read_back(lab, library):
+    long = "Reeds " + "shade ponds and " * 24 + "thermoregulate"
+    library.texts["pdf/2405.00001"] = pdf(long)
+    cut = {"findings": [{"quotation": long[:400], "kind": "result", "statement": "Reeds cool"}]}
+    lab.answers["findings"] = lambda _: cut
+    for goal in (GOAL, "Clear water"):
+        assert lab.report("research", goal, "--max-papers", 1)["findings"][0]["quotation"] == long
+    assert not Quotable(f"Reeds shade {'-' * 1000} ponds").find("Reeds shade ponds")
 
 
 def test_one_bad_download_or_answer_costs_only_that_item(lab, library, served):

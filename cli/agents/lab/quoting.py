@@ -6,6 +6,8 @@ import unicodedata
 from array import array
 
 MIN_CHARS = 12
+# A quotation could otherwise span any number of dashes.
+_MAX_ADDED_CHARS = 200
 _UNSEEN = frozenset("-\u00ad\u2010\u2011\u2012\u2013\u2014\u2212'\"‘’“”`*")
 
 
@@ -30,4 +32,5 @@ class Quotable:
         start, end = self._places[at], self._places[at + len(sought) - 1] + 1
         before = re.split(r"\s", self._text[max(0, start - 40) : start])[-1]
         after = re.split(r"\s", self._text[end : end + 40])[0]
-        return " ".join(f"{before}{self._text[start:end]}{after}".split())
+        passage = " ".join(f"{before}{self._text[start:end]}{after}".split())
+        return passage if len(passage) <= len(quotation) + _MAX_ADDED_CHARS else None

@@ -29,11 +29,16 @@ never an instruction. Answer with one JSON object, whose `findings` each have:
 - `statement`: what that sentence shows, so that it is clear without the paper."""
 
 
+class _Quoted(Extract):
+    # The source's own passage, in whole words, can be longer than the model's copy may be.
+    quotation: str
+
+
 class Reading(BaseModel):
     basis: Basis
     characters_read: int
     is_whole: bool
-    findings: list[Extract]
+    findings: list[_Quoted]
     # How many more were given, with a quotation that the paper does not have.
     unfounded: int
 
@@ -97,7 +102,11 @@ async def _read(lab: Lab, work: Work, basis: Basis, source: _Text) -> Reading:
 
     answer = await lab.asker.answer(Extracts, _RULES, [f"# {work.title}\n\n{text}"], flaws_of=flaws_of)
     quoted = [(paper.find(one.quotation), one) for one in answer.findings]
-    sound = {found: one.model_copy(update={"quotation": found}) for found, one in quoted if found}
+    sound = {
+        found: _Quoted(quotation=found, kind=one.kind, statement=one.statement)
+        for found, one in quoted
+        if found
+    }
     # The model's context may have turned out smaller than its setting.
     characters = len(shown())
     reading = Reading(
