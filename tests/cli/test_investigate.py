@@ -4,9 +4,12 @@ import json
 import re
 from types import SimpleNamespace
 
+import pygit2
 import pytest
 from mcp import Client
+from pydantic import TypeAdapter
 
+from cli.agents.investigate import testing
 from cli.agents.investigate.identifiers import identifiers_in, not_in
 from cli.agents.investigate.scope import Scope
 from cli.agents.investigate.voting import Vote, consensus_of
@@ -225,6 +228,29 @@ def test_what_could_not_be_tested_is_neither_confirmed_nor_refuted(lab, world):
         causes, True
     )
     assert "nothing is remembered" in lab("memory", "search", status=1).said
+
+
+async def outcome_of(test, scope):
+    return (await TypeAdapter(testing.Test).validate_python(test).run(scope, None)).outcome
+
+
+async def test_a_clone_has_its_remote_s_branches_and_a_wrong_path_decides_nothing(tmp_path):
+    first, *_ = make_repository(origin := tmp_path / "origin")
+    git = pygit2.Repository(origin)
+    git.branches.create("develop", git[first])
+    pygit2.clone_repository(str(origin), tmp_path / "pump")
+    git.set_head("refs/heads/unborn")
+    scope = Scope([str(origin), str(tmp_path / "pump")])
+    for test, outcome in [
+        (commit("develop"), "holds"),
+        (commit("release"), "fails"),
+        (file("old.txt", revision="develop"), "holds"),
+        (file("README.md", repository="origin"), "could_not_test"),
+        (file("README.md\0.bak"), "could_not_test"),
+        (commit("main~1", changes="pump.py", expect=False), "could_not_test"),
+        (commit("main~1", changes="pump.py"), "fails"),
+    ]:
+        assert await outcome_of(test, scope) == outcome, test
 
 
 def test_a_vote_decides_only_what_has_no_test_and_a_doubt_gets_one(lab, world):

@@ -50,7 +50,7 @@ class Repository:
                 return Observation(
                     False, f"there is no commit {revision}", is_moot=bool(message_has or changes)
                 )
-            facts, is_so = [f"commit {commit.id} is “{_subject(commit)}”"], True
+            facts, is_so, is_moot = [f"commit {commit.id} is “{_subject(commit)}”"], True, False
             if message_has:
                 is_so &= (has := _spaced(message_has).casefold() in _spaced(commit.message).casefold())
                 facts.append(f"its message {'has' if has else 'does not have'} “{message_has}”")
@@ -58,8 +58,11 @@ class Repository:
                 if git.is_shallow and not commit.parent_ids:
                     raise CouldNotLook("the clone is shallow, and lacks the commit before it")
                 is_so &= (has := _changes(commit, _tidy(changes)))
-                facts.append(f"it {'changes' if has else 'does not change'} {changes}")
-            return Observation(is_so, "; ".join(facts))
+                is_moot = not has and _entry(commit, _tidy(changes)) is None
+                facts.append(
+                    f"it {'changes' if has else 'has no' if is_moot else 'does not change'} {changes}"
+                )
+            return Observation(is_so, "; ".join(facts), is_moot)
 
     def file(self, path: str, revision: str | None, contains: str | None) -> Observation:
         with self.opened() as git:
@@ -118,13 +121,18 @@ class Repository:
 def _commit(git: pygit2.Repository, revision: str) -> pygit2.Commit | None:
     if not _REVISION.fullmatch(revision) or re.fullmatch(r"[0-9a-fA-F]{1,3}", revision):
         raise CouldNotLook("a revision is a branch, a tag, or at least four digits of a hash")
-    try:
-        found = git.revparse_single(revision)
-    except KeyError:
-        if git.is_shallow:
-            raise CouldNotLook(f"the clone is shallow, and lacks {revision}") from None
-        return None
-    return found.peel(pygit2.Commit) if isinstance(found, pygit2.Commit | pygit2.Tag) else None
+    # A clone has all but one of its branches under a remote's name alone.
+    for name in (revision, *(f"refs/remotes/{remote}/{revision}" for remote in git.remotes.names())):
+        try:
+            found = git.revparse_single(name)
+        except KeyError:
+            continue
+        return found.peel(pygit2.Commit) if isinstance(found, pygit2.Commit | pygit2.Tag) else None
+    if git.is_shallow:
+        raise CouldNotLook(f"the clone is shallow, and lacks {revision}")
+    if revision.startswith("HEAD") and git.head_is_unborn:
+        raise CouldNotLook("the repository's HEAD is a branch that has no commit")
+    return None
 
 
 def _head(git: pygit2.Repository) -> pygit2.Commit:
@@ -134,6 +142,9 @@ def _head(git: pygit2.Repository) -> pygit2.Commit:
 
 
 def _tidy(path: str) -> str:
+    if "\0" in path:
+        # The library would look up what comes before it.
+        raise CouldNotLook("a path cannot have a NUL")
     if (tidy := posixpath.normpath(path.strip().lstrip("/") or ".")).partition("/")[0] == "..":
         raise CouldNotLook("that path leads out of the repository")
     return tidy
