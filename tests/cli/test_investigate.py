@@ -253,6 +253,29 @@ async def test_a_clone_has_its_remote_s_branches_and_a_wrong_path_decides_nothin
         assert await outcome_of(test, scope) == outcome, test
 
 
+@pytest.mark.parametrize(
+    ("text", "sought", "outcome"),
+    [
+        (b"Retry 30 times", "Retry 3", "fails"),
+        (b"LIMIT = 3e5", "LIMIT = 3", "fails"),
+        (b"MASK = 0xff", "MASK = 0", "fails"),
+        (b"at -3 degrees", "3 degrees", "fails"),
+        (b"up to 3,000 users", "up to 3", "could_not_test"),
+        (b"up to 1,200 users", "200 users", "could_not_test"),
+        (b"sizes 3,4 and 5", "sizes 3", "holds"),
+        (b"pinned to 4f2a9c17e", "pinned to 4f2a9c1", "holds"),
+        ("by Rene\u0301".encode(), "by Ren\u00e9", "holds"),
+        ("by Ren\u00e9".encode("latin-1"), "by Ren\u00e9", "could_not_test"),
+    ],
+)
+async def test_a_file_and_a_message_have_a_number_only_if_it_is_whole(tmp_path, text, sought, outcome):
+    git, by = pygit2.init_repository(tmp_path / "pump"), pygit2.Signature("Test", "test@example.invalid")
+    git.index.add(pygit2.IndexEntry("notes", git.create_blob(text), pygit2.GIT_FILEMODE_BLOB))
+    git.create_commit("HEAD", by, by, text, git.index.write_tree(), [])
+    for test in (file("notes", contains=sought), commit("HEAD", message_has=sought)):
+        assert await outcome_of(test, Scope([str(tmp_path / "pump")])) == outcome
+
+
 def test_a_vote_decides_only_what_has_no_test_and_a_doubt_gets_one(lab, world):
     votes = {
         "Believed": [vote("confirm", 0.6)] * 3,

@@ -12,6 +12,7 @@ import pygit2
 from pygit2.enums import RepositoryOpenFlag
 
 from verify.probes.observation import CouldNotLook, Observation
+from verify.probes.words import has_words
 
 MAX_FILE_BYTES = 16 * 2**20
 MAX_SEARCHED_BYTES = 256 * 2**20
@@ -52,7 +53,7 @@ class Repository:
                 )
             facts, is_so, is_moot = [f"commit {commit.id} is “{_subject(commit)}”"], True, False
             if message_has:
-                is_so &= (has := _spaced(message_has).casefold() in _spaced(commit.message).casefold())
+                is_so &= (has := has_words(commit.message.casefold(), message_has.casefold()))
                 facts.append(f"its message {'has' if has else 'does not have'} “{message_has}”")
             if changes:
                 if git.is_shallow and not commit.parent_ids:
@@ -72,7 +73,7 @@ class Repository:
                 return Observation(False, f"commit {commit.id} has no {path}", is_moot=bool(contains))
             if not contains:
                 return Observation(True, f"commit {commit.id} has {path}")
-            has = _has_words(_spaced(_text(git, entry)), _spaced(contains))
+            has = has_words(_text(git, entry), contains)
             return Observation(
                 has, f"{path} in commit {commit.id} {'has' if has else 'does not have'} “{contains}”"
             )
@@ -192,14 +193,3 @@ def _files(tree: pygit2.Tree) -> Iterator[tuple[str, pygit2.Blob]]:
 
 def _subject(commit: pygit2.Commit) -> str:
     return commit.message.strip().partition("\n")[0][:_SHOWN_LINE_CHARS]
-
-
-def _spaced(text: str) -> str:
-    return " ".join(text.split())
-
-
-def _has_words(text: str, sought: str) -> bool:
-    """A number must be whole, or `RETRIES = 30` would bear out `RETRIES = 3`."""
-    before = r"(?<![0-9])(?<![0-9]\.)" if sought[:1].isdigit() else ""
-    after = r"(?![0-9]|[._][0-9])" if sought[-1:].isdigit() else ""
-    return re.search(before + re.escape(sought) + after, text) is not None

@@ -11,6 +11,7 @@ from cli.agents.lab.node import Node
 from cli.agents.schemas import Among, Form, words_of
 from cli.client import Refused
 from verify.probes.observation import CouldNotLook, Observation
+from verify.probes.words import has_words
 
 RepositoryName = Annotated[str, Among("repositories")]
 Short = Annotated[str, words_of(300)]
@@ -176,7 +177,7 @@ class IdentifierTest(_Test, _Kinded):
         name = answer["items"][0].get("title") or answer["items"][0].get("name") or ""
         if self.name_has and not name:
             raise CouldNotLook(f"{self.source} has {self.id}, and gives no name for it")
-        is_so = (self.name_has or "").casefold() in name.casefold()
+        is_so = has_words(name.casefold(), (self.name_has or "").casefold())
         return Observation(is_so, f"{self.source} has {self.id}" + (f": {name}" if name else ""))
 
 
