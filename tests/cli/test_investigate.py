@@ -276,6 +276,26 @@ async def test_a_file_and_a_message_have_a_number_only_if_it_is_whole(tmp_path, 
         assert await outcome_of(test, Scope([str(tmp_path / "pump")])) == outcome
 
 
+async def test_a_field_is_not_refuted_for_how_its_path_or_value_is_written():
+    with serving({"/": (200, API | {"needs": {"lodash.merge": "4.6"}})}) as server:
+        for name, equals, outcome in [
+            ("items[-1].name", "'pump'", "holds"),
+            ("items[-2]", None, "fails"),
+            ("needs['lodash.merge']", "4.6", "holds"),
+            ("needs.lodash.merge", "4.6", "holds"),
+            ("needs.lodash.get", None, "fails"),
+            ("open", "True", "holds"),
+            ("open", "False", "fails"),
+            ("rate", "50%", "could_not_test"),
+            ("items.length", "1", "could_not_test"),
+            ("items[*].name", None, "could_not_test"),
+            ("$..name", None, "could_not_test"),
+        ]:
+            assert await outcome_of(field(server.url, name, equals), Scope(hosts=[server.host])) == outcome, (
+                name
+            )
+
+
 def test_a_vote_decides_only_what_has_no_test_and_a_doubt_gets_one(lab, world):
     votes = {
         "Believed": [vote("confirm", 0.6)] * 3,

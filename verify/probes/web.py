@@ -19,6 +19,9 @@ _PORTS = {"http": 80, "https": 443}
 _GONE = (404, 410)
 _MAX_SHOWN_CHARS = 200
 _ABSENT = object()
+_STEP = re.compile(r"""'[^']*'|"[^"]*"|[^.\[\]]+""")
+_QUERY = re.compile(r"[*?|(]|\.\.")
+_CONSTANTS = {"True": "true", "False": "false", "None": "null"}
 
 
 def origins_of(typed: str) -> list[str]:
@@ -66,7 +69,7 @@ class Web:
             str(found) if isinstance(found, Decimal) else json.dumps(found, ensure_ascii=False, default=float)
         )
         shown = shown if len(shown) <= _MAX_SHOWN_CHARS else f"a value of {len(shown):,} characters"
-        is_so = value is None or found == value or _are_same(found, _parsed(value))
+        is_so = value is None or _equals(found, value)
         return Observation(is_so, f"{path} at {url} is {shown}")
 
     async def page(self, address: str) -> str:
@@ -102,27 +105,44 @@ class Web:
 
 def _parsed(text: str | bytes) -> Any:
     try:
-        return json.loads(text, parse_float=Decimal)
+        return json.loads(text, parse_float=Decimal, parse_constant=str)
     except (ValueError, ArithmeticError, RecursionError):
         return _ABSENT
 
 
 def _at(value: Any, path: str) -> Any:
-    """By a JSON pointer, or a path such as `items[0].name`."""
-    if path.startswith("/"):
+    """By a JSON pointer, or a path such as `items[0].name`. A query, such as `items[*]`, is neither."""
+    if is_pointer := path.startswith("/"):
         steps = [step.replace("~1", "/").replace("~0", "~") for step in path.split("/")[1:]]
     elif isinstance(value, dict) and path in value:
         steps = [path]
     else:
-        steps = [step.strip("'\"") for step in re.findall(r"[^.\[\]]+", re.sub(r"^\$(?!\w)", "", path))]
-    for step in steps:
-        if isinstance(value, list) and step.isdecimal() and int(step) < len(value):
+        steps = [step.strip("'\"") for step in _STEP.findall(re.sub(r"^\$(?!\w)", "", path))]
+    while steps:
+        step = steps.pop(0)
+        if isinstance(value, list) and re.fullmatch(r"-?[0-9]+", step):
+            if not -len(value) <= int(step) < len(value):
+                return _ABSENT
             value = value[int(step)]
         elif isinstance(value, dict) and step in value:
             value = value[step]
+        elif isinstance(value, dict) and steps and not is_pointer:
+            # A key may have dots.
+            steps[0] = f"{step}.{steps[0]}"
+        elif isinstance(value, list) or _QUERY.search(path):
+            raise CouldNotLook(f"{path} does not name one field, as items[0].name does")
         else:
             return _ABSENT
     return value
+
+
+def _equals(found: Any, value: str) -> bool:
+    """A text may come without its quotation marks, and a constant as Python writes it."""
+    if isinstance(found, str) and value in (found, f"'{found}'"):
+        return True
+    if (claimed := _parsed(_CONSTANTS.get(value, value))) is _ABSENT and not isinstance(found, str):
+        raise CouldNotLook(f"{value} is not a JSON value, and the field is not a text")
+    return _are_same(found, claimed)
 
 
 def _are_same(found: Any, claimed: Any) -> bool:
