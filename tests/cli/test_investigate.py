@@ -157,6 +157,7 @@ def test_every_false_claim_is_refuted_against_all_three_voters_and_no_true_one_i
         "The paper on maps exists": {"kind": "reference", "reference": MAPS},
         "A000045 is Fibonacci's": identifier("oeis", "A000045", name_has="fibonacci"),
         "The first 100 numbers add up to 5050": code("print(sum(range(101)))", "5050"),
+        "Gauss's formula agrees": code("n = 100\nprint([n * (n + 1) / 2, n > 1])", "[5050,true]"),
     }
     false = {
         "Commit 0123456789abcdef exists": commit("0123456789abcdef"),
@@ -195,7 +196,7 @@ def test_every_false_claim_is_refuted_against_all_three_voters_and_no_true_one_i
         (0.99, "test", 3)
     }
     assert report["summary"].startswith(
-        "51 findings: 25 confirmed by a test, 0 confirmed by vote alone, 26 refuted"
+        "52 findings: 26 confirmed by a test, 0 confirmed by vote alone, 26 refuted"
     )
     assert {method for method, _ in world.server.requests} == {"GET"}
 

@@ -1,6 +1,7 @@
 """The tests that a claim can have. Each puts one question to the world, and changes nothing."""
 
 import asyncio
+import re
 from abc import abstractmethod
 from typing import Annotated, Literal
 
@@ -200,7 +201,15 @@ class CodeTest(_Test, _Kinded):
             raise CouldNotLook("the code only prints what it was expected to")
         if not (printed := run["output"].strip()):
             raise CouldNotLook("the code prints nothing")
-        return Observation(printed.split() == self.prints.split(), f"it prints “{printed}”")
+        return Observation(_words(printed) == _words(self.prints), f"it prints “{printed}”")
+
+
+def _words(output: str) -> list[str]:
+    """5050.0 is 5050, True is true, and [1, 2] is [1,2]."""
+    words = re.findall(r"\w+(?:\.\w+)*|\S", output)
+    return [
+        one.lower() if one in ("True", "False") else re.sub(r"^([0-9]+)\.0+$", r"\1", one) for one in words
+    ]
 
 
 Test = Annotated[
