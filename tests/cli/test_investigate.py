@@ -496,7 +496,9 @@ def test_personas_are_files_and_each_recalls_its_own_past(lab, world):
     (lab.home.personas / "auditor.md").unlink()
     (lab.home.personas / "Auditor.MD").write_bytes("\ufeffYou are the Auditor.\r\nBe grim.\r\n".encode())
     lab.model.asked.clear()
+    claiming(lab, {claim: None})
     investigated(lab, world)
+    assert {one["kind"] for one in lab("memory", "search", "--json").lines} == {"mistake"}
     asked = {persona_of(one): one for one in lab.asked("reason")}
     assert rules_of(asked["auditor"]).startswith("You are the Auditor.\nBe grim.\n\n")
     assert f"mistake: {claim} (you took it for true" in question_of(asked["auditor"])

@@ -7,7 +7,7 @@ from pydantic import BaseModel, computed_field
 
 from cli.agents.investigate.digging import Evidence
 from cli.agents.investigate.identifiers import not_touched_by
-from cli.agents.investigate.memory import Entry
+from cli.agents.investigate.memory import BY_A_TEST, Entry
 from cli.agents.investigate.personas import VOTERS
 from cli.agents.investigate.testing import Test, Tested
 from cli.agents.investigate.voting import CONFIRMING, Vote, consensus_of
@@ -59,7 +59,7 @@ class Finding(BaseModel):
                 if self.decided_by
                 else "not confirmed by vote, and not tested"
             )
-        return f"{'by a test' if self.decided_by else 'its test could not be run'}: {self.tested.observed}"
+        return f"{BY_A_TEST if self.decided_by else 'its test could not be run'}: {self.tested.observed}"
 
     def lessons(self, author: str) -> Iterator[Entry]:
         """Its author believed it. Only a test can show a mistake."""

@@ -12,6 +12,8 @@ from cli.agents.lab.runs import now_ms
 # A note is an outside agent's own, and nothing has checked it.
 Kind = Literal["confirmed", "mistake", "note"]
 
+BY_A_TEST = "by a test"
+
 _RECALLED = 6
 _MAX_SOUGHT_WORDS = 64
 _HEADING = "From your memory of earlier runs. Things may have changed since:"
@@ -53,6 +55,10 @@ class Memory:
         """No persona goes on believing what a test has refuted."""
         with self._database as database:
             database.execute("DELETE FROM memories WHERE kind = 'confirmed' AND subject = ?", [claim])
+
+    def was_tested(self, persona: str, claim: str) -> bool:
+        query = "SELECT 1 FROM memories WHERE persona = ? AND subject = ? AND instr(detail, ?)"
+        return bool(self._database.execute(query, [persona, claim, BY_A_TEST]).fetchone())
 
     def search(self, words: str, persona: str | None, limit: int, *, needs_all: bool = True) -> list[Entry]:
         """The best matches. A word matches those that begin with it, so the start of a hash finds it.

@@ -126,7 +126,9 @@ def _learn(memory: Memory, topic: str, findings: list[Finding], written: dict[st
     for finding in findings:
         if finding.verdict == "refuted":
             memory.retract(finding.claim)
-    lessons = [lesson for one in findings for lesson in one.lessons("researcher")]
+    # A test outranks the vote of a later run too.
+    learnt = [one for one in findings if one.tested or not memory.was_tested("researcher", one.claim)]
+    lessons = [lesson for one in learnt for lesson in one.lessons("researcher")]
     if any(one.altered for one in written.values()):
         subject = f"On {topic}, you shortened or altered a hash, an address or a number"
         lessons.append(Entry(persona="writer", kind="mistake", subject=subject, detail="copy each one whole"))
