@@ -361,6 +361,7 @@ def test_what_a_model_writes_stays_text(lab, tmp_path):
         markup.text("see https://a.test/x_y?a=1&b=2 at 4f2a9c1")
         == "see `https://a.test/x_y?a=1&b=2` at 4f2a9c1"
     )
+    assert markup.text("“A_B”, or http://a.test:81, then") == "“`A_B`”, or `http://a.test:81`, then"
 
 
 def test_a_report_is_published_only_if_it_passes_the_node_s_check(lab, node, tmp_path):

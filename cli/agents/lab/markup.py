@@ -39,9 +39,18 @@ th, td {{ padding: .25em .7em; border-bottom: 1px solid #8886; text-align: left;
 def text(words: object) -> str:
     """One line. A word that would be markup becomes code, where an escape would change an address."""
     return " ".join(
-        _code(word) if _MEANINGFUL.search(word) or (not place and _BLOCK_MARK.fullmatch(word)) else word
+        _code(word) if not place and _BLOCK_MARK.fullmatch(word) else _word(word)
         for place, word in enumerate(printable(inline(words)).split())
     )
+
+
+def _word(word: str) -> str:
+    """The sentence's punctuation stays outside, or it would pass for part of an address."""
+    opened = word.lstrip("“")
+    bare = opened.rstrip("”.,;")
+    if not _MEANINGFUL.search(bare):
+        return word
+    return word[: len(word) - len(opened)] + _code(bare) + opened[len(bare) :]
 
 
 def _code(word: str) -> str:
