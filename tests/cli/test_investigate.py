@@ -11,8 +11,10 @@ from pydantic import TypeAdapter
 
 from cli.agents.investigate import testing
 from cli.agents.investigate.identifiers import identifiers_in, not_in
+from cli.agents.investigate.memory import Entry, Memory
 from cli.agents.investigate.scope import Scope
 from cli.agents.investigate.voting import Vote, consensus_of
+from cli.agents.lab.database import opened
 from cli.link import Link
 from cli.mcp.bench import Bench
 from cli.mcp.identity import Given
@@ -529,6 +531,17 @@ def test_compaction_keeps_every_identifier_whole(lab, world):
     assert set(f"{merged['subject']} {merged['detail']}".split()) >= {*world.hashes, f"{url}/health", "200"}
     assert done["characters_after"] < done["characters_before"] / 2
     assert len(lab("memory", "search", world.hashes[1], "--json").lines) == 4
+
+
+def test_two_batches_that_are_merged_into_the_same_words_are_both_kept(lab):
+    claims = [f"The pump of pond {number} has been seen to work" for number in range(100, 124)]
+    with opened(lab.home) as database:
+        Memory(database).keep(
+            Entry(persona="scout", kind="confirmed", subject=one, detail="") for one in claims
+        )
+    lab.answers["note"] = lambda _: {"note": "The pumps work."}
+    assert lab.report("memory", "compact", "--keep", 0)["entries_after"] == 2
+    assert set(identifiers_in(lab("memory", "search").stdout)) >= set(map(str, range(100, 124)))
 
 
 def test_an_identifier_is_whole_or_it_is_not_there():

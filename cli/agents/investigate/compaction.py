@@ -48,7 +48,11 @@ async def compact(
         for batch in _batches(older[::-1], asker.room(_RULES) // 2):
             tell(f"{name}: merging {len(batch)} of its {kind} entries")
             try:
-                memory.keep([await _merged(asker, batch)], replacing=batch)
+                merged = await _merged(asker, batch)
+                # It would take the place of an entry of the same words, and that one's identifiers be lost.
+                while memory.has(name, merged.subject):
+                    merged.subject += " (more)"
+                memory.keep([merged], replacing=batch)
             except (Garbled, Unanswered) as trouble:
                 troubles.append(f"{len(batch)} of the {name}'s entries are left as they were: {trouble}")
     after = memory.all(persona)

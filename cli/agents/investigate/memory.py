@@ -56,6 +56,10 @@ class Memory:
         with self._database as database:
             database.execute("DELETE FROM memories WHERE kind = 'confirmed' AND subject = ?", [claim])
 
+    def has(self, persona: str, subject: str) -> bool:
+        query = "SELECT 1 FROM memories WHERE persona = ? AND subject = ?"
+        return bool(self._database.execute(query, [persona, subject]).fetchone())
+
     def was_tested(self, persona: str, claim: str) -> bool:
         query = "SELECT 1 FROM memories WHERE persona = ? AND subject = ? AND instr(detail, ?)"
         return bool(self._database.execute(query, [persona, claim, BY_A_TEST]).fetchone())
