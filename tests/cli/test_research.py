@@ -11,6 +11,7 @@ from aiohttp import web
 
 from cli.agents.lab import markup
 from cli.agents.lab.quoting import Quotable
+from cli.agents.research import pipeline
 from cli.agents.research.literature import distinct
 from cli.demo.process import wait_until
 from tests.support.daemons import NO_SANDBOX
@@ -327,6 +328,13 @@ def test_a_model_that_fails_throughout_stops_the_run_and_loses_no_item(lab, faul
     lab.answers["remarks"] = critique
     assert lab.report("research", GOAL, "--max-papers", 2)["other_hypotheses"][-1]["critique"]
     assert len(lab.asked("hypotheses")) == 1
+
+
+def test_a_crash_is_not_put_down_to_a_kill(lab, monkeypatch):
+    monkeypatch.setattr(pipeline, "research", None)
+    with pytest.raises(TypeError):
+        lab("research", GOAL)
+    assert "crashed with TypeError" in lab.report("runs", status=1)["cause"]
 
 
 def test_mistakes_are_named_before_anything_is_paid_for(lab, monkeypatch, tmp_path):

@@ -71,6 +71,11 @@ def conduct(home: Home, job: Job, terms: Terms, work: Callable[[Lab], Awaitable[
             failure = Failure(f"{cause}. --max-tokens sets the budget of each start")
         except (Failure, HomeError, OSError) as cause:
             failure = Failure(str(cause))
+        except sqlite3.Error:
+            raise
+        except Exception as fault:
+            runs.end(run.id, state, f"it crashed with {type(fault).__name__}, which is a fault of clawnode's")
+            raise
         else:
             runs.end(run.id, "done")
             return result
