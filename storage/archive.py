@@ -1,6 +1,7 @@
 """The git tier: a bare repository with every record, and each paper as Markdown."""
 
 import contextlib
+import functools
 import itertools
 import logging
 import re
@@ -9,6 +10,7 @@ import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import pygit2
 
@@ -28,6 +30,8 @@ logger = logging.getLogger(__name__)
 
 _BLOCKED = "blocked.json"
 _REWRITE_BATCH_RECORDS = 128
+# A commit writes anew each folder that it adds to, so a busy day's further papers go into subfolders.
+_MAX_DAY_PAPERS = 128
 _README = """\
 # A clawnode archive
 
@@ -48,14 +52,22 @@ def _record_path(record_id: str) -> str:
     return f"records/{'/'.join(record_id[8:11])}/{record_id}.cbor"
 
 
-def _readable_copy(raw: bytes) -> tuple[str, bytes] | None:
-    """A paper's path and text."""
+class _Readable(NamedTuple):
+    day: str
+    name: str
+    text: bytes
+    # Where it stands once its day's folder is full.
+    overflow: str
+
+
+def _readable_copy(raw: bytes) -> _Readable | None:
     record = parse(raw, checksummed=True)
     if not isinstance(paper := record.body, Paper):
         return None
-    day = time.strftime("%Y/%m/%d", time.gmtime(record.time // 1000))
+    day = time.strftime("papers/%Y/%m/%d", time.gmtime(record.time // 1000))
     words = re.sub(r"[^a-z0-9]+", "-", paper.title.lower())[:60].strip("-") or "paper"
-    return f"papers/{day}/{words}-{record.id}.md", paper.content.encode()
+    name = f"{words}-{record.id}.md"
+    return _Readable(day, name, paper.content.encode(), f"{day}/{'/'.join(record.id[8:10])}/{name}")
 
 
 def network_of(path: Path) -> str | None:
@@ -89,10 +101,14 @@ class Archive:
 
     def put(self, records: Mapping[str, bytes]) -> None:
         def add(commit: Commit) -> str:
+            names_in = functools.cache(commit.names_in)
             for record_id, raw in records.items():
                 commit.add_file(_record_path(record_id), raw)
-                if readable := _readable_copy(raw):
-                    commit.add_file(*readable, within=raw)
+                if one := _readable_copy(raw):
+                    if len(names := names_in(one.day)) < _MAX_DAY_PAPERS:
+                        names.add(one.name)
+                    path = f"{one.day}/{one.name}" if one.name in names else one.overflow
+                    commit.add_file(path, one.text, within=raw)
             return f"Add {len(records)} record(s)"
 
         self._commit(add)
@@ -151,7 +167,8 @@ class Archive:
 
     def _get_with_copy(self, record_id: str) -> bytes | None:
         raw = self.get(record_id)
-        if raw is not None and (readable := _readable_copy(raw)) and self._read(readable[0]) != readable[1]:
+        one = None if raw is None else _readable_copy(raw)
+        if one and (self._read(f"{one.day}/{one.name}") or self._read(one.overflow)) != one.text:
             raise Invalid("its Markdown differs")
         return raw
 

@@ -1,14 +1,18 @@
 """Builds one commit of the archive, as a pack of the objects that the repository lacks."""
 
+import re
 import time
 from pathlib import Path
 
 import pygit2
-from pygit2.enums import FileMode
+from pygit2.enums import ObjectType
 
 from storage.packs import Pack, object_id
 
 _AUTHOR = "clawnode <clawnode@localhost>"
+_FOLDER = b"40000"
+_ID_BYTES = 20
+_ENTRY = re.compile(rb"(([0-7]+) ([^\0]+)\0.{20})", re.DOTALL)
 
 
 class Commit:
@@ -27,10 +31,17 @@ class Commit:
             self.pack.add_slice(oid, base, len(within), start, len(content))
         self._files[path] = self._add("blob", content, oid)
 
+    def names_in(self, folder: str) -> set[str]:
+        """Of the files that the parent has there."""
+        tree = self._parent.tree_id.raw if self._parent else None
+        for name in folder.split("/"):
+            tree = _folder(self._entries(tree), name)
+        return {name.decode(errors="replace") for name in self._entries(tree) if not name.endswith(b"/")}
+
     def finish(self, message: str) -> pygit2.Oid | None:
         """The commit's id. None if it would change nothing."""
         parent = self._parent
-        tree = self._add_tree(parent.tree if parent else None, self._files)
+        tree = self._add_tree(parent.tree_id.raw if parent else None, self._files)
         if parent and tree == parent.tree_id.raw:
             return None
         stamp = f"{_AUTHOR} {int(time.time())} +0000"
@@ -38,23 +49,29 @@ class Commit:
         lines += [f"author {stamp}", f"committer {stamp}", "", message, ""]
         return pygit2.Oid(raw=self._add("commit", "\n".join(lines).encode()))
 
-    def _add_tree(self, base: pygit2.Tree | None, files: dict[str, bytes]) -> bytes:
-        entries = {entry.raw_name or b"": (entry.filemode, entry.id.raw) for entry in base or ()}
+    def _add_tree(self, base: bytes | None, files: dict[str, bytes]) -> bytes:
+        entries = self._entries(base)
         folders: dict[str, dict[str, bytes]] = {}
         for path, oid in files.items():
             name, _, rest = path.partition("/")
             if rest:
                 folders.setdefault(name, {})[rest] = oid
             else:
-                entries[name.encode()] = (FileMode.BLOB, oid)
+                entries.pop(f"{name}/".encode(), None)
+                entries[name.encode()] = b"100644 %s\0%s" % (name.encode(), oid)
         for name, inside in folders.items():
-            old = base[name].peel(pygit2.Tree) if base is not None and name in base else None
-            entries[name.encode()] = (FileMode.TREE, self._add_tree(old, inside))
-        # git sorts a folder as if its name ended in a slash.
-        order = sorted(entries, key=lambda name: name + b"/" if entries[name][0] == FileMode.TREE else name)
-        return self._add(
-            "tree", b"".join(b"%o %s\0%s" % (entries[name][0], name, entries[name][1]) for name in order)
-        )
+            oid = self._add_tree(_folder(entries, name), inside)
+            entries[f"{name}/".encode()] = b"%s %s\0%s" % (_FOLDER, name.encode(), oid)
+        return self._add("tree", b"".join(map(entries.__getitem__, sorted(entries))))
+
+    def _entries(self, tree: bytes | None) -> dict[bytes, bytes]:
+        """As they are stored, by name. A folder's ends in a slash, which is how git sorts it."""
+        kind, content = self._repository.read(pygit2.Oid(raw=tree)) if tree else (ObjectType.TREE, b"")
+        if kind != ObjectType.TREE:
+            raise ValueError("a folder is not a tree")
+        return {
+            name + b"/" if mode == _FOLDER else name: entry for entry, mode, name in _ENTRY.findall(content)
+        }
 
     def _add(self, kind: str, content: bytes, oid: bytes | None = None) -> bytes:
         oid = oid or object_id(kind, content)
@@ -67,3 +84,10 @@ class Commit:
         if held := self._packed.exists(pygit2.Oid(raw=oid)):
             self._repository.read(pygit2.Oid(raw=oid))
         return not held
+
+
+def _folder(entries: dict[bytes, bytes], name: str) -> bytes | None:
+    if name.encode() in entries:
+        raise ValueError(f"{name} is not a folder")
+    entry = entries.get(f"{name}/".encode())
+    return entry and entry[-_ID_BYTES:]
