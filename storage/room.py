@@ -1,12 +1,14 @@
 """Whether there is room for one more record, within the quota and on the disk."""
 
 import shutil
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
 from storage import archive, log
 from storage.follower import saved_progress
 from storage.local import Batch, Local
+from storage.repository import pack_folder
 
 # Indexes in LMDB, and trees in git.
 _RECORD_OVERHEAD_BYTES = 4096
@@ -15,6 +17,8 @@ _SLACK_BYTES = 256 * 1024
 # New work stops this far short, so that reviews and ballots still fit.
 _LEDGER_SHARE = 0.1
 _LEDGER_DISK_BYTES = 32 * 2**20
+# Of the coarsest file systems. A second change within it may leave a folder's time as it was.
+_CLOCK_TICK_NS = 2 * 10**9
 
 
 @dataclass(frozen=True)
@@ -30,10 +34,23 @@ class Room:
         self._local = local
         self._archive_path = archive_path
         self._archived: tuple[object, int, int, int] = (None, 0, 0, 0)
+        # When the folder of packs last changed, and their size then.
+        self._packs: tuple[int | None, int] = (None, 0)
 
     @property
     def used_bytes(self) -> int:
-        return self._local.size() + archive.size_of(self._archive_path)
+        return self._local.size() + self._archive_bytes()
+
+    def _archive_bytes(self) -> int:
+        """A pack never changes once it has its name, so they are added up again only when one comes or goes."""
+        try:
+            changed = pack_folder(self._archive_path).stat().st_mtime_ns
+        except OSError:
+            return 0
+        if changed != self._packs[0]:
+            is_settled = time.time_ns() - changed > _CLOCK_TICK_NS
+            self._packs = (changed if is_settled else None, archive.size_of(self._archive_path))
+        return self._packs[1]
 
     def objection(self, batch: Batch, size: int, *, for_ledger: bool) -> Full | None:
         full = self._objection(batch, size, for_ledger)
