@@ -42,8 +42,15 @@ def add(batch: Batch, part: Part, names: Iterable[str]) -> None:
     stamp = b"%d" % (version(batch) + 1)
     for name in names:
         if not has(batch, part, name):
+            batch.put("state", f"blocks/count/{part}", b"%d" % (count(batch, part) + 1))
             batch.put("state", f"blocks/{part}/{name}", stamp)
             batch.put("state", "blocks/version", stamp)
+
+
+def count(reader: Reader, part: Part) -> int:
+    stored = reader.get("state", f"blocks/count/{part}")
+    # A store may be older than that row.
+    return int(stored) if stored else len(names(reader, part))
 
 
 def names(reader: Reader, part: Part, *, since: int = 0) -> list[str]:

@@ -188,6 +188,6 @@ def _storage(parts: Parts, reader: Reader) -> _Storage:
         used_bytes=parts.room.used_bytes,
         quota_bytes=parts.room.quota_bytes,
         trouble=parts.room.trouble,
-        blocked=len(blocks.names(reader, "removed")),
+        blocked=blocks.count(reader, "removed"),
         scrub=_Scrubbed(**dict(last)) if last and last.total else None,
     )

@@ -66,7 +66,7 @@ class Gathering:
         self._progress = progress
         with self._writer.local.snapshot() as snapshot:
             # A blocked record keeps its place in the log.
-            held = self._writer.length - len(blocks.names(snapshot, "removed"))
+            held = self._writer.length - blocks.count(snapshot, "removed")
         self._report = Report(network=ingest.network, held=held)
         self._waiting: dict[str, _Waiting] = {}
         self._listed_only: set[str] = set()
@@ -193,7 +193,7 @@ class Gathering:
         absent = set(filter(self._is_wanted, cited)) | unmet_citations(self._ingest)
         report.damaged, report.missing = sorted(damaged), sorted(absent - damaged - report.unadmitted.keys())
         with self._writer.local.snapshot() as snapshot:
-            report.blocked = len(blocks.names(snapshot, "removed"))
+            report.blocked = blocks.count(snapshot, "removed")
 
     def _highest_unadmitted(self) -> int:
         with self._ingest.views() as views:
