@@ -1,5 +1,7 @@
 """Finds the records that those in a store cite, and that it lacks."""
 
+import itertools
+
 from node.ingest import Ingest
 from node.views import Views
 from protocol.charter import Charter
@@ -17,7 +19,9 @@ def unmet_citations(ingest: Ingest) -> set[str]:
     local = ingest.writer.local
     with local.snapshot() as snapshot:
         views = Views(snapshot, ingest.network)
-        cited = {ingest.network, *(subject for subject, _ in snapshot.scan("views", "dossier/"))}
+        cited = itertools.chain(
+            [ingest.network], (subject for subject, _ in snapshot.scan("views", "dossier/"))
+        )
         absent = {subject for subject in cited if log.position_of(snapshot, subject) is None}
         for lines in log.every_line(local, _SLICE_LINES):
             for task in (task for line in lines for task in _tasks(snapshot, views, line)):
