@@ -81,8 +81,8 @@ class Indexer:
             if not blocks.has(self._batch, "removed", record_id.decode()):
                 self.replay(record_id.decode(), int(position))
 
-    def refresh_all(self) -> None:
-        for summary in list(self.views.summaries.values()):
+    def refresh(self, subjects: list[str]) -> None:
+        for summary in filter(None, map(self.views.summaries.get, subjects)):
             self._refresh(summary)
         self._rankings.settle()
 

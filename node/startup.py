@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+from functools import partial
 
 from node import caution
 from node.config import Settings
@@ -21,6 +22,8 @@ from storage.tier import Copy
 from storage.writer import Writer
 
 logger = logging.getLogger(__name__)
+
+_SLICE_LINES = 4096
 
 
 async def settle(home: Home, settings: Settings, writer: Writer, key: Key) -> Invite:
@@ -43,7 +46,7 @@ async def settle(home: Home, settings: Settings, writer: Writer, key: Key) -> In
     if owner != key.did.encode():
         if owner:
             logger.warning("this store was %s's, and %s now holds another key", owner.decode(), home.key)
-        await writer.write(lambda batch: _adopt(batch, network, key, was_anothers=owner is not None))
+        await _adopt(writer, network, key, was_anothers=owner is not None)
     return known or write_network(home, network)
 
 
@@ -79,9 +82,19 @@ async def _rebuild(home: Home, settings: Settings, ingest: Ingest, tiers: dict[s
     await ingest.writer.write(lambda batch: batch.delete("state", "rebuilding"))
 
 
-def _adopt(batch: Batch, network: str, key: Key, *, was_anothers: bool) -> None:
+async def _adopt(writer: Writer, network: str, key: Key, *, was_anothers: bool) -> None:
     """The key may have been put back after the records were, and what this node owes depends on it."""
-    Indexer(batch, network, key.did).refresh_all()
-    batch.put("state", "owner", key.did.encode())
-    if was_anothers:
-        caution.impose(batch)
+
+    def refresh(lines: list[log.Line], batch: Batch) -> None:
+        Indexer(batch, network, key.did).refresh([line.id for line in lines])
+
+    def begin(batch: Batch) -> None:
+        # Until the end it is nobody's, so an interrupted start does this again under either key.
+        batch.delete("state", "owner")
+        if was_anothers:
+            caution.impose(batch)
+
+    await writer.write(begin)
+    for lines in log.every_line(writer.local, _SLICE_LINES):
+        await writer.write(partial(refresh, lines))
+    await writer.write(lambda batch: batch.put("state", "owner", key.did.encode()))
