@@ -4,6 +4,7 @@ Every review waits for the index. So in a burst, untrusted hosts' papers are put
 """
 
 import asyncio
+import itertools
 from collections.abc import Iterator
 
 from pydantic import BaseModel
@@ -23,6 +24,9 @@ from verify.paper.sketch import Sketch, bands, overlap_percent, sketch
 _BATCH_LINES = 1024
 _BATCH_PAPERS = 32
 _BURST_LINES = 64
+# So many papers share a band by a template or a stock phrase, or by being copies of one paper.
+_CROWD_PAPERS = 32
+_MAX_CROWDED_BANDS = 3
 _PUT_OFF = "copies/put-off/"
 
 
@@ -76,7 +80,7 @@ class Copies:
     ) -> Iterator[tuple[Summary, int]]:
         views = Views(reader, self._network)
         versions = {version.id for version in views.versions(paper)} if paper else set()
-        for other in {key for band in bands(own) for key, _ in reader.scan("state", f"copies/band/{band}/")}:
+        for other in _sharing_a_band(reader, own):
             summary, theirs = views.summaries.get(other), _sketches(reader).get(other)
             if summary and theirs and other not in versions:
                 yield summary, overlap_percent(own, theirs.sketch)
@@ -126,6 +130,18 @@ class Copies:
                 batch.put("state", "copies/position", b"%d" % position)
 
         await self._writer.write(store)
+
+
+def _sharing_a_band(reader: Reader, own: Sketch) -> set[str]:
+    """Leaves out the crowds in a few bands. A copy shares about 13 of the 32, so it is found by the rest."""
+    found, crowded = set[str](), 0
+    for band in bands(own):
+        papers = (paper for paper, _ in reader.scan("state", f"copies/band/{band}/"))
+        first = list(itertools.islice(papers, _CROWD_PAPERS))
+        crowded += (is_crowded := len(first) == _CROWD_PAPERS)
+        if not is_crowded or crowded > _MAX_CROWDED_BANDS:
+            found.update(first, papers)
+    return found
 
 
 def _can_wait(views: Views, line: log.Line) -> bool:
