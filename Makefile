@@ -3,7 +3,7 @@ SUPPORTED := import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 13)
 PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11; do \
 	$$p -c '$(SUPPORTED)' 2>/dev/null && echo $$p && break; done)
 
-.PHONY: install demo test lint test-long test-installed test-deploy simulate bench gate-study stream-study constraints
+.PHONY: install demo test lint test-long test-installed test-deploy simulate bench scale gate-study stream-study constraints
 
 install: .venv/installed
 
@@ -44,6 +44,9 @@ bench: install
 	$(BIN)/python -m tests.bench.recovery
 	$(BIN)/python -m tests.bench.flood
 	$(BIN)/python -m tests.bench.reviews
+
+scale: install
+	$(BIN)/python -m tests.bench.scale $(SCALE)
 
 gate-study: install
 	$(BIN)/python -m tests.bench.gate_study
