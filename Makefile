@@ -2,8 +2,10 @@ BIN := .venv/bin
 SUPPORTED := import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 13))
 PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11; do \
 	$$p -c '$(SUPPORTED)' 2>/dev/null && echo $$p && break; done)
+FUZZ_SECONDS ?= 600
 
-.PHONY: install demo test lint test-long test-installed test-deploy simulate bench scale gate-study stream-study constraints
+.PHONY: install demo test lint test-long test-installed test-deploy simulate fuzz
+.PHONY: bench scale soak traffic gate-study stream-study constraints
 
 install: .venv/installed
 
@@ -39,6 +41,11 @@ test-deploy: install
 simulate: install
 	$(BIN)/python -m tests.sim.run --seeds 10000
 
+fuzz: install
+	$(BIN)/uv pip install --quiet --python $(BIN)/python \
+		--constraint constraints.txt --override overrides.txt --editable '.[fuzz]'
+	$(BIN)/python -m tests.fuzz.run --seconds $(FUZZ_SECONDS) $(PARSERS)
+
 bench: install
 	$(BIN)/python -m tests.bench.speed
 	$(BIN)/python -m tests.bench.recovery
@@ -56,4 +63,4 @@ stream-study: install
 
 constraints:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
-		--extra dev --override overrides.txt --output-file constraints.txt pyproject.toml
+		--extra dev --extra fuzz --override overrides.txt --output-file constraints.txt pyproject.toml

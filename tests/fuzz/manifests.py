@@ -1,0 +1,110 @@
+"""An update folder, as a map of its files; or [a task's description in JSON, a file's name, its data]."""
+
+import functools
+import io
+import json
+
+import numpy
+from pydantic import ValidationError
+
+from node.api.requests import MAX_BODY_BYTES
+from protocol.encoding import decode, encode
+from protocol.errors import explain
+from tests.fuzz import trees
+from tests.fuzz.material import as_bytes, as_text, words
+from verify.suite.folder import MANIFEST, BadFolder, new_folder, read_folder
+from verify.suite.own import Choices, make_task
+from verify.suite.table import Unreadable
+from verify.workflow.instances import Undrawable
+
+LIMIT = MAX_BODY_BYTES
+MAX_BYTES = 16 * 1024
+
+_ROWS = [
+    {"day": f"2024-{1 + n // 28:02}-{1 + n % 28:02}", "x": n * 7 % 13, "kind": "ab"[n % 2], "y": n % 9 + 0.5}
+    for n in range(48)
+]
+_CONTRACT = """
+[before]
+file = "operator.py"
+inputs = {history = "float[n]? degC", horizon = "int"}
+outputs = {history = {type = "float", shape = ["n"]}}
+requires = [{rule = "length", port = "history", min = 2, max = 1e3}]
+ensures = [{rule = "finite", port = "history"}]
+"""
+_TASKS = [
+    {"family": "forecast", "period": 7, "horizon": 2, "unit": "m/s^2", "constants": {"g": {"value": 9.8, "unit": "K"}}},
+    {"family": "Gap Fill", "window": 10, "hidden": 2, "constraints": [{"rule": "range", "min": 0, "max": 1e3}]},
+    {"family": "mine", "like": "regression", "features": ["x", "kind"], "train": 10, "test": 4, "metric": "r2"},
+    {"family": "classification", "column": "kind", "baseline": "def run(): pass", "cpu_ms": 50},
+]
+
+
+def _table(between=","):
+    return "".join(between.join(map(str, row)) + "\n" for row in [_ROWS[0], *(one.values() for one in _ROWS)])
+
+
+def _files():
+    array = io.BytesIO()
+    numpy.save(array, numpy.array([(one["x"], one["y"]) for one in _ROWS], [("x", "<i2"), ("y", "<f4")]))
+    return [
+        ("a.csv", _table().encode()),
+        ("a.txt", _table(";").replace(".", ",").replace("-", "/").encode()),
+        ("a.json", json.dumps(_ROWS).encode()),
+        ("a.json", json.dumps({name: [one[name] for one in _ROWS] for name in _ROWS[0]}).encode()),
+        ("a.jsonl", "\n".join(map(json.dumps, _ROWS)).encode()),
+        ("a.npy", array.getvalue()),
+    ]
+
+
+@functools.cache
+def seeds():
+    columns = {"forecast": "y", "gap-fill": "y", "regression": "y", "classification": "kind"}
+    folders = [new_folder("a", family, _table(), column) | {"operator.py": "pass"} for family, column in columns.items()]
+    folders.append(folders[0] | {MANIFEST: folders[0][MANIFEST] + _CONTRACT})
+    tasks = [json.dumps({"name": "a", "column": "y"} | task) for task in _TASKS]
+    return [encode(one) for one in [*folders, *([task, *file] for task in tasks for file in _files())]]
+
+
+def dictionary():
+    values = ["inf", "nan", "1e400", "1e-400", "9" * 20, "\\ud800", "\\U0011ffff", "\\u0000", "&a ", "*a", "!!", "1979-05-27"]
+    return words("verify/suite/*.py", "verify/workflow/notation.py", "protocol/workflow.py") + values + [*Choices.model_fields]
+
+
+def mutate(data, rng, mutate_bytes):
+    if not (tree := trees.tree_of(data)):
+        return rng.choice(seeds())
+    if isinstance(tree, dict):
+        key = rng.choice([MANIFEST, MANIFEST, "SKILL.md", "source.csv"])
+        tree[key] = as_text(mutate_bytes(as_bytes(tree[key])))
+    elif rng.random() < 0.5:
+        tree[0] = as_text(mutate_bytes(as_bytes(tree[0])))
+    else:
+        tree[2] = mutate_bytes(tree[2])
+    return encode(tree)
+
+
+pump = trees.pumped
+
+
+def target(data):
+    match trees.tree_of(data):
+        case dict() as files:
+            try:
+                folder = read_folder(files)
+            except BadFolder:
+                return
+            _round_trip(folder.skill, folder.task)
+        case [str() as description, str() as name, bytes() as content]:
+            try:
+                _round_trip(make_task(Choices.model_validate_json(description), name, content).task)
+            except ValidationError as error:
+                explain(error)
+            except (Unreadable, Undrawable):
+                pass
+
+
+def _round_trip(*values):
+    """What was read can be put into a record."""
+    for value in values:
+        assert type(value).model_validate(decode(encode(value.model_dump()))) == value

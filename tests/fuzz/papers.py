@@ -1,0 +1,49 @@
+"""A paper's Markdown: its title, its sketch, the survey, and the verdict that a validator signs."""
+
+from protocol.charter import Policy
+from protocol.encoding import decode, encode
+from protocol.limits import MAX_RECORD_BYTES, MAX_TITLE_CHARS
+from tests.fuzz.material import ROOT, as_bytes, as_text, literals, words
+from tests.support.programs import real_papers
+from tests.support.samples import citing, paper_text
+from tests.support.spoiling import SPOILERS
+from verify.paper.checks import judge
+from verify.paper.gathered import Gathered
+from verify.paper.sketch import overlap_percent, sketch
+from verify.paper.survey import survey
+from verify.paper.title import title_of
+
+LIMIT = MAX_RECORD_BYTES
+_POLICY = Policy()
+
+
+def seeds():
+    short = paper_text(1, 60)
+    samples = [one for one in literals("tests/verify/test_paper.py", "tests/verify/test_bibliography.py")]
+    texts = [
+        paper_text(0),
+        (ROOT / "cli/demo/paper.md").read_text(),
+        citing(2, "Lee, K. (2019). Ponds in the shade. Limnology, 4, 1-9. doi:10.1000/182", "@book{a, year=1}"),
+        f"---\ntitle: 'Ponds: a study'\n---\n{short}",
+        *(spoil(short) for spoil in SPOILERS.values()),
+        *(one for one in samples if "\n" in one or len(one) > 40),
+    ]
+    return [as_bytes(text) for text in texts]
+
+
+def real_seeds():
+    return [data[:2000] + data[-2000:] for file in real_papers() if (data := file.read_bytes())]
+
+
+def dictionary():
+    return words("verify/paper/*.py", "verify/references/mentions.py")
+
+
+def target(data):
+    content = as_text(data)
+    assert len((title_of(content) or "").encode().decode()) <= MAX_TITLE_CHARS
+    assert overlap_percent(sketched := sketch(content), sketched) == 100
+    surveyed = survey(content, _POLICY, None)
+    assert surveyed.stand_in, "it ran out of CPU time"
+    verdict = judge(surveyed, Gathered(), _POLICY).model_dump()
+    assert decode(encode(verdict)) == verdict
