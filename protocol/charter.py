@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from protocol.fields import Body, Count, Did, Id, Value
+from protocol.fields import FIRST_FAULT, Body, Count, Did, Id, Value
 from protocol.limits import MAX_VALIDATORS
 from protocol.task import Task
 
@@ -37,7 +37,7 @@ class Charter(Body):
     kind = "charter"
 
     validators: Annotated[list[Did], Field(min_length=1, max_length=MAX_VALIDATORS)]
-    tasks: list[Task]
+    tasks: Annotated[list[Task], FIRST_FAULT]
     policy: Policy
     # The charter that it amends. Only the first has none.
     replaces: Id | None = None

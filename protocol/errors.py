@@ -3,6 +3,8 @@
 from pydantic import ValidationError
 
 NAME_PATTERN = r"^[a-z0-9]+(-[a-z0-9]+)*$"
+# pydantic gives all faults or none, at a kilobyte of memory each.
+_MAX_FAULTS = 1000
 
 
 class Invalid(ValueError):
@@ -15,6 +17,8 @@ class TooLarge(Invalid):
 
 def explain(error: ValidationError) -> str:
     """Names the first few faulty fields, without their values, which may be huge or hostile."""
+    if error.error_count() > _MAX_FAULTS:
+        return f"more than {_MAX_FAULTS:,} of its fields are unknown or faulty"
     faults = []
     for fault in error.errors(include_url=False, include_input=False)[:3]:
         place = ".".join(str(part)[:64] for part in fault["loc"])

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from protocol.encoding import decode, encode
 from protocol.errors import Invalid
-from protocol.fields import Id, Value
+from protocol.fields import FIRST_FAULT, Id, Value
 
 _PREFIX = "clawnode1"
 
@@ -27,7 +27,7 @@ class Invite(Value):
     network: Id
     # The latest charter that the inviter knows.
     charter: Id
-    addresses: list[Address]
+    addresses: Annotated[list[Address], FIRST_FAULT]
 
     def as_text(self) -> str:
         return _PREFIX + base64.b32encode(encode(self.model_dump())).decode().lower().rstrip("=")

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from protocol.fields import Body, Id, Name, Value
+from protocol.fields import FIRST_FAULT, Body, Id, Name, Value
 from protocol.limits import MAX_REASON_CHARS
 
 Verdict = Literal["accept", "reject", "abstain"]
@@ -16,7 +16,7 @@ class Basis(Value):
     charter: Id
     # For an update: its family, and the updates so far promoted in it, in order.
     family: Name | None = None
-    updates: list[Id] = []
+    updates: Annotated[list[Id], FIRST_FAULT] = []
 
 
 class Judgement(Value):

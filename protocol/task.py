@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from protocol import limits
-from protocol.fields import DecimalText, Name, PortName, Sha256, Value
+from protocol.fields import FIRST_FAULT, DecimalText, Name, PortName, Sha256, Value
 from protocol.workflow import Constraints, Ports, Workflow
 
 Samples = Annotated[int, Field(ge=1, le=limits.MAX_WINDOW_SAMPLES)]
@@ -62,7 +62,7 @@ class Task(Value):
     inputs: Ports
     outputs: Ports
     # The values of those inputs that are the same in every instance.
-    constants: Annotated[dict[PortName, DecimalText], Field(max_length=16)] = {}
+    constants: Annotated[dict[PortName, DecimalText], Field(max_length=16), FIRST_FAULT] = {}
     constraints: Constraints
     metric: Metric
     # By how much a workflow must lower the baseline's error to have solved the task.

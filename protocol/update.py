@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from protocol.fields import Body, Name, PortName, Seed, Value
+from protocol.fields import FIRST_FAULT, Body, Name, PortName, Seed, Value
 from protocol.task import Task
 from protocol.workflow import Operator, Source, Workflow
 
@@ -33,7 +33,7 @@ class Edit(Value):
     more_before: _More = []
     more_after: _More = []
     # From "place.port" for an input, or "output.port" for whatever read the step, to what it now reads.
-    wires: Annotated[dict[Source, Source], Field(max_length=128)] = {}
+    wires: Annotated[dict[Source, Source], Field(max_length=128), FIRST_FAULT] = {}
 
     @property
     def operators(self) -> dict[str, Operator]:

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from protocol.fields import DecimalText, Name, PortName, Value
+from protocol.fields import FIRST_FAULT, DecimalText, Name, PortName, Value
 from protocol.limits import MAX_CODE_CHARS, MAX_WORKFLOW_STEPS
 
 # The name under which a workflow's steps see the task's inputs.
@@ -26,7 +26,7 @@ class Port(Value):
     gaps: bool = False
 
 
-Ports = Annotated[dict[PortName, Port], Field(max_length=16)]
+Ports = Annotated[dict[PortName, Port], Field(max_length=16), FIRST_FAULT]
 
 
 class Constraint(Value):
@@ -74,9 +74,9 @@ class Operator(Value):
 
 class Step(Value):
     operator: Operator
-    inputs: dict[PortName, Source]
+    inputs: Annotated[dict[PortName, Source], FIRST_FAULT]
 
 
 class Workflow(Value):
-    steps: Annotated[dict[Name, Step], Field(max_length=MAX_WORKFLOW_STEPS)]
-    outputs: dict[PortName, Source]
+    steps: Annotated[dict[Name, Step], Field(max_length=MAX_WORKFLOW_STEPS), FIRST_FAULT]
+    outputs: Annotated[dict[PortName, Source], FIRST_FAULT]

@@ -1,9 +1,5 @@
 """Mutates one place in a CBOR value. Mutated as bytes, nearly every input would stop at the decoder."""
 
-import copy
-
-import cbor2
-
 from protocol.encoding import decode, encode
 from protocol.errors import Invalid
 
@@ -66,12 +62,12 @@ def pumped(data, rng, size, pump_bytes):
     if not (tree := tree_of(data)):
         return pump_bytes(data, rng, size)
     holder, key = rng.choice(list(places(tree)))
-    value = holder[key]
+    value = holder[key] if rng.random() < 0.8 else rng.choice(_EDGES)
     if isinstance(value, str | bytes) and value and rng.random() < 0.8:
         grown = pump_bytes(value if isinstance(value, bytes) else value.encode(), rng, size)
         holder[key] = grown if isinstance(value, bytes) else grown.decode(errors="ignore")
     elif isinstance(holder, list):
-        holder[key:key] = [copy.copy(value)] * (size // len(cbor2.dumps(value)))
+        holder[key:key] = [value] * (size // len(encode(value)))
     else:
         holder.update({f"{key}{number}": value for number in range(size // (len(encode([key, value])) + 5))})
     return encode(tree)

@@ -2,12 +2,15 @@ import cbor2
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pydantic import TypeAdapter, ValidationError
 
 from protocol.encoding import decode, encode
-from protocol.errors import Invalid, TooLarge
+from protocol.errors import Invalid, TooLarge, explain
 from protocol.fields import is_id
+from protocol.invite import Invite
 from protocol.paper import Paper
-from protocol.record import parse, parse_as, sign
+from protocol.record import KINDS, parse, parse_as, sign
+from protocol.wire import Message
 from tests.protocol.test_vectors import by_hand
 from tests.support.samples import Network, envelope, key, unproven_update
 
@@ -124,3 +127,32 @@ def test_unknown_kinds_and_fields_are_kept_as_they_came():
 def test_another_records_bytes_do_not_pass_for_an_id():
     with pytest.raises(Invalid, match="another record"):
         parse_as(RECORD.id, NETWORK.charter.raw)
+
+
+def test_a_list_of_faulty_items_is_refused_at_the_first():
+    body = NETWORK.charter.body.model_dump() | {"tasks": [{}] * 1000}
+    with pytest.raises(Invalid, match=r"malformed charter: tasks\.0\.name: Field required"):
+        parse(envelope(FIELDS | {"kind": "charter", "body": body}, AUTHOR, HOST))
+
+
+def _collections(schema):
+    if isinstance(schema, dict):
+        if schema.get("type") in ("list", "dict"):
+            yield schema
+        schema = list(schema.values())
+    for part in schema if isinstance(schema, list) else []:
+        yield from _collections(part)
+
+
+@pytest.mark.parametrize("model", [*KINDS.values(), Invite, Message])
+def test_no_list_or_map_from_a_peer_gathers_faults_without_bound(model):
+    for one in _collections(TypeAdapter(model).core_schema):
+        # A map's length is checked only after its items.
+        is_bounded = "max_length" in one if one["type"] == "list" else one["values_schema"]["type"] == "any"
+        assert is_bounded or one.get("fail_fast"), one
+
+
+def test_very_many_faults_are_counted_and_not_listed():
+    with pytest.raises(ValidationError) as raised:
+        TypeAdapter(list[str]).validate_python([0] * 1001)
+    assert explain(raised.value) == "more than 1,000 of its fields are unknown or faulty"
