@@ -1,5 +1,4 @@
 import json
-import tomllib
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -80,9 +79,11 @@ def add(
 
 def _described(manifest: Path) -> dict[str, Any]:
     """The files that it names lie beside it."""
+    from verify.plain_toml import read_toml
+
     try:
-        fields = tomllib.loads(read_text(manifest, _MAX_TEXT_BYTES).replace("\r\n", "\n").replace("\r", "\n"))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        fields = read_toml(read_text(manifest, _MAX_TEXT_BYTES).replace("\r\n", "\n").replace("\r", "\n"))
+    except ValueError as error:
         raise Failure(f"{manifest}: {error}") from None
     task = {"name": manifest.stem} | {key.lower().replace("-", "_"): value for key, value in fields.items()}
     if "source" in task:

@@ -155,3 +155,26 @@ def test_a_faulty_folder_names_the_file_and_the_cause(name, old, new, cause):
     files = folder()
     with pytest.raises(BadFolder, match=cause):
         read_folder(files | {name: files[name].replace(old, new)})
+
+
+def _described_as(description):
+    return f"---\nname: a\ndescription: {description}\n---\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        pytest.param("update.toml", "a = " + "9" * 5000, "too many digits", id="a long number"),
+        pytest.param("update.toml", "a." * 32 + "a = 1", "more than 32 parts", id="a long key"),
+        pytest.param("update.toml", "[" + "'a' . \"\\\".\"." * 16 + "a]", "more than 32", id="a quoted one"),
+        pytest.param("update.toml", "a = " + "[" * 5000, "nested too deep", id="a deep list"),
+        pytest.param("update.toml", "#" * (256 * 1024 + 1), "the limit is 262,144", id="a long manifest"),
+        pytest.param("SKILL.md", _described_as(r'"\U0011ffff"'), "not YAML", id="no such character"),
+        pytest.param("SKILL.md", _described_as(r'"\Uffffffff"'), "not YAML", id="far from any"),
+        pytest.param("SKILL.md", _described_as("[" * 4000), "more than 16 deep", id="a deep description"),
+        pytest.param("SKILL.md", _described_as("a" * 8192), "within 8,192 characters", id="a long one"),
+    ],
+)
+def test_a_file_that_would_crash_or_stall_its_parser_is_refused(name, text, cause):
+    with pytest.raises(BadFolder, match=f"{name}: .*{cause}"):
+        read_folder(folder(series="nile") | {name: text})

@@ -36,13 +36,10 @@ def title_of(markdown: str) -> str | None:
 def _scalar(written: str) -> str:
     """As YAML reads it. What YAML does not take for text, such as `Caches: a study`, is taken as written."""
     # The parsers are imported late, as every command would otherwise wait for them.
-    import yaml
+    from verify.plain_yaml import read_yaml
 
-    # A list or a map is no text, and a deep one is slow to read.
-    if written.lstrip().startswith(("[", "{")):
-        return " ".join(written.split())
-    with contextlib.suppress(yaml.YAMLError, ValueError, OverflowError, RecursionError):
-        value = yaml.load(f"title: {written[: 2 * MAX_TITLE_CHARS]}", yaml.BaseLoader)["title"]
+    with contextlib.suppress(ValueError):
+        value = read_yaml(f"title: {written[: 2 * MAX_TITLE_CHARS]}")["title"]
         # An escape may spell a character beyond the basic plane as two surrogates.
         if isinstance(value, str):
             written = value.encode("utf-16", "surrogatepass").decode("utf-16")

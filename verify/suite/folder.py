@@ -3,12 +3,10 @@
 import json
 import math
 import re
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated
 
-import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from protocol.data import Data
@@ -18,6 +16,8 @@ from protocol.task import Samples, Task
 from protocol.update import Edit, Match, Skill
 from protocol.workflow import Operator
 from verify.datafiles.series import Unreadable, as_cell, read_column
+from verify.plain_toml import read_toml
+from verify.plain_yaml import read_yaml
 from verify.suite.families import FAMILIES, FORECAST, GAP_FILL, Family, shipped_code
 from verify.suite.own import DEFAULT_HORIZON, Choices, Starter, make_task
 from verify.workflow.instances import MAX_HISTORY_SAMPLES, Undrawable
@@ -78,12 +78,7 @@ def read_folder(files: Mapping[str, str]) -> Folder:
             raise BadFolder(f"{name} is missing. `clawnode skill new` writes a complete folder")
         return texts[name.casefold()].removeprefix("\ufeff")
 
-    try:
-        manifest = _Manifest.model_validate(tomllib.loads(text_of(MANIFEST)))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise BadFolder(f"{MANIFEST}: {error}") from None
-    except ValidationError as error:
-        raise BadFolder(f"{MANIFEST}: {explain(error)}") from None
+    manifest = _manifest(text_of(MANIFEST))
     family = FAMILIES[manifest.family]
     front, prose = _front_matter(text_of("SKILL.md"))
     places = {"before": manifest.before, "replace": manifest.replace, "after": manifest.after}
@@ -116,6 +111,15 @@ def read_folder(files: Mapping[str, str]) -> Folder:
     return Folder(skill, made.task, made.data, made.notes)
 
 
+def _manifest(text: str) -> _Manifest:
+    try:
+        return _Manifest.model_validate(read_toml(text))
+    except ValidationError as error:
+        raise BadFolder(f"{MANIFEST}: {explain(error)}") from None
+    except ValueError as error:
+        raise BadFolder(f"{MANIFEST}: {error}") from None
+
+
 def _operator(family: Family, skill: str, place: str, entry: _Operator, code: str) -> Operator:
     return Operator(
         name=skill if place == "replace" else f"{skill[:56].rstrip('-')}-{place}",
@@ -135,17 +139,16 @@ class _FrontMatter(BaseModel):
 def _front_matter(text: str) -> tuple[_FrontMatter, str]:
     parts = re.match(r"\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n|$)", text[:_MAX_FRONT_MATTER_CHARS], re.DOTALL)
     if parts is None:
-        raise BadFolder("SKILL.md: it must begin with a name and a description, between two lines of ---")
+        within = f", within {_MAX_FRONT_MATTER_CHARS:,} characters" * (len(text) > _MAX_FRONT_MATTER_CHARS)
+        raise BadFolder(f"SKILL.md: it must begin with a name and a description, between two lines of ---{within}")
     try:
-        # BaseLoader reads every value as text, so a Skill may be called 2024 or no.
-        fields: Any = yaml.load(parts[1], yaml.BaseLoader)
-        return _FrontMatter.model_validate(fields), text[parts.end() :].strip()
-    except (yaml.YAMLError, RecursionError) as error:
-        raise BadFolder(f"SKILL.md: its front matter is not YAML: {error}") from None
+        return _FrontMatter.model_validate(read_yaml(parts[1])), text[parts.end() :].strip()
     except ValidationError as error:
         raise BadFolder(
             f"SKILL.md: {explain(error)}. A name is lower-case letters, digits and single hyphens"
         ) from None
+    except ValueError as error:
+        raise BadFolder(f"SKILL.md: its front matter is not YAML: {error}") from None
 
 
 def _check_period(period: float, samples: int, horizon: int) -> None:
