@@ -14,7 +14,7 @@ from functools import partial
 import uvloop
 from aiohttp import web
 
-from node import caution, logs, notice
+from node import allocator, caution, logs, notice
 from node.api.app import make_app
 from node.config import USUAL_HTTP_PORT, Http, Settings, load_settings
 from node.founding import furnish, open_store
@@ -39,6 +39,7 @@ def run(home: Home, *, vote_now: bool = False) -> None:
     settings = load_settings(home)
     logs.configure(settings.log.format, settings.log.level)
     sys.setswitchinterval(_THREAD_SWITCH_S)
+    allocator.return_large_blocks()
     try:
         with home.locked():
             home.daemon.unlink(missing_ok=True)
