@@ -55,6 +55,12 @@ bench: install
 scale: install
 	$(BIN)/python -m tests.bench.scale $(SCALE)
 
+soak: install
+	$(BIN)/python -m tests.bench.soak $(if $(MINUTES),--minutes $(MINUTES))
+
+traffic: install
+	$(BIN)/python -m tests.bench.traffic
+
 gate-study: install
 	$(BIN)/python -m tests.bench.gate_study
 
