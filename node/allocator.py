@@ -1,8 +1,8 @@
 """Makes glibc's allocator give large blocks back to the system.
 
-Left alone, it raises its threshold for that to the largest block yet freed, and keeps all smaller ones in the
-arena of the thread that used them. Each commit of the search index starts new threads, so every arena comes to
-hold a writer's buffers: 130 MB on two cores.
+Left alone, it raises its threshold for that to the largest block yet freed, and keeps all smaller ones in
+the arena of the thread that used them. Each commit of the search index starts new threads, so every arena
+comes to hold a writer's buffers: 130 MB on two cores.
 """
 
 import contextlib

@@ -29,7 +29,7 @@ Count = Annotated[int, Field(ge=0, lt=2**53)]
 Name = Annotated[str, Field(pattern=NAME_PATTERN, max_length=64)]
 PortName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$", max_length=64)]
 DecimalText = Annotated[str, Field(pattern=r"^-?[0-9]{1,18}(\.[0-9]{1,18})?$")]
-# For a map, or a list of any length. Otherwise each item's faults are gathered: a gigabyte for 64 KB of input.
+# For a map, or a list of any length. Otherwise each item's faults are gathered, a gigabyte from 64 KB.
 FIRST_FAULT = Field(fail_fast=True)
 # For a choice that a person types, and never in a payload.
 ANY_CASE = BeforeValidator(lambda typed: typed.lower() if isinstance(typed, str) else typed)

@@ -42,7 +42,7 @@ class Room:
         return self._local.size() + self._archive_bytes()
 
     def _archive_bytes(self) -> int:
-        """A pack never changes once it has its name, so they are added up again only when one comes or goes."""
+        """A pack never changes, so they are added up again only when one comes or goes."""
         try:
             changed = pack_folder(self._archive_path).stat().st_mtime_ns
         except OSError:

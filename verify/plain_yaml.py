@@ -12,7 +12,7 @@ class _Loader(yaml.BaseLoader):
     def fetch_flow_collection_start(self, token: Any) -> None:
         if self.flow_level >= MAX_BRACKET_LEVELS:
             raise ValueError(f"brackets are nested more than {MAX_BRACKET_LEVELS} deep")
-        super().fetch_flow_collection_start(token)  # type: ignore[no-untyped-call]
+        super().fetch_flow_collection_start(token)
 
 
 def read_yaml(text: str) -> Any:

@@ -107,9 +107,8 @@ class Table:
 
     def print(self):
         sizes = "".join(f"{pair.papers:>10,}" for pair in self._pairs) + f"{'ratio':>7}"
-        print(
-            f"{'':42}{'wall time, or size':>27}{'CPU time':>27}\n{'ms, unless stated':42}{sizes}{sizes}  target"
-        )
+        print(f"{'':42}{'wall time, or size':>27}{'CPU time':>27}")
+        print(f"{'ms, unless stated':42}{sizes}{sizes}  target")
         for name, columns in self._samples.items():
             target, cells, ratios = SEARCH if name.startswith("search") else FLAT, "", []
             for column in columns.values():

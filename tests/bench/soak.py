@@ -211,7 +211,7 @@ def growth(soak):
         print(f"{node.name} {part:8}{'' if node in soak.steady else 'killed':8}{cells}")
         for name, before, after, most in zip(Use._fields, early, late, MAX_GROWTH, strict=True):
             if node in soak.steady and after - before > most:
-                yield f"{node.name}'s {part}: {name} grew from {before:.4g} to {after:.4g}, by more than {most}"
+                yield f"{node.name}'s {part}: {name} grew from {before:.4g} to {after:.4g}, over {most}"
 
 
 def contents_of(tier, wanted):
@@ -235,9 +235,7 @@ def losses(soak, buckets):
         soak.steady[0].await_status("papers", paper, "canonical", "rejected")
     # It fails unless their digests come to agree.
     status = await_rest(soak.nodes)[0]
-    print(
-        f"all have the digest {status['digest'][:12]}: {status['records']:,} records, height {status['ledger']['height']}"
-    )
+    print(f"all have the digest {status['digest'][:12]}: {status['records']:,} records")
     expected = [("papers", one, "canonical") for one in soak.papers]
     expected += [("updates", *pair) for pair in zip(soak.updates, verdicts, strict=True)]
     for node in soak.nodes:

@@ -88,9 +88,11 @@ def bare_fsyncs_per_s(folder):
         return 300 / (time.perf_counter() - began)
 
 
-def spread(times):
-    median, high = statistics.median(times), statistics.quantiles(times, n=20)[-1]
-    return f"median {median:.2f} ms, 95th percentile {high:.2f} ms"
+def spread(values):
+    def shown(value):
+        return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+    return f"median {shown(statistics.median(values))} ({shown(min(values))} to {shown(max(values))})"
 
 
 def real_lines():

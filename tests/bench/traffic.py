@@ -107,7 +107,7 @@ def on_daemons(folder):
                 statistics.mean(one[name] - per_s[name] * one["s"] for one in busy[members]) / PAPERS
             )
         print(
-            f"  a {role}, idle: {per_s['bytes']:,.0f} B/s received, {per_s['cpu_ms']:.1f} ms of CPU a second; "
+            f"  a {role}, idle: {per_s['bytes']:,.0f} B/s received, {per_s['cpu_ms']:.1f} ms of CPU/s; "
             f"each paper adds {per_paper['bytes']:,.0f} B and {per_paper['cpu_ms']:.0f} ms"
         )
     for name, works in (("paper", papers), ("update", [update])):
@@ -190,8 +190,8 @@ async def in_crowd(folder, papers, **shape):
     peers = statistics.mean(len(one.peers) for one in nodes.mirrors)
     mesh = statistics.mean(len(*one.pubsub.router.mesh.values()) for one in nodes.mirrors)
     print(
-        f"In one process: {shape['validators']} validators and {shape['mirrors']} mirrors. A mirror has {peers:.1f} "
-        f"peers, {mesh:.1f} of them in its mesh. It stores {records:.1f} records and "
+        f"In one process: {shape['validators']} validators and {shape['mirrors']} mirrors. "
+        f"A mirror has {peers:.1f} peers, {mesh:.1f} of them in its mesh. It stores {records:.1f} records and "
         f"{stored:,.0f} B for each of {len(papers)} papers, and receives"
     )
     added = [

@@ -50,7 +50,12 @@ def main(name, folder, *flags):
         "report_slow_units": 2,
         "print_final_stats": 1,
     }
-    arguments = [sys.argv[0], *(f"-{option}={value}" for option, value in options.items()), *flags, str(corpus)]
+    arguments = [
+        sys.argv[0],
+        *(f"-{option}={value}" for option, value in options.items()),
+        *flags,
+        str(corpus),
+    ]
     atheris.Setup(arguments, target, **{"custom_mutator": mutate} if hasattr(harness, "mutate") else {})
     atheris.Fuzz()
 

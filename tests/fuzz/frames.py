@@ -135,7 +135,10 @@ def seeds():
         _yamux(1, 1, 1),
         _yamux(0, 0, 1, _proposing(wire.SYNC_PROTOCOL) + asked[0]),
         _yamux(0, 1, 3, _proposing(PROTOCOL) + rpcs[0]),
-        *(_yamux(kind, flags, stream) for kind, flags, stream in [(2, 1, 0), (1, 4, 1), (1, 8, 3), (3, 0, 0)]),
+        *(
+            _yamux(kind, flags, stream)
+            for kind, flags, stream in [(2, 1, 0), (1, 4, 1), (1, 8, 3), (3, 0, 0)]
+        ),
     ]
     streams = [
         *(("sync", one) for one in asked),
@@ -212,7 +215,9 @@ async def _listen(layer, stream):
             elif layer == "gossip":
                 await pubsub.hear(line, stream)
             elif layer == "yamux":
-                await line.run({wire.SYNC_PROTOCOL: Service(sync), PROTOCOL: Service(pubsub.hear)}, [], Traffic())
+                await line.run(
+                    {wire.SYNC_PROTOCOL: Service(sync), PROTOCOL: Service(pubsub.hear)}, [], Traffic()
+                )
             else:
                 with contextlib.suppress(MultiselectError, ConnectionError):
                     await frames.agree(stream, [PROTOCOL])

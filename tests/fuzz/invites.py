@@ -18,7 +18,13 @@ LIMIT = 128 * 1024
 def seeds():
     fields, text = VECTORS["invite"]["fields"], VECTORS["invite"]["text"]
     (address,) = fields["addresses"]
-    hosts = ["ip4/203.0.113.7", "ip6/::ffff:10.0.0.1", "ip6/2001:db8::1", "dns/a.example.org.", "dns4/localhost"]
+    hosts = [
+        "ip4/203.0.113.7",
+        "ip6/::ffff:10.0.0.1",
+        "ip6/2001:db8::1",
+        "dns/a.example.org.",
+        "dns4/localhost",
+    ]
     addresses = [address.replace("ip4/127.0.0.1", host) for host in hosts]
     addresses.append(f"{address}/p2p-circuit/p2p/{peer_of(address)}")
     typed = [text, f" {text[:70]}\r\n {text[70:].upper()}\n"]

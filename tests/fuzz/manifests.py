@@ -12,9 +12,9 @@ from protocol.encoding import decode, encode
 from protocol.errors import explain
 from tests.fuzz import trees
 from tests.fuzz.material import as_bytes, as_text, words
+from verify.datafiles.series import Unreadable
 from verify.suite.folder import MANIFEST, BadFolder, new_folder, read_folder
 from verify.suite.own import Choices, make_task
-from verify.suite.table import Unreadable
 from verify.workflow.instances import Undrawable
 
 LIMIT = MAX_BODY_BYTES
@@ -33,9 +33,27 @@ requires = [{rule = "length", port = "history", min = 2, max = 1e3}]
 ensures = [{rule = "finite", port = "history"}]
 """
 _TASKS = [
-    {"family": "forecast", "period": 7, "horizon": 2, "unit": "m/s^2", "constants": {"g": {"value": 9.8, "unit": "K"}}},
-    {"family": "Gap Fill", "window": 10, "hidden": 2, "constraints": [{"rule": "range", "min": 0, "max": 1e3}]},
-    {"family": "mine", "like": "regression", "features": ["x", "kind"], "train": 10, "test": 4, "metric": "r2"},
+    {
+        "family": "forecast",
+        "period": 7,
+        "horizon": 2,
+        "unit": "m/s^2",
+        "constants": {"g": {"value": 9.8, "unit": "K"}},
+    },
+    {
+        "family": "Gap Fill",
+        "window": 10,
+        "hidden": 2,
+        "constraints": [{"rule": "range", "min": 0, "max": 1e3}],
+    },
+    {
+        "family": "mine",
+        "like": "regression",
+        "features": ["x", "kind"],
+        "train": 10,
+        "test": 4,
+        "metric": "r2",
+    },
     {"family": "classification", "column": "kind", "baseline": "def run(): pass", "cpu_ms": 50},
 ]
 
@@ -60,15 +78,35 @@ def _files():
 @functools.cache
 def seeds():
     columns = {"forecast": "y", "gap-fill": "y", "regression": "y", "classification": "kind"}
-    folders = [new_folder("a", family, _table(), column) | {"operator.py": "pass"} for family, column in columns.items()]
+    folders = [
+        new_folder("a", family, _table(), column) | {"operator.py": "pass"}
+        for family, column in columns.items()
+    ]
     folders.append(folders[0] | {MANIFEST: folders[0][MANIFEST] + _CONTRACT})
     tasks = [json.dumps({"name": "a", "column": "y"} | task) for task in _TASKS]
     return [encode(one) for one in [*folders, *([task, *file] for task in tasks for file in _files())]]
 
 
 def dictionary():
-    values = ["inf", "nan", "1e400", "1e-400", "9" * 20, "\\ud800", "\\U0011ffff", "\\u0000", "&a ", "*a", "!!", "1979-05-27"]
-    return words("verify/suite/*.py", "verify/workflow/notation.py", "protocol/workflow.py") + values + [*Choices.model_fields]
+    values = [
+        "inf",
+        "nan",
+        "1e400",
+        "1e-400",
+        "9" * 20,
+        "\\ud800",
+        "\\U0011ffff",
+        "\\u0000",
+        "&a ",
+        "*a",
+        "!!",
+        "1979-05-27",
+    ]
+    return (
+        words("verify/suite/*.py", "verify/workflow/notation.py", "protocol/workflow.py")
+        + values
+        + [*Choices.model_fields]
+    )
 
 
 def mutate(data, rng, mutate_bytes):

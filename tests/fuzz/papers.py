@@ -19,11 +19,13 @@ _POLICY = Policy()
 
 def seeds():
     short = paper_text(1, 60)
-    samples = [one for one in literals("tests/verify/test_paper.py", "tests/verify/test_bibliography.py")]
+    samples = list(literals("tests/verify/test_paper.py", "tests/verify/test_bibliography.py"))
     texts = [
         paper_text(0),
         (ROOT / "cli/demo/paper.md").read_text(),
-        citing(2, "Lee, K. (2019). Ponds in the shade. Limnology, 4, 1-9. doi:10.1000/182", "@book{a, year=1}"),
+        citing(
+            2, "Lee, K. (2019). Ponds in the shade. Limnology, 4, 1-9. doi:10.1000/182", "@book{a, year=1}"
+        ),
         f"---\ntitle: 'Ponds: a study'\n---\n{short}",
         *(spoil(short) for spoil in SPOILERS.values()),
         *(one for one in samples if "\n" in one or len(one) > 40),

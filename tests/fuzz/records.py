@@ -58,7 +58,9 @@ def _history():
     records += decided(network, 4, Rollback, certified)
     validators = [one.did for one in [*network.keys, _NEWCOMER]]
     tasks = [history.update.body.evidence.task]
-    records.append(draft := sign(Charter(validators=validators, tasks=tasks, policy=Policy(), replaces=network.id), 0))
+    records.append(
+        draft := sign(Charter(validators=validators, tasks=tasks, policy=Policy(), replaces=network.id), 0)
+    )
     certified = accepted(motion := sign(Motion(charter=network.id, amend=draft.id), 0))
     records.append(consent := sign(Consent(motion=motion.id), _NEWCOMER))
     certificate = Certificate(subject=motion.id, reviews=sorted(one.id for one in certified[motion.id]))
@@ -145,5 +147,7 @@ def _admit(record, place):
         indexer.remove(record)
     else:
         with contextlib.suppress(Invalid):
-            check_proof(_NETWORK.id, history[1].id, [*history[:place], record, *history[place + 1 :][:_FOLLOWERS]])
+            check_proof(
+                _NETWORK.id, history[1].id, [*history[:place], record, *history[place + 1 :][:_FOLLOWERS]]
+            )
     assert all(len(one.encode()) <= _LMDB_KEY_BYTES for keys in batch.changes.values() for one in keys)

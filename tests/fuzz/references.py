@@ -18,7 +18,8 @@ MAX_BYTES = 1024
 
 def seeds():
     samples = literals("tests/verify/test_references.py", "tests/verify/test_bibliography.py")
-    compared = "Lee, K. (2019). Ponds in shade. Limnol. Lett., 4, 1-9.\0Ponds in the shade\0Kim Lee;A. B\0Limnology Letters"
+    compared = "Lee, K. (2019). Ponds in shade. Limnol. Lett., 4, 1-9."
+    compared += "\0Ponds in the shade\0Kim Lee;A. B\0Limnology Letters"
     return [as_bytes(text) for text in [compared, *samples] if len(text) > 25]
 
 
@@ -41,10 +42,24 @@ def target(data):
     mentions_in([(1, text)])
     assert all(0 <= start < end <= len(text) for start, end in bibtex.entries(text))
     # What is not given is like the reference's own, so that the comparison goes all the way.
-    own = [cited.title, ";".join(" ".join(one.words) for one in cited.authors), cited.plain[cited.title_end :]]
+    own = [
+        cited.title,
+        ";".join(" ".join(one.words) for one in cited.authors),
+        cited.plain[cited.title_end :],
+    ]
     title, authors, venue = record + own[len(record) :]
     year = min(cited.years, default=None)
-    work = Work(source="crossref", id="1", url="https://example.org", title=title, authors=authors.split(";"), venues=[venue], year=year, volume="4", pages="1-9")
+    work = Work(
+        source="crossref",
+        id="1",
+        url="https://example.org",
+        title=title,
+        authors=authors.split(";"),
+        venues=[venue],
+        year=year,
+        volume="4",
+        pages="1-9",
+    )
     for is_identified in (False, True):
         compared = compare(cited, work, is_identified=is_identified)
         verdict_on(Findings(cited, comparisons=[compared])).model_dump_json()

@@ -16,8 +16,11 @@ def fuzz(name, folder, seconds):
     """Whether nothing was found."""
     folder.mkdir(parents=True, exist_ok=True)
     for earlier in folder.glob("*-*"):
-        # It is tried again with the corpus, and found again unless it was mended.
-        earlier.rename(folder / "corpus" / earlier.name) if earlier.name.startswith("crash") else earlier.unlink()
+        if earlier.name.startswith("crash"):
+            # It is tried again with the corpus, and found again unless it was mended.
+            earlier.rename(folder / "corpus" / earlier.name)
+        else:
+            earlier.unlink()
     began, used = time.monotonic(), _cpu_s()
     command = [sys.executable, "-m", "tests.fuzz.engine", name, folder, f"-max_total_time={seconds}"]
     with (folder / "log").open("w") as log:
@@ -26,7 +29,8 @@ def fuzz(name, folder, seconds):
     progress = re.findall(r"^#(\d+)\s.* cov: (\d+)", said, re.MULTILINE) or [(0, 0)]
     print(
         f"{name}: {time.monotonic() - began:.0f} s, {_cpu_s() - used:.0f} s of CPU,"
-        f" {int(progress[-1][0]):,} executions, {progress[0][1]} edges from the corpus and {progress[-1][1]} at the end",
+        f" {int(progress[-1][0]):,} executions,"
+        f" {progress[0][1]} edges from the corpus and {progress[-1][1]} at the end",
         flush=True,
     )
     found = sorted(folder.glob("*-*"))

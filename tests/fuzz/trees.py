@@ -3,7 +3,27 @@
 from protocol.encoding import decode, encode
 from protocol.errors import Invalid
 
-_EDGES = [None, True, False, "", b"", [], {}, -1, 0, 1, 2, 3, 256, 1000, 2**31, 2**53 - 1, 2**63 - 1, "0", "-0.5"]
+_EDGES = [
+    None,
+    True,
+    False,
+    "",
+    b"",
+    [],
+    {},
+    -1,
+    0,
+    1,
+    2,
+    3,
+    256,
+    1000,
+    2**31,
+    2**53 - 1,
+    2**63 - 1,
+    "0",
+    "-0.5",
+]
 
 
 def tree_of(data):

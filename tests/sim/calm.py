@@ -46,7 +46,7 @@ class _Publishing(Plot):
 
 class CalmWorld(World):
     def __init__(self, size, works):
-        """`works` are published at once. Each is a paper's or an update's body, and that of a review of it."""
+        """`works` are published at once. Each is a paper's or an update's body, and its review's."""
         self.seed, self.size, self.rounds_type = 0, size, Rounds
         self.rng, self.network = random.Random(self.seed), Network(size)
         self.now, self.trouble_ms, self._events, self._order = 0, 0, [], itertools.count()

@@ -166,7 +166,7 @@ def _described_as(description):
     [
         pytest.param("update.toml", "a = " + "9" * 5000, "too many digits", id="a long number"),
         pytest.param("update.toml", "a." * 32 + "a = 1", "more than 32 parts", id="a long key"),
-        pytest.param("update.toml", "[" + "'a' . \"\\\".\"." * 16 + "a]", "more than 32", id="a quoted one"),
+        pytest.param("update.toml", "[" + '\'a\' . "\\".".' * 16 + "a]", "more than 32", id="a quoted one"),
         pytest.param("update.toml", "a = " + "[" * 5000, "nested too deep", id="a deep list"),
         pytest.param("update.toml", "#" * (256 * 1024 + 1), "the limit is 262,144", id="a long manifest"),
         pytest.param("SKILL.md", _described_as(r'"\U0011ffff"'), "not YAML", id="no such character"),

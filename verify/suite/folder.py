@@ -140,7 +140,9 @@ def _front_matter(text: str) -> tuple[_FrontMatter, str]:
     parts = re.match(r"\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n|$)", text[:_MAX_FRONT_MATTER_CHARS], re.DOTALL)
     if parts is None:
         within = f", within {_MAX_FRONT_MATTER_CHARS:,} characters" * (len(text) > _MAX_FRONT_MATTER_CHARS)
-        raise BadFolder(f"SKILL.md: it must begin with a name and a description, between two lines of ---{within}")
+        raise BadFolder(
+            f"SKILL.md: it must begin with a name and a description, between two lines of ---{within}"
+        )
     try:
         return _FrontMatter.model_validate(read_yaml(parts[1])), text[parts.end() :].strip()
     except ValidationError as error:
