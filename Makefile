@@ -15,6 +15,7 @@ install: .venv/installed
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python \
 		--constraint constraints.txt --override overrides.txt --editable '.[dev]'
+	$(BIN)/python -m compileall -q -j 0 cli consensus node protocol storage verify
 	@touch $@
 
 demo: install

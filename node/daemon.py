@@ -7,14 +7,13 @@ import logging
 import os
 import signal
 import socket
-import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from functools import partial
 
 import uvloop
 from aiohttp import web
 
-from node import allocator, caution, logs, notice
+from node import caution, logs, notice
 from node.api.app import make_app
 from node.config import USUAL_HTTP_PORT, Http, Settings, load_settings
 from node.founding import furnish, open_store
@@ -31,15 +30,11 @@ _LAST_RESTART_S = 16.0
 _STEADY_S = 5.0
 _SHUTDOWN_TIMEOUT_S = 1.0
 _KEEP_ALIVE_S = 75
-# The event loop, libp2p and the commit thread hand work to each other. Python's 5 ms would be paid each time.
-_THREAD_SWITCH_S = 0.001
 
 
 def run(home: Home, *, vote_now: bool = False) -> None:
     settings = load_settings(home)
     logs.configure(settings.log.format, settings.log.level)
-    sys.setswitchinterval(_THREAD_SWITCH_S)
-    allocator.return_large_blocks()
     try:
         with home.locked():
             home.daemon.unlink(missing_ok=True)

@@ -26,6 +26,7 @@ from node.proposer import Proposer
 from node.publisher import Publisher
 from node.rationing import Rationing
 from node.remarks import Remarks
+from node.replies import Replies
 from node.reviewer import Reviewer
 from node.search.search import Search
 from node.tasks import Tasks
@@ -91,6 +92,7 @@ class Parts:
 
         self.peering = Peering(settings.p2p, invite, ingest, cascade)
         self.link, self.sync, self.refusals = self.peering.link, self.peering.sync, self.peering.refusals
+        self.replies = Replies(memory, writer.local, self.link)
 
         for replicator in self.replicators:
             cascade.add(replicator.tier.name, replicator.fetch, replicator.mend)

@@ -18,6 +18,7 @@ from protocol.update import Update
 from protocol.withdrawal import Withdrawal
 
 _RATIONED = "; the host is unknown, so this may be past a shared allowance. A validator's vouch would help"
+_DAMAGED_REVIEW = "this node's copy of the review is damaged"
 _OUTCOMES: dict[Status, Literal["upheld", "dismissed"]] = {"promoted": "upheld", "rejected": "dismissed"}
 
 
@@ -137,9 +138,8 @@ async def report_on(parts: Parts, subject: Record) -> PaperReport | UpdateReport
     if isinstance(paper := subject.body, Paper):
         return PaperReport(
             **common,
-            **dict(paper),
+            **dict(paper) | {"word_count": paper.word_count},
             host=subject.host,
-            word_count=len(paper.content.split()),
             score=standing.score,
             versions=[Version(**dict(version)) for version in versions],
             withdrawal=await _withdrawal(parts, withdrawal) if withdrawal else None,
@@ -157,6 +157,16 @@ async def report_on(parts: Parts, subject: Record) -> PaperReport | UpdateReport
     )
 
 
+def is_lasting(parts: Parts, report: SubjectReport) -> bool:
+    """Whether a report holds until the store changes, or a peer comes or goes."""
+    withdrawal = report.withdrawal if isinstance(report, PaperReport) else None
+    return (
+        all(one.validator != parts.ingest.key.did for one in report.waiting_for)
+        and all(one.reasons != [_DAMAGED_REVIEW] for one in report.reviews)
+        and not (withdrawal and withdrawal.time is None)
+    )
+
+
 async def review_report(parts: Parts, opinion: Opinion) -> ReviewReport:
     record = await parts.cascade.get(opinion.review)
     review = record.body_as(Review) if record else None
@@ -164,7 +174,7 @@ async def review_report(parts: Parts, opinion: Opinion) -> ReviewReport:
         id=opinion.review,
         validator=opinion.validator,
         verdict=opinion.verdict,
-        reasons=review.reasons if review else ["this node's copy of the review is damaged"],
+        reasons=review.reasons if review else [_DAMAGED_REVIEW],
         score=None if opinion.score is None else opinion.score / 100,
         rules=review.rules if review else None,
         evidence=_as_json(review.evidence) if review else {},

@@ -10,6 +10,8 @@ from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from typing import Any, TypeVar
 
+from node import tuning
+
 T = TypeVar("T")
 
 
@@ -19,6 +21,7 @@ class WorkerLost(OSError):
 
 def _begin(niceness: int) -> None:
     os.nice(niceness)
+    tuning.build_models_on_use()
     # Ctrl-C reaches the whole process group, and it is for the daemon to stop its workers.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 

@@ -74,3 +74,7 @@ class Paper(Body):
         )
         hashed.update(self.content.encode())
         return hashed.hexdigest()
+
+    @functools.cached_property
+    def word_count(self) -> int:
+        return len(self.content.split())

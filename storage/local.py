@@ -48,6 +48,7 @@ class Local:
         self.path = path
         self._data = path / "data.mdb"
         self._compact = path / "compact"
+        self._compactions = 0
         self._open()
 
     def _open(self) -> None:
@@ -83,6 +84,10 @@ class Local:
     def size(self) -> int:
         return self._data.stat().st_size
 
+    def version(self) -> tuple[int, int]:
+        """It changes the moment that a commit can be seen. A compact copy counts its commits afresh."""
+        return self._compactions, self._env.info()["last_txnid"]
+
     def clear_views(self) -> None:
         try:
             with self._env.begin(write=True) as txn:
@@ -104,6 +109,7 @@ class Local:
     def switch_to_copy(self) -> None:
         """No snapshot may be open."""
         self._env.close()
+        self._compactions += 1
         try:
             (self._compact / self._data.name).replace(self._data)
             sync_path(self.path)

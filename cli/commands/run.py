@@ -16,6 +16,10 @@ def run(
 
     A new home gets a key, a commented config.toml and a network of its own.
     """
-    from node import daemon
+    from node import tuning
+
+    with tuning.importing():
+        tuning.before_imports()
+        from node import daemon
 
     daemon.run(context.obj, vote_now=vote_now)

@@ -32,7 +32,7 @@ from node.api import (
     upkeep,
 )
 from node.api.door import Door, add_headers
-from node.api.requests import PARTS
+from node.api.requests import IS_PUBLIC, PARTS
 from node.api.routes import ROUTES, Handler, Route
 from node.config import Http
 from node.parts import Parts
@@ -61,7 +61,7 @@ def make_app(parts: Parts, settings: Http, *, is_public: bool = False) -> web.Ap
 
     app = web.Application(middlewares=[also_for_no_route])
     app[PARTS], app[ROUTES] = parts, all_routes()
-    app[frame.IS_PUBLIC] = is_public
+    app[IS_PUBLIC] = is_public
     app[events.LISTENERS] = Queue(events.MAX_LISTENERS, "streams of events")
     app.on_response_prepare.append(add_headers)
     sharing = defaultdict[tuple[str, str], list[Route]](list)

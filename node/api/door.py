@@ -130,18 +130,15 @@ class Door:
                 "this route takes no token, and so serves only programs on the node's own machine, at a "
                 "loopback address. From elsewhere, or from outside its container, use those in /skill.md",
             )
-        if self._is_public or not (route.access in NEEDS_TOKEN or "Authorization" in request.headers):
-            return
-        if author := holder(request):
-            request[AUTHOR] = author
         if route.access not in NEEDS_TOKEN:
             return
-        if author is None:
+        if (author := holder(request)) is None:
             raise Problem(
                 401,
                 "this needs the header `Authorization: Bearer TOKEN` with a token of this node's. "
                 "`clawnode agent add NAME` makes one, and so does `POST /v1/agents` with {name}",
             )
+        request[AUTHOR] = author
         if route.access == "metered":
             await request.app[PARTS].clearances.allow_check(author)
         elif route.access == "operator" and author.name is not None:

@@ -12,7 +12,7 @@ from node.api.requests import PARTS, body_of, caller, query_of, reply
 from node.api.routes import JSON, Routes
 from node.api.subjects import Page
 from node.api.waiting import Waiting, wait_for
-from node.reports import PaperReport
+from node.reports import PaperReport, is_lasting
 from node.search.question import Question
 from protocol.paper import Paper, Provenance
 from protocol.record import Record
@@ -196,4 +196,11 @@ async def page(request: web.Request) -> web.Response:
     "/v1/papers/{id}", "A paper with its status and reviews", "public", query=Waiting, reply=PaperReport
 )
 async def show(request: web.Request) -> web.Response:
-    return await subjects.show(request, Paper.kind)
+    parts = request.app[PARTS]
+    if not request.query_string and (body := parts.replies.get(request.match_info["id"])):
+        return web.Response(body=body, content_type=JSON)
+    stamp, report = parts.replies.stamp(), await subjects.report(request, Paper.kind)
+    response = reply(report)
+    if is_lasting(parts, report) and isinstance(response.body, bytes):
+        parts.replies.put(report.id, stamp, response.body)
+    return response

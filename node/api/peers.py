@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 from aiohttp import web
 from pydantic import BaseModel, ConfigDict, Field
 
-from node.api.requests import AUTHOR, PARTS, query_of, reply
+from node.api.requests import PARTS, caller_if_any, query_of, reply
 from node.api.routes import Routes
 from node.p2p.peering import Peering
 from protocol.invite import Invite
@@ -66,7 +66,7 @@ class _Peers(BaseModel):
 @routes.get("/v1/peers", "Connected and known peers", "public", query=_Listing, reply=_Peers)
 async def peers(request: web.Request) -> web.Response:
     query = query_of(request, _Listing)
-    is_operator = AUTHOR in request and request[AUTHOR].name is None
+    is_operator = (author := caller_if_any(request)) is not None and author.name is None
     found = peers_of(request.app[PARTS].peering, is_operator)
     rest = [one for one in found if one.rank >= (query.cursor or "")]
     limit = min(query.limit, _MAX_PAGE_ITEMS)

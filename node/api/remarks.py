@@ -116,7 +116,7 @@ async def challenges(request: web.Request) -> web.Response:
     "/v1/challenges/{id}", "A challenge with its reviews", "public", query=Waiting, reply=ChallengeReport
 )
 async def show(request: web.Request) -> web.Response:
-    return await subjects.show(request, Challenge.kind)
+    return reply(await subjects.report(request, Challenge.kind))
 
 
 @routes.post(

@@ -13,6 +13,7 @@ from node.parts import Parts
 M = TypeVar("M", bound=BaseModel)
 
 PARTS = web.AppKey("parts", Parts)
+IS_PUBLIC = web.AppKey("is_public", bool)
 AUTHOR = web.RequestKey("author", Author)
 _BODY = web.RequestKey("body", bytes)
 # JSON may spell a character in six bytes, so this holds any paper that fits in a record.
@@ -30,8 +31,13 @@ def holder(request: web.Request) -> Author | None:
 
 
 def caller(request: web.Request) -> Author:
-    """For a route whose access needs a token. On any other, `request.get(AUTHOR)` may be None."""
+    """For a route whose access needs a token."""
     return request[AUTHOR]
+
+
+def caller_if_any(request: web.Request) -> Author | None:
+    """For a route that needs none. At the public address no token counts."""
+    return None if request.app[IS_PUBLIC] else holder(request)
 
 
 async def body_of(request: web.Request, *media_types: str, max_bytes: int = MAX_BODY_BYTES) -> bytes:

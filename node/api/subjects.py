@@ -15,7 +15,7 @@ from node.api.requests import PARTS, query_of, reply
 from node.api.waiting import Waiting, wait_for
 from node.ingest import NotAdmitted
 from node.parts import Parts
-from node.reports import report_on
+from node.reports import SubjectReport, report_on
 from node.retention import Blocked
 from node.views import Views, listing
 from protocol.fields import is_id
@@ -113,11 +113,11 @@ async def read_record(parts: Parts, record_id: str) -> Record:
     raise Problem(404, f"{record_id} is not on this node, and no tier or peer gave it")
 
 
-async def show(request: web.Request, kind: str) -> web.Response:
+async def report(request: web.Request, kind: str) -> SubjectReport:
     parts, waiting = request.app[PARTS], query_of(request, Waiting)
     subject = await find(request, kind)
     await wait_for(parts, subject.id, waiting, is_write=False)
-    return reply(await report_on(parts, subject))
+    return await report_on(parts, subject)
 
 
 def page(request: web.Request, kind: str) -> web.Response:

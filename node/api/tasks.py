@@ -7,7 +7,7 @@ from aiohttp.http import HttpProcessingError
 from pydantic import BaseModel, ConfigDict, Field
 
 from node.api.problems import Problem
-from node.api.requests import AUTHOR, MAX_BODY_BYTES, PARTS, body_of, caller, query_of, reply
+from node.api.requests import MAX_BODY_BYTES, PARTS, body_of, caller, caller_if_any, query_of, reply
 from node.api.routes import Routes
 from node.api.subjects import Items, Page, Paging
 from node.parts import Parts
@@ -93,7 +93,7 @@ async def page(request: web.Request) -> web.Response:
     """This node's own tasks are listed only for a caller with a token."""
     parts, query = request.app[PARTS], query_of(request, _Listing)
     public = await parts.tasks.of_charter()
-    own = parts.tasks.own.all() if AUTHOR in request and request[AUTHOR].trusted else []
+    own = parts.tasks.own.all() if (author := caller_if_any(request)) and author.trusted else []
     listed = [_own(parts, one.task, one.validates, one.notes) for one in own if one.task not in public]
     listed += [_Listed.of(task, standing="charter") for task in public]
     start = int(query.cursor or 0)

@@ -5,7 +5,7 @@ from pydantic import BaseModel
 
 from node.api import subjects
 from node.api.problems import Problem
-from node.api.requests import PARTS, body_of, caller, query_of
+from node.api.requests import PARTS, body_of, caller, query_of, reply
 from node.api.routes import Routes
 from node.api.subjects import Page
 from node.api.waiting import Waiting
@@ -73,4 +73,4 @@ async def page(request: web.Request) -> web.Response:
     "/v1/updates/{id}", "An update with its status and reviews", "public", query=Waiting, reply=UpdateReport
 )
 async def show(request: web.Request) -> web.Response:
-    return await subjects.show(request, Update.kind)
+    return reply(await subjects.report(request, Update.kind))

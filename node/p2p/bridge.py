@@ -7,6 +7,8 @@ from concurrent.futures import Future
 from functools import partial
 from typing import Any, TypeVar
 
+# Before any other part of it: its modules import each other, and only this order resolves.
+import libp2p.transport  # noqa: F401
 import trio
 
 from node.p2p.host import Host

@@ -10,6 +10,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
+from node import tuning
 from node.p2p.chatter import Chatter
 from node.p2p.cost import timed
 from node.p2p.limits import Limits
@@ -64,6 +65,8 @@ class Link:
         # The circuit addresses at which this node can now be reached.
         self.relayed_addresses: list[str] = []
         self.restarts = 0
+        # How often `changed` has had cause to return.
+        self.changes = 0
         self._traffic = Traffic()
         self._time_outs = TimeOuts(self._setup.limits)
         # Told of junk on a stream, with the peer and what was wrong.
@@ -114,8 +117,9 @@ class Link:
 
         def serve(ended: asyncio.Event) -> None:
             try:
-                # Two seconds of imports, which the first HTTP answer does not wait for.
-                from node.p2p.bridge import Bridge
+                # The first HTTP answer does not wait for these imports.
+                with tuning.importing():
+                    from node.p2p.bridge import Bridge
 
                 bridge = Bridge(loop)
                 bridge.run(self._setup, handlers, self._traffic, partial(started, bridge))
@@ -257,5 +261,6 @@ class Link:
         self._notify()
 
     def _notify(self) -> None:
+        self.changes += 1
         self._changed.set()
         self._changed = asyncio.Event()

@@ -11,6 +11,7 @@ from pydantic import Field
 
 from node.api.door import is_local
 from node.api.problems import Problem
+from node.api.requests import IS_PUBLIC
 from node.api.routes import Dialect
 from node.web import wording
 from protocol.text import clipped, counted
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-IS_PUBLIC = web.AppKey("is_public", bool)
 PAGE_ITEMS = 25
 Offset = Annotated[int, Field(ge=0, le=10**9)]
 

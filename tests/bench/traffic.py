@@ -191,8 +191,8 @@ async def in_crowd(folder, papers, **shape):
     mesh = statistics.mean(len(*one.pubsub.router.mesh.values()) for one in nodes.mirrors)
     print(
         f"In one process: {shape['validators']} validators and {shape['mirrors']} mirrors. "
-        f"A mirror has {peers:.1f} peers, {mesh:.1f} of them in its mesh. It stores {records:.1f} records and "
-        f"{stored:,.0f} B for each of {len(papers)} papers, and receives"
+        f"A mirror has {peers:.1f} peers, {mesh:.1f} of them in its mesh. "
+        f"It stores {records:.1f} records and {stored:,.0f} B for each of {len(papers)} papers, and receives"
     )
     added = [
         {kind: (both[kind] - rest[kind] * busy_s / idle_s) / len(papers) for kind in sorted(both)}

@@ -65,7 +65,7 @@ async def publish(request: web.Request) -> web.Response:
             "success": True,
             "status": status.upper(),
             "paperId": paper_id,
-            "word_count": len(paper.content.split()),
+            "word_count": paper.word_count,
             "check_endpoint": f"/papers/{paper_id}",
         }
     )
