@@ -1,9 +1,9 @@
 """The rows that the fold keeps. The caller says where: dicts in a simulation, LMDB in a node."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from consensus.quorum import Council
 from protocol.ballot import Amend, Certificate, Rollback
@@ -99,15 +99,16 @@ class Dossier(BaseModel):
     family: str | None = None
     author: str | None = None
     withdrawn: bool = False
-    opinions: list[Opinion] = []
+    # Factories, because pydantic would deep-copy a default for every new subject.
+    opinions: list[Opinion] = Field(default_factory=list)
     # The height at which it entered the ledger, and the basis and the reviews of its certificate there.
     height: int | None = None
     entered_on: Basis | None = None
-    listed: list[str] = []
+    listed: list[str] = Field(default_factory=list)
     reverted: bool = False
     # Of a challenge: its paper. Of a paper: the challenges that a quorum upheld, each with on which charters.
     target: str | None = None
-    upheld: dict[str, list[str]] = {}
+    upheld: dict[str, list[str]] = Field(default_factory=dict)
 
     @property
     def promoted_in(self) -> str | None:
@@ -170,26 +171,43 @@ def voters(votes: dict[str, list[str]]) -> set[str]:
     return {signer for signers in votes.values() for signer in signers}
 
 
+class _Opened(Generic[R]):
+    """A table that is opened on first use. A node makes a view for each request, and reads few of them."""
+
+    def __init__(self, name: str, model: type[R]) -> None:
+        self._name, self._model = name, model
+
+    def __set_name__(self, owner: type, attribute: str) -> None:
+        self._attribute = attribute
+
+    def __get__(self, view: "View", owner: type) -> Table[R]:
+        table = view.open_table(self._name, self._model)
+        setattr(view, self._attribute, table)
+        return table
+
+
 class View:
     """One network's state, as a function of the records folded into it."""
 
+    ledgers = _Opened("ledger", Ledger)
+    # Of the charters that are or were in force, and of those that were only ever proposed.
+    seats = _Opened("seats", Seats)
+    drafts = _Opened("draft", Seats)
+    motions = _Opened("motion", Moved)
+    carried = _Opened("carried", Carried)
+    vouches = _Opened("vouched", Vouched)
+    outside = _Opened("outside", Outside)
+    double_votes = _Opened("double", DoubleVote)
+    dossiers = _Opened("dossier", Dossier)
+    withdrawals = _Opened("withdrawn", Withdrawn)
+    contenders = _Opened("contender", Contender)
+    unsealed = _Opened("unsealed", Certificate)
+    heights = _Opened("height", Height)
+    proposed = _Opened("proposed", Proposed)
+
     def __init__(self, network: str, table: Callable[[str, type[Any]], Table[Any]]) -> None:
         self.network = network
-        self.ledgers: Table[Ledger] = table("ledger", Ledger)
-        # Of the charters that are or were in force, and of those that were only ever proposed.
-        self.seats: Table[Seats] = table("seats", Seats)
-        self.drafts: Table[Seats] = table("draft", Seats)
-        self.motions: Table[Moved] = table("motion", Moved)
-        self.carried: Table[Carried] = table("carried", Carried)
-        self.vouches: Table[Vouched] = table("vouched", Vouched)
-        self.outside: Table[Outside] = table("outside", Outside)
-        self.double_votes: Table[DoubleVote] = table("double", DoubleVote)
-        self.dossiers: Table[Dossier] = table("dossier", Dossier)
-        self.withdrawals: Table[Withdrawn] = table("withdrawn", Withdrawn)
-        self.contenders: Table[Contender] = table("contender", Contender)
-        self.unsealed: Table[Certificate] = table("unsealed", Certificate)
-        self.heights: Table[Height] = table("height", Height)
-        self.proposed: Table[Proposed] = table("proposed", Proposed)
+        self.open_table = table
 
     @staticmethod
     def in_memory(network: str) -> "View":

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import hashlib
 import hmac
+import os
 import secrets
 import unicodedata
 from dataclasses import dataclass
@@ -90,10 +91,11 @@ def change_trust(home: Home, name: str, before: tuple[Trust, ...], after: Trust)
 
 class Tokens:
     def __init__(self, home: Home, node_key: Key) -> None:
-        self._home = home
+        self._folder = str(home.agents)
+        self._node_key = node_key
         self._operator = Author(node_key, None)
         self._operator_fingerprint = fingerprint_of(home.operator_token.read_text(encoding="utf-8").strip())
-        self._key_for = functools.lru_cache(maxsize=1024)(node_key.for_agent)
+        self._read = functools.lru_cache(maxsize=1024)(self._holder_in)
 
     def holder_of(self, token: str) -> Author | None:
         if not token:
@@ -102,9 +104,14 @@ class Tokens:
         if hmac.compare_digest(fingerprint, self._operator_fingerprint):
             return self._operator
         try:
-            one = Issued.read(self._home.agents / fingerprint)
+            found = os.stat(file := f"{self._folder}/{fingerprint}")
+            return self._read(file, (found.st_ino, found.st_mtime_ns, found.st_size))
         except FileNotFoundError:
             return None
+
+    def _holder_in(self, file: str, version: object) -> Author | None:
+        """`version` is for the cache. Each kind of trust gives the file another size."""
+        one = Issued.read(Path(file))
         if one.trust == "revoked":
             return None
-        return Author(self._key_for(one.name), one.name, one.trust == "trusted")
+        return Author(self._node_key.for_agent(one.name), one.name, one.trust == "trusted")

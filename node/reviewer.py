@@ -87,7 +87,7 @@ class Reviewer:
             for one in (*self._turns.wakes, *(one.until for one in self._delays.values()))
             if one > self._chosen_at
         ]
-        growth = asyncio.ensure_future(self._ingest.writer.grown_past(seen))
+        growth = asyncio.ensure_future(self._until_grown_and_owing(seen))
         try:
             done, _ = await asyncio.wait(
                 [*reviews, growth],
@@ -97,6 +97,15 @@ class Reviewer:
         finally:
             growth.cancel()
         return reviews & done
+
+    async def _until_grown_and_owing(self, seen: int) -> None:
+        writer = self._ingest.writer
+        while True:
+            await writer.grown_past(seen)
+            seen = writer.length
+            with writer.local.snapshot() as snapshot:
+                if any(snapshot.scan("views", f"owed/{self._examiner.kind}/")):
+                    return
 
     def _full(self) -> set[str]:
         taken = Counter(one.footing for one in self._under_way.values())

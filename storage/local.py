@@ -5,6 +5,7 @@ import heapq
 import itertools
 import os
 import shutil
+import threading
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -49,6 +50,8 @@ class Local:
         self._data = path / "data.mdb"
         self._compact = path / "compact"
         self._compactions = 0
+        # Set by a commit once it has only the disk to wait for.
+        self.staged = threading.Event()
         self._open()
 
     def _open(self) -> None:
@@ -130,6 +133,7 @@ class Local:
                     txn.cursor(self._spaces[space]).putmulti(sealed)
                     for key in (key for key, value in changes.items() if value is None):
                         txn.delete(key.encode(), db=self._spaces[space])
+                self.staged.set()
         except lmdb.Error as error:
             raise StoreError(f"the store cannot be written: {error}") from error
 

@@ -13,6 +13,7 @@ from storage.local import Batch, Local
 T = TypeVar("T")
 
 _MAX_GROUP_JOBS = 256
+_MAX_STAGING_S = 0.01
 
 
 class Writer:
@@ -67,7 +68,7 @@ class Writer:
         batch, length, answers = self._gather()
         try:
             if not batch.is_empty:
-                await asyncio.get_running_loop().run_in_executor(self._thread, self.local.commit, batch)
+                await self._commit(batch)
         except StoreError as error:
             for done in (done for done, _ in answers if not done.done()):
                 done.set_exception(error)
@@ -78,6 +79,13 @@ class Writer:
         self.length = length
         self._committed.set()
         self._committed = asyncio.Event()
+
+    async def _commit(self, batch: Batch) -> None:
+        self.local.staged.clear()
+        committing = asyncio.get_running_loop().run_in_executor(self._thread, self.local.commit, batch)
+        # LMDB gives up the GIL for each row. Winning it back from a busy loop would take ten times as long.
+        self.local.staged.wait(_MAX_STAGING_S)
+        await committing
 
     def _gather(self) -> tuple[Batch, int, list[tuple[asyncio.Future[Any], Any]]]:
         answers: list[tuple[asyncio.Future[Any], Any]] = []

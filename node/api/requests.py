@@ -55,6 +55,8 @@ async def body_of(request: web.Request, *media_types: str, max_bytes: int = MAX_
 
 async def _read(request: web.Request, max_bytes: int) -> bytes:
     """Stops once it has more than that."""
+    if request.content.is_eof():
+        return request.content.read_nowait()
     parts, size = [], 0
     try:
         async with asyncio.timeout(_BODY_TIMEOUT_S):

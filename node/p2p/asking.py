@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Sequence
+from collections.abc import AsyncGenerator, Sequence
 from functools import partial
 
 from node.p2p.link import Link, PeerError
@@ -24,10 +24,22 @@ class Asking:
 
     async def records(self, peer: str, ids: Sequence[str]) -> list[Record | None]:
         """As many of the first ids as fit in one reply, and at least one. None where it has no good copy."""
-        asked = list(ids[:MAX_BATCH_RECORDS])
-        request = wire.write_message(wire.Fetch(network=self._network, ids=asked))
-        bodies = wire.expect(wire.Bodies, await self._link.request(peer, request)).records
-        return await self._link.paced(peer, map(partial(self._checked, peer), asked, bodies))
+        return await self._checked_all(peer, ids, _bodies(await self._ask(peer, ids)))
+
+    async def replies(self, peer: str, ids: Sequence[str]) -> AsyncGenerator[list[Record | None], None]:
+        """As `records`, until all are answered. The next reply travels while one is checked and stored."""
+        coming = asyncio.ensure_future(self._ask(peer, ids))
+        try:
+            while ids:
+                bodies = _bodies(await coming)
+                answered, ids = ids[: len(bodies)], ids[len(bodies) :]
+                if ids:
+                    coming = asyncio.ensure_future(self._ask(peer, ids))
+                    # So that the request leaves now.
+                    await asyncio.sleep(0)
+                yield await self._checked_all(peer, answered, bodies)
+        finally:
+            coming.cancel()
 
     async def anyone(self, record_id: str) -> bytes | None:
         """The last place that a read looks: the first intact copy that any peer gives."""
@@ -48,9 +60,22 @@ class Asking:
                 task.cancel()
         return None
 
+    async def _ask(self, peer: str, ids: Sequence[str]) -> bytes:
+        request = wire.Fetch(network=self._network, ids=list(ids[:MAX_BATCH_RECORDS]))
+        return await self._link.request(peer, wire.write_message(request))
+
+    async def _checked_all(
+        self, peer: str, ids: Sequence[str], bodies: list[bytes | None]
+    ) -> list[Record | None]:
+        return await self._link.paced(peer, map(partial(self._checked, peer), ids, bodies))
+
     def _checked(self, peer: str, record_id: str, raw: bytes | None) -> Record | None:
         try:
             return None if raw is None else parse_as(record_id, raw)
         except Invalid as error:
             self._refusals.note(peer, str(error))
             return None
+
+
+def _bodies(reply: bytes) -> list[bytes | None]:
+    return wire.expect(wire.Bodies, reply).records

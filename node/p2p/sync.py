@@ -31,6 +31,7 @@ _POLL_S = 2.0
 _MIN_GAP_S = 0.02
 # Peers take turns, so that a record is fetched only once. A slow one holds up the rest this long.
 _MAX_TURN_WAIT_S = 2.0
+_TURN_RECORDS = 512
 # Of one batch. An honest log needs a second pass only for what a later record cites.
 _MAX_PASSES = 4
 _NOT_YET = (Wait, Full, PassedOver)
@@ -123,10 +124,11 @@ class Sync:
                         await turn.enter_async_context(self._turn)
                 if not (ids := self._lacking(ids)):
                     break
-                records = await self._asking.records(peer, ids)
-                unadmitted = await self._admit(peer, [record for record in records if record])
-            left = left.plus(unadmitted).plus(Left(stuck=records.count(None)))
-            ids = ids[len(records) :]
+                taken, ids = ids[:_TURN_RECORDS], ids[_TURN_RECORDS:]
+                replies = contextlib.aclosing(self._asking.replies(peer, taken))
+                async for records in await turn.enter_async_context(replies):
+                    unadmitted = await self._admit(peer, [record for record in records if record])
+                    left = left.plus(unadmitted).plus(Left(stuck=records.count(None)))
         return left
 
     async def _admit(self, peer: str, records: list[Record]) -> Left:

@@ -43,6 +43,9 @@ _BATCH_LINES = 4096
 _BATCH_BYTES = 16 * 2**20
 # A commit costs much the same for one paper as for hundreds.
 _GATHER_S = 2.0
+# Indexing a paper costs twice as much as storing it, so it lets a burst pass first, unless someone searches.
+_BURST_RECORDS = 100
+_MAX_GATHERINGS = 5
 # How long a question waits for papers that have just arrived.
 _FRESH_S = 3.0
 # How many matches are looked through for one page, when few have the status that is asked for.
@@ -155,7 +158,11 @@ class Search:
         try:
             if self._writer.length == self._progress.position and self.obeys_blocks():
                 await asyncio.wait([wanted, committed], return_when=asyncio.FIRST_COMPLETED)
-            await asyncio.wait([wanted], timeout=_GATHER_S)
+            for _ in range(_MAX_GATHERINGS):
+                length = self._writer.length
+                await asyncio.wait([wanted], timeout=_GATHER_S)
+                if self._writer.length - length < _BURST_RECORDS:
+                    break
         finally:
             wanted.cancel()
             committed.cancel()
