@@ -48,7 +48,8 @@ fuzz: install
 	$(BIN)/python -m tests.fuzz.run --seconds $(FUZZ_SECONDS) $(PARSERS)
 
 bench: install
-	$(BIN)/python -m tests.bench.speed
+	$(BIN)/python -m tests.bench.side_by_side
+	$(BIN)/python -m tests.bench.waits
 	$(BIN)/python -m tests.bench.recovery
 	$(BIN)/python -m tests.bench.flood
 	$(BIN)/python -m tests.bench.reviews

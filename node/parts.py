@@ -54,7 +54,8 @@ from storage.writer import Writer
 from verify.sources.sources import Sources
 
 # Copies to the slower tiers, and strangers' code, give way to publishing and reviewing.
-_TIER_NICENESS = 10
+_LOW_PRIORITY = 10
+_IDLE_WORKER_S = 60
 BLOCKING = "blocking"
 
 
@@ -81,11 +82,11 @@ class Parts:
         if location := settings.storage.s3.location:
             tiers.insert(0, Bucket(location, network))
         self.replicators = [
-            Replicator(tier, self._worker(tier.name, _TIER_NICENESS).call, writer, cascade) for tier in tiers
+            Replicator(tier, self._background(tier.name).call, writer, cascade) for tier in tiers
         ]
         pusher = None
         if remote := settings.storage.git.as_remote:
-            call = self._worker("remote", _TIER_NICENESS).call
+            call = self._background("remote").call
             pusher = Pusher(remote, archive, self.replicators[-1], call, writer)
         self.followers: list[Follower] = [*self.replicators, *([pusher] if pusher else [])]
         self.scrubber = Scrubber(writer, cascade, self.replicators, ingest.backfill, pusher)
@@ -99,13 +100,13 @@ class Parts:
         cascade.add("peers", self.sync.fetch)
 
         self.search = Search(home.search, ingest, cascade)
-        self.typesetter = Typesetter(self._worker("typesetting", _TIER_NICENESS))
+        self.typesetter = Typesetter(self._background("typesetting"))
 
         gate_worker = self._worker("gate")
         self.sources = Sources(settings.sources, home.lookups)
-        self.full_texts = FullTexts(self._worker("documents", _TIER_NICENESS))
+        self.full_texts = FullTexts(self._background("documents"))
         self.gatherer = gatherer = Gatherer(home, settings, self.sources)
-        runners = self._worker("code"), self._worker("untrusted code", _TIER_NICENESS)
+        runners = self._worker("code"), self._worker("untrusted code", _LOW_PRIORITY)
         self.paper_examiner = PaperExaminer(ingest, cascade, gatherer, self._worker("paper"), runners)
         own_workers = self._worker("check"), self._worker("checked code")
         self.dry_runs = DryRuns(ingest, self.paper_examiner, gatherer, self.sources, own_workers)
@@ -151,6 +152,9 @@ class Parts:
         if hours := settings.storage.scrub_interval_hours:
             self.duties["the scrub"] = partial(self.scrubber.run, hours * 3600)
 
-    def _worker(self, name: str, niceness: int = 0) -> Worker:
-        self.workers.append(Worker(name, niceness))
+    def _worker(self, name: str, niceness: int = 0, idle_s: float | None = None) -> Worker:
+        self.workers.append(Worker(name, niceness, idle_s))
         return self.workers[-1]
+
+    def _background(self, name: str) -> Worker:
+        return self._worker(name, _LOW_PRIORITY, _IDLE_WORKER_S)

@@ -36,8 +36,12 @@ def _begin(niceness: int) -> None:
 class Worker:
     """One process, started on first use, that makes one call at a time and never outlives the daemon."""
 
-    def __init__(self, name: str, niceness: int = 0) -> None:
+    def __init__(self, name: str, niceness: int = 0, idle_s: float | None = None) -> None:
+        """After `idle_s` without a call it ends, and gives its memory back."""
         self._name = name
+        self._idle_s = idle_s
+        self._calls = 0
+        self._retiring: asyncio.TimerHandle | None = None
         self._niceness = niceness
         self._pool: ProcessPoolExecutor | None = None
 
@@ -46,13 +50,20 @@ class Worker:
             # Not forked: the daemon has threads, an open store and the node's key.
             context = multiprocessing.get_context("spawn")
             self._pool = ProcessPoolExecutor(1, context, initializer=_begin, initargs=(self._niceness,))
-        pool = self._pool
+        loop, pool = asyncio.get_running_loop(), self._pool
+        self._calls += 1
+        if self._retiring:
+            self._retiring.cancel()
         try:
-            return await asyncio.get_running_loop().run_in_executor(pool, function, *arguments)
+            return await loop.run_in_executor(pool, function, *arguments)
         except BrokenExecutor:
             if self._pool is pool:
                 self.stop()
             raise WorkerLost(f"the {self._name} worker died") from None
+        finally:
+            self._calls -= 1
+            if self._idle_s is not None and not self._calls:
+                self._retiring = loop.call_later(self._idle_s, self.stop)
 
     def stop(self) -> None:
         if self._pool is not None:

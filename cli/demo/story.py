@@ -94,7 +94,7 @@ class _Story:
             say("\n2. and 3. Skipped: an update's code runs only in a sandbox.")
             return _note(f"{self.measured.trouble}.")
         say("\n2. An agent proposes seasonal adjustment. Each validator replays it, with a seed of its own.")
-        self._judge(self.nodes[0], _folder("seasonal-adjustment", "nino"), "promoted", force=False)
+        self._judge(self.nodes[0], update_folder("seasonal-adjustment", "nino"), "promoted", force=False)
         programs = [node.client.get("program") for node in self.nodes]
         if any(program != programs[0] or len(program["updates"]) != 1 for program in programs):
             raise Failure("the nodes do not have the same program")
@@ -102,7 +102,10 @@ class _Story:
         say("\n3. Another forces through the mean of the last five values, which suits the river Nile.")
         code = (resources.files(__package__) / "operators" / "mean_of_five.py").read_text("utf-8")
         return self._judge(
-            self.nodes[1], _folder("mean-of-five", "nile") | {"operator.py": code}, "rejected", force=True
+            self.nodes[1],
+            update_folder("mean-of-five", "nile") | {"operator.py": code},
+            "rejected",
+            force=True,
         )
 
     def publish_paper(self) -> dict[str, Any]:
@@ -196,7 +199,7 @@ class _Story:
         return statuses if agreed else None
 
 
-def _folder(name: str, series: str) -> dict[str, str]:
+def update_folder(name: str, series: str) -> dict[str, str]:
     source = SERIES[series]
     period = None if source.period is None else float(source.period)
     return new_folder(name, "forecast", source.text, source.column, period, source.horizon)

@@ -23,7 +23,7 @@ from protocol.record import sign
 from storage import log
 from storage.local import Snapshot
 from storage.memory import Memory
-from tests.bench.speed import real_lines
+from tests.bench.material import real_lines
 from tests.support.history import decided
 from tests.support.samples import Network, key, paper_text
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import uvloop
 
 from tests.bench.contenders import present
-from tests.bench.speed import PAPER_BYTES, papers, real_lines, spread
+from tests.bench.material import PAPER_BYTES, papers, real_lines, spread
 
 CLIENTS = 16
 WARMING = 100
