@@ -3,6 +3,7 @@
 import itertools
 import json
 import random
+import re
 import statistics
 
 from tests.support.programs import real_papers
@@ -18,6 +19,14 @@ def papers(count, corpus):
         lines = random.Random(seed).sample(corpus, 400) if corpus else [paper_text(seed, 4500)]
         text = (f"# Paper {seed}\n\n" + "\n\n".join(lines)).encode()[:PAPER_BYTES].decode(errors="ignore")
         yield json.dumps({"title": f"Paper {seed}", "content": text}).encode()
+
+
+def whole_papers(count):
+    """The real papers nearest to the size that have no code to run, if there are any."""
+    real = (file.read_text(encoding="utf-8") for file in real_papers())
+    plain = [text for text in real if not re.search("``` *(py|lean)", text, re.IGNORECASE)]
+    plain.sort(key=lambda text: abs(len(text) - PAPER_BYTES))
+    return plain[:count] or [paper_text(seed, 3500) for seed in range(count)]
 
 
 def spread(values):

@@ -22,15 +22,14 @@ from protocol.ballot import Certificate, Proposal, Seal
 from protocol.encoding import encode, id_of
 from protocol.limits import MAX_ENTRY_BYTES, MAX_SEAL_PAPERS, MAX_VALIDATORS
 from protocol.record import parse
+from tests.bench.material import PAPER_BYTES, whole_papers
 from tests.bench.stream_candidates import CANDIDATES
 from tests.sim.calm import CalmWorld
 from tests.support import crowd
 from tests.support.daemons import Daemons, await_rest, start_connected
 from tests.support.flood import metric
-from tests.support.programs import real_papers
 from tests.support.samples import Network, paper_text
 
-PAPER_BYTES = 30_000
 PAPERS = 16
 UPDATE = "seasonal-adjustment"
 COUNCILS = (4, 16, 64)
@@ -42,12 +41,6 @@ LOOPBACK_S, INTERNET_S = (0.001, 0.005), (0.01, 0.1)
 CROWD_PAPERS = 3
 # How far the model of the testnet may be from the daemons' own counters.
 MAX_MODEL_ERROR = 0.25
-
-
-def texts():
-    """The real papers that are nearest to the size, if there are any."""
-    real = sorted(real_papers(), key=lambda file: abs(file.stat().st_size - PAPER_BYTES))[:PAPERS]
-    return [file.read_text("utf-8") for file in real] or [paper_text(seed, 3500) for seed in range(PAPERS)]
 
 
 def work_of(node, route, subject):
@@ -89,7 +82,7 @@ def on_daemons(folder):
         # The workers start.
         publish([paper_text("first")])
         idle = spent_on(nodes, lambda: time.sleep(IDLE_S))
-        busy = spent_on(nodes, lambda: publish(texts()))
+        busy = spent_on(nodes, lambda: publish(whole_papers(PAPERS)))
         files = next(one.files for one in CANDIDATES if one.name == UPDATE)
         update = nodes[0].post("/v1/updates", {"files": files, "force": True}).json["id"]
         nodes[0].await_status("updates", update, "promoted")

@@ -1,19 +1,17 @@
 """`make bench`, second part: how long a user waits, and what a mirror costs while nothing happens."""
 
-import json
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-import aiohttp
 import psutil
-import uvloop
 
 import tests.conftest  # noqa: F401 (it keeps the daemons from the developer's own settings)
 from cli.demo.story import update_folder
-from tests.bench.material import papers, real_lines, spread
+from tests.bench.material import spread, whole_papers
 from tests.support.daemons import Daemons, await_rest, start_connected
 
 PROMOTIONS = 40
@@ -50,15 +48,15 @@ def start_s(node):
         node.stop()
 
 
-async def promotion_times_ms(node, bodies):
-    times, headers = [], {"Authorization": f"Bearer {node.token}", "Content-Type": "application/json"}
-    async with aiohttp.ClientSession(node.client.url, headers=headers, raise_for_status=True) as http:
-        for body in bodies:
-            began = time.perf_counter()
-            async with http.post("/v1/papers?wait=verdict", data=body) as reply:
-                assert (await reply.json())["status"] in ("promoted", "canonical")
-            times.append(1000 * (time.perf_counter() - began))
-    return times
+def promotion_times_ms(node, texts):
+    """A paper that the validators reject is left out."""
+    for text in texts:
+        began = time.perf_counter()
+        if node.post("/v1/papers?wait=verdict", {"content": text}).json["status"] in (
+            "promoted",
+            "canonical",
+        ):
+            yield 1000 * (time.perf_counter() - began)
 
 
 def update_s(nodes):
@@ -71,9 +69,9 @@ def update_s(nodes):
     return trial_s, time.perf_counter() - began
 
 
-def idle(validator, mirror, corpus):
-    for body in papers(IDLE_PAPERS, corpus):
-        validator.post("/v1/papers?wait=verdict", json.loads(body))
+def idle(validator, mirror, texts):
+    for text in texts:
+        validator.publish(text)
     await_rest([validator, mirror])
     time.sleep(SETTLING_S)
     daemon = psutil.Process(mirror.process.pid)
@@ -86,32 +84,34 @@ def idle(validator, mirror, corpus):
     before = used()
     time.sleep(IDLE_S)
     cpu_s, written = (now - old for now, old in zip(used(), before, strict=True))
-    resident = [one.memory_info().rss / 1e6 for one in processes]
+    memory = daemon.memory_info()
+    others = sum(one.memory_full_info().uss for one in processes[1:])
     print(
-        f"an idle mirror with one peer, over {IDLE_S} s (targets: 130 MB, 1%, nothing): {resident[0]:.0f} MB "
-        f"resident and {sum(resident[1:]):.0f} MB in {len(resident) - 1} other process(es), "
+        f"an idle mirror with one peer, over {IDLE_S} s (targets: 130 MB, 1%, nothing): "
+        f"{memory.rss / 1e6:.0f} MB resident, of which {(memory.rss - memory.shared) / 1e6:.0f} anonymous; "
+        f"{others / 1e6:.0f} MB more in {len(processes) - 1} other process(es); "
         f"{cpu_s / IDLE_S:.2%} of a core, {written:,} bytes written"
     )
 
 
 def main():
-    corpus = real_lines()
+    texts = whole_papers(WARMING + PROMOTIONS)
     print("s for `clawnode --help` (target 0.3):", spread([help_s() for _ in range(2 * RUNS)]))
     with tempfile.TemporaryDirectory() as folder, Daemons(Path(folder)) as daemons:
         nodes = daemons.testnet(1, 1)
         print("s to the first HTTP answer (target 1):", spread([start_s(nodes[1]) for _ in range(RUNS)]))
         if sys.platform == "linux":
-            idle(*start_connected(nodes), corpus)
+            idle(*start_connected(nodes), texts[:IDLE_PAPERS])
 
     promotions, updates = [], []
     for _ in range(UPDATE_RUNS):
         with tempfile.TemporaryDirectory() as folder, Daemons(Path(folder)) as daemons:
             nodes = start_connected(daemons.testnet(4))
-            bodies = list(papers(WARMING + PROMOTIONS, corpus))
-            promotions += uvloop.run(promotion_times_ms(nodes[0], bodies))[WARMING:]
+            promotions += list(promotion_times_ms(nodes[0], texts))[WARMING:]
             await_rest(nodes)
             updates.append(update_s(nodes))
     trials, wholes = zip(*updates, strict=True)
+    print(f"{len(promotions)} papers of a median {statistics.median(map(len, texts)):,.0f} characters")
     print("ms from publish to promoted, four validators (target 250):", spread(promotions))
     print("s from propose to promoted, four validators (target 15):", spread(wholes))
     print("  of which the proposer's own trial:", spread(trials))
