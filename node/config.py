@@ -16,8 +16,8 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
-from node.allowances import Allowances
 from node.home import Home, HomeError
+from node.keeping.allowances import Allowances
 from node.p2p.limits import Limits
 from node.tribunal.settings import TribunalSettings
 from protocol.errors import explain

@@ -1,7 +1,7 @@
 """The `config.toml` that a new home gets."""
 
-from node.allowances import Allowance, Allowances
 from node.config import USUAL_HTTP_PORT, USUAL_P2P_PORT, Http
+from node.keeping.allowances import Allowance, Allowances
 from node.p2p.limits import TESTNET, Limits
 from node.tribunal.settings import TribunalLimits
 

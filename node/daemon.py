@@ -13,10 +13,11 @@ from functools import partial
 import uvloop
 from aiohttp import web
 
-from node import caution, logs, notice
+from node import logs, notice
 from node.api.app import make_app
 from node.config import USUAL_HTTP_PORT, Http, Settings, load_settings
 from node.founding import furnish, open_store
+from node.governing import caution
 from node.home import Home, HomeError, write_file
 from node.ingest import NotAdmitted
 from node.parts import Parts

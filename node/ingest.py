@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 from consensus.admission import Refuse, Wait, objection
-from node import cited, misconduct, retention, signers
-from node.indexer import Indexer
-from node.rationing import PassedOver, Rationing, excess
-from node.retention import Blocked
-from node.views import Views
+from node.governing import misconduct
+from node.indexes import cited, signers
+from node.indexes.indexer import Indexer
+from node.indexes.views import Views
+from node.keeping import retention
+from node.keeping.rationing import PassedOver, Rationing, excess
+from node.keeping.retention import Blocked
 from protocol.fields import Body
 from protocol.identity import Key
 from protocol.motion import Vouch

@@ -5,11 +5,11 @@ import contextlib
 from collections.abc import AsyncIterator
 
 from consensus.view import required
-from node import retention
 from node.agents import Author
+from node.indexes.views import Summary, Views, text_key
 from node.ingest import Ingest, NotAdmitted
+from node.keeping import retention
 from node.tribunal.clearances import Clearances
-from node.views import Summary, Views, text_key
 from protocol.paper import Paper
 from protocol.withdrawal import Withdrawal
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 
 from node.agents import Author
 from node.ingest import Ingest
-from node.paper_examiner import ONCE_PROMOTED
+from node.reviewing.paper_examiner import ONCE_PROMOTED
 from protocol.challenge import Challenge
 from protocol.errors import Invalid
 from protocol.record import Record

@@ -6,9 +6,9 @@ from pydantic import BaseModel
 
 from consensus.lifecycle import Standing, Status
 from consensus.view import Opinion, required, voters
-from node.examiners import Lacking
+from node.indexes.views import Views
 from node.parts import Parts
-from node.views import Views
+from node.reviewing.examiners import Lacking
 from protocol.challenge import Challenge, Ground
 from protocol.identity import peer_id
 from protocol.paper import Grading, Paper, Provenance

@@ -4,11 +4,11 @@ import contextlib
 import logging
 from functools import partial
 
-from node import caution
 from node.config import Settings
 from node.founding import first_records, read_network, write_network
+from node.governing import caution
 from node.home import Home, HomeError
-from node.indexer import Indexer
+from node.indexes.indexer import Indexer
 from node.ingest import Ingest
 from node.recovery import reindex
 from node.recovery.gathering import Gathering

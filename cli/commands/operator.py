@@ -19,7 +19,7 @@ group = typer.Typer(
 
 def _port_types(given: list[str] | None) -> list[str] | None:
     if given:
-        from node.port_types import parse
+        from node.evolving.port_types import parse
         from protocol.errors import Invalid
 
         try:

@@ -10,10 +10,10 @@ from node.api.routes import Routes
 from node.api.subjects import Page
 from node.api.updates import Published, answer_to
 from node.api.waiting import Waiting
-from node.candidates import Candidate, Release
-from node.canvas_files import Card
+from node.evolving.candidates import Candidate, Release
+from node.evolving.canvas_files import Card
 from node.parts import Parts
-from node.update_examiner import Rows
+from node.reviewing.update_examiner import Rows
 from protocol.review import Judgement
 from protocol.update import Skill
 from verify.canvas.extraction import CHECKED_INSTANCES, Wording, outline

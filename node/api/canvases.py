@@ -9,7 +9,7 @@ from node.api.requests import PARTS, body_of, caller, query_of, reply
 from node.api.routes import Routes
 from node.api.subjects import Items, Page, Paging
 from node.api.tasks import TaskView
-from node.canvas_files import Card
+from node.evolving.canvas_files import Card
 from node.parts import Parts
 from verify.canvas.acts import ACT, Act
 from verify.canvas.drawing import as_mermaid, as_text

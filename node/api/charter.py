@@ -3,11 +3,11 @@
 from aiohttp import web
 from pydantic import BaseModel, ConfigDict
 
-from node import examiners
 from node.api.requests import PARTS, body_of, query_of, reply
 from node.api.routes import Routes
 from node.api.subjects import Items, Page, Paging
-from node.views import Footing, Views
+from node.indexes.views import Footing, Views
+from node.reviewing import examiners
 from protocol.charter import Charter, Policy
 from protocol.fields import Did
 from protocol.task import Task

@@ -14,8 +14,8 @@ from node.api.papers import Submission, Titled, paper_in
 from node.api.problems import problem_for
 from node.api.requests import PARTS, body_of, caller, reply
 from node.api.routes import JSON, Routes
-from node.examiners import Report
 from node.parts import Parts
+from node.reviewing.examiners import Report
 from protocol.errors import TooLarge
 from protocol.limits import MAX_RECORD_BYTES
 from protocol.paper import Paper

@@ -7,13 +7,13 @@ from typing import Literal
 from aiohttp import web
 from pydantic import BaseModel, ConfigDict
 
-from node import events
 from node.api import subjects
 from node.api.requests import PARTS, query_of
 from node.api.routes import Routes
+from node.indexes import events
+from node.indexes.views import Views
 from node.ingest import Ingest
 from node.queueing import Queue
-from node.views import Views
 
 routes = Routes()
 

@@ -8,7 +8,7 @@ from aiohttp import web
 from node.api import subjects
 from node.api.requests import PARTS
 from node.api.routes import Routes
-from node.status_proofs import proof_of
+from node.governing.status_proofs import proof_of
 from protocol.paper import Paper
 from protocol.update import Update
 from storage import blocks, export, log

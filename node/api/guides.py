@@ -8,9 +8,9 @@ from typing import Any
 
 from aiohttp import web
 
-from node import examiners
 from node.api.requests import PARTS
 from node.api.routes import NATIVE, ROUTES, Route, Routes
+from node.reviewing import examiners
 from protocol.charter import Charter
 
 routes = Routes()

@@ -6,13 +6,13 @@ from typing import Annotated, Any, TypeVar
 from aiohttp import web
 from pydantic import BaseModel, ConfigDict, Field
 
-from node import port_types, relevance
 from node.api import subjects
 from node.api.problems import Problem
 from node.api.requests import PARTS, query_of, reply
 from node.api.routes import Routes
 from node.api.subjects import Page
-from node.library import Entry, Placed, operators_of
+from node.evolving import port_types, relevance
+from node.evolving.library import Entry, Placed, operators_of
 from node.reports import ReviewReport, review_report
 from protocol.fields import ANY_CASE
 from protocol.update import Edit, Update

@@ -10,11 +10,11 @@ from node.api import subjects
 from node.api.requests import PARTS, body_of, query_of, reply
 from node.api.routes import Routes
 from node.api.subjects import Page
-from node.governor import Note, Wish
-from node.motions import State, answers_to, differences, state_of
+from node.governing.governor import Note, Wish
+from node.governing.motions import State, answers_to, differences, state_of
+from node.indexes.views import Views, listing
 from node.parts import Parts
 from node.reports import Awaited, ReviewReport, awaited_by_ledger, reach, review_report
-from node.views import Views, listing
 from protocol.charter import Charter
 from protocol.motion import Motion
 

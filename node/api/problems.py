@@ -9,20 +9,20 @@ from aiohttp import web
 from pydantic import ValidationError
 
 from consensus.admission import Wait
-from node.activation import CannotActivate, DamagedChoice
 from node.agents import BadName
-from node.candidates import DataIsPrivate
-from node.canvas_files import DamagedCanvas
-from node.examiners import Lacking
-from node.governor import NotSeated, TooLate
+from node.evolving.activation import CannotActivate, DamagedChoice
+from node.evolving.candidates import DataIsPrivate
+from node.evolving.canvas_files import DamagedCanvas
+from node.evolving.proposer import WasReverted
+from node.evolving.snapshots import NoSuch
+from node.evolving.tasks import TaskExists
+from node.governing.governor import NotSeated, TooLate
 from node.ingest import NotAdmitted
-from node.proposer import WasReverted
+from node.keeping.retention import Blocked
 from node.publisher import NotTheAuthor, Superseded
 from node.queueing import Busy
-from node.retention import Blocked
+from node.reviewing.examiners import Lacking
 from node.search.question import SearchTrouble
-from node.snapshots import NoSuch
-from node.tasks import TaskExists
 from node.tribunal.clearances import NotCleared
 from node.tribunal.pace import TooOften
 from node.tribunal.registrar import Closed, NameTaken

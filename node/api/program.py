@@ -6,13 +6,13 @@ from aiohttp import web
 from pydantic import BaseModel, ConfigDict, Field
 
 from consensus.ledger import snapshot_id
-from node import snapshots
-from node.activation import DamagedChoice
 from node.api.requests import PARTS, body_of, query_of, reply
 from node.api.routes import Routes
 from node.api.subjects import Items, Page, Paging
+from node.evolving import snapshots
+from node.evolving.activation import DamagedChoice
+from node.indexes.views import Views
 from node.parts import Parts
-from node.views import Views
 
 routes = Routes()
 

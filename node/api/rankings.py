@@ -4,11 +4,11 @@ from aiohttp import web
 from pydantic import BaseModel
 
 from consensus.reputation import POINT
-from node import rankings
 from node.api.requests import PARTS, query_of, reply
 from node.api.routes import Routes
 from node.api.subjects import Item, Items, Page, Paging
-from node.views import Views
+from node.indexes import rankings
+from node.indexes.views import Views
 
 routes = Routes()
 

@@ -3,9 +3,9 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterable
 
-from node.examiners import Lacking
 from node.parts import Parts
 from node.reports import PaperReport, report_on
+from node.reviewing.examiners import Lacking
 from protocol.record import Record, parse
 
 

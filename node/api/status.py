@@ -10,12 +10,12 @@ from pydantic import BaseModel
 from consensus.ledger import next_entry
 from node.api.requests import PARTS, reply
 from node.api.routes import Routes
+from node.governing.misconduct import Conflict, DoubleVote, conflicts, double_votes
+from node.indexes.views import Footing, Views
 from node.ingest import Tally
-from node.misconduct import Conflict, DoubleVote, conflicts, double_votes
 from node.p2p.refusals import Refused
 from node.parts import Parts
 from node.reports import Awaited, awaited_by_ledger
-from node.views import Footing, Views
 from protocol.identity import peer_id
 from storage import blocks, log, scrub
 from storage.local import Reader

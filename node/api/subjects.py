@@ -13,11 +13,11 @@ from consensus.view import required
 from node.api.problems import Problem
 from node.api.requests import PARTS, query_of, reply
 from node.api.waiting import Waiting, wait_for
+from node.indexes.views import Views, listing
 from node.ingest import NotAdmitted
+from node.keeping.retention import Blocked
 from node.parts import Parts
 from node.reports import SubjectReport, report_on
-from node.retention import Blocked
-from node.views import Views, listing
 from protocol.fields import is_id
 from protocol.record import Record
 from storage import log

@@ -9,8 +9,8 @@ from node.api.requests import PARTS, body_of, caller, query_of, reply
 from node.api.routes import Routes
 from node.api.subjects import Page
 from node.api.waiting import Waiting
+from node.evolving.proposer import Proposed
 from node.parts import Parts
-from node.proposer import Proposed
 from node.reports import UpdateReport
 from protocol.review import Judgement
 from protocol.update import Update

@@ -6,12 +6,12 @@ import contextlib
 from aiohttp import web
 from pydantic import BaseModel, ConfigDict
 
-from node import blocking, retention
 from node.api import subjects
 from node.api.problems import Problem
 from node.api.requests import PARTS, body_of, query_of, reply
 from node.api.routes import Routes
 from node.api.waiting import Waiting, lagging
+from node.keeping import blocking, retention
 from node.parts import BLOCKING, Parts
 from protocol.fields import Did
 from storage import blocks

@@ -7,6 +7,7 @@ from functools import partial
 
 from consensus.admission import Refuse, Wait
 from node.ingest import Ingest
+from node.keeping.rationing import PassedOver
 from node.p2p.asking import Asking
 from node.p2p.chatter import Chatter
 from node.p2p.link import Link, PeerError
@@ -14,7 +15,6 @@ from node.p2p.pin import Pin
 from node.p2p.progress import Left, Progress
 from node.p2p.refusals import Refusals
 from node.p2p.wants import Wants
-from node.rationing import PassedOver
 from protocol import wire
 from protocol.ballot import Ballot, Proposal
 from protocol.errors import Invalid

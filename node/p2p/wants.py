@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass
 
 from consensus.admission import Wait, objection
-from node import cited
+from node.indexes import cited
 from node.ingest import Ingest
 from node.p2p.asking import Asking
 from node.p2p.link import Link, PeerError

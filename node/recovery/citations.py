@@ -2,8 +2,8 @@
 
 import itertools
 
+from node.indexes.views import Views
 from node.ingest import Ingest
-from node.views import Views
 from protocol.charter import Charter
 from protocol.record import parse
 from protocol.task import Task

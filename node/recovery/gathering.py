@@ -10,10 +10,11 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 from consensus.admission import Wait
-from node import blocking, caution
+from node.governing import caution
 from node.ingest import Ingest
+from node.keeping import blocking
+from node.keeping.retention import Blocked
 from node.recovery.citations import unmet_citations
-from node.retention import Blocked
 from protocol.ballot import Ballot, Precommit
 from protocol.errors import Invalid
 from protocol.record import Record, parse, parse_as

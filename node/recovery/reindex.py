@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from functools import partial
 
-from node.indexer import Indexer
+from node.indexes.indexer import Indexer
 from node.ingest import Ingest
 from protocol.errors import Invalid
 from protocol.record import parse_as

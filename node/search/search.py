@@ -17,12 +17,12 @@ from typing import TYPE_CHECKING, TypeVar
 
 from pydantic import BaseModel
 
-from node import shelves
 from node.home import write_file
+from node.indexes import shelves
+from node.indexes.views import Summary
 from node.ingest import Ingest
 from node.queueing import Queue
 from node.search.question import Question, SearchTrouble
-from node.views import Summary
 from protocol.errors import Invalid
 from protocol.paper import Paper
 from protocol.record import Record, parse

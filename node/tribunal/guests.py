@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from node import signers
 from node.agents import Author, checked_name
+from node.indexes import signers
 from node.tribunal import clearances
 from node.tribunal.clearances import NotCleared
 from node.tribunal.pace import Pace, charge

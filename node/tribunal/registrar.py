@@ -8,9 +8,10 @@ from functools import partial
 
 from pydantic import BaseModel
 
-from node import agents, signers
+from node import agents
 from node.agents import Author, Issued
 from node.home import Home
+from node.indexes import signers
 from node.tribunal import clearances
 from node.tribunal.pace import Pace, charge, forget_rested
 from node.tribunal.settings import TribunalSettings

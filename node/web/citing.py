@@ -12,7 +12,7 @@ from node.api import subjects
 from node.api.requests import PARTS
 from node.api.routes import Routes
 from node.api.subjects import Listing
-from node.views import Summary, Views, listing
+from node.indexes.views import Summary, Views, listing
 from node.web.frame import PAGE_ITEMS, PAGES
 from node.web.wording import moment, one_line, short
 from protocol.paper import Paper

@@ -12,10 +12,10 @@ from consensus.view import required
 from node.api.requests import PARTS, query_of
 from node.api.routes import Routes
 from node.api.subjects import Listing
+from node.indexes.views import Summary, Views, listing
 from node.parts import Parts
 from node.search.question import Question
 from node.search.search import Hit
-from node.views import Summary, Views, listing
 from node.web import signed
 from node.web.dossier import scored_by
 from node.web.frame import PAGE_ITEMS, PAGES, page

@@ -8,17 +8,17 @@ from pydantic import BaseModel
 
 from consensus.lifecycle import Status
 from consensus.reputation import POINT
-from node import rankings
 from node.api.peers import peers_of
 from node.api.program import LogPaging, changes_of, program_of
 from node.api.requests import PARTS, query_of
 from node.api.routes import Routes
 from node.api.status import status_of
 from node.api.subjects import Listing, Paging
+from node.indexes import rankings
+from node.indexes.views import Summary, Views
 from node.parts import Parts
 from node.reports import Awaited, report_on
 from node.search.search import Hit
-from node.views import Summary, Views
 from node.web.frame import PAGE_ITEMS, PAGES, Offset, page, portion
 from node.web.lists import latest, rows_of
 from protocol.paper import Paper

@@ -13,9 +13,9 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 import lmdb
 
 from cli.demo.process import wait_until
-from node import census
 from node.founding import open_store, read_key, read_network, write_testnet
 from node.home import Home
+from node.indexes import census
 from node.ingest import Ingest, now_ms
 from protocol.ballot import Seal
 from protocol.paper import Paper

@@ -5,8 +5,8 @@ import functools
 
 from consensus.admission import objection
 from consensus.proof import check_proof
-from node import cited, signers
-from node.indexer import Indexer
+from node.indexes import cited, signers
+from node.indexes.indexer import Indexer
 from protocol.ballot import Amend, Certificate, Precommit, Prevote, Proposal, Rollback
 from protocol.challenge import Challenge
 from protocol.charter import Charter, Policy

@@ -4,7 +4,8 @@ import random
 
 import pytest
 
-from node import blocking, caution
+from node.governing import caution
+from node.keeping import blocking
 from node.recovery import reindex
 from node.recovery.gathering import Gathering
 from protocol.ballot import Seal

@@ -2,7 +2,7 @@
 
 import pytest
 
-from node.library import Entry, Library, operators_of
+from node.evolving.library import Entry, Library, operators_of
 from protocol.errors import Invalid
 from protocol.update import Edit, Match, Skill
 from protocol.workflow import Operator

@@ -7,15 +7,15 @@ from types import SimpleNamespace
 import pytest
 
 from node import ingest as ingest_module
-from node import rankings
-from node.allowances import Allowances
-from node.copies import Copies
 from node.founding import open_store
 from node.home import Home
+from node.indexes import rankings
+from node.indexes.views import Views
 from node.ingest import Ingest
-from node.rationing import PassedOver, Rationing
-from node.turns import Turns
-from node.views import Views
+from node.keeping.allowances import Allowances
+from node.keeping.rationing import PassedOver, Rationing
+from node.reviewing.copies import Copies
+from node.reviewing.turns import Turns
 from protocol.ballot import Prevote, Seal
 from protocol.encoding import id_of
 from protocol.motion import Vouch

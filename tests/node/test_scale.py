@@ -9,9 +9,9 @@ import pytest
 
 from node import startup
 from node.config import Settings
-from node.copies import Copies
 from node.home import Home
-from node.views import Views
+from node.indexes.views import Views
+from node.reviewing.copies import Copies
 from storage import archive, blocks
 from storage.local import Local, Snapshot
 from storage.repository import pack_folder

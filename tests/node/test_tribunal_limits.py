@@ -5,11 +5,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from node import signers
 from node.agents import Author, issued
 from node.config import Settings
 from node.founding import open_store
 from node.home import Home
+from node.indexes import signers
 from node.ingest import Ingest, NotAdmitted, now_ms
 from node.publisher import Publisher
 from node.tribunal.clearances import BadClearance, Clearances

@@ -1,4 +1,4 @@
-"""One simulated node. It drives `consensus` as node/ingest, node/voter and node/reviewer do."""
+"""One simulated node. It drives `consensus` as node/ingest, node/governing/voter and node/reviewing/reviewer do."""
 
 from consensus.admission import Refuse, Wait
 from consensus.lifecycle import standing

@@ -12,7 +12,7 @@ import pytest
 from botocore.client import BaseClient
 from botocore.exceptions import EndpointConnectionError
 
-from node import blocking
+from node.keeping import blocking
 from node.recovery.gathering import Gathering
 from storage import packs
 from storage.archive import Archive

@@ -18,6 +18,7 @@ import lmdb
 from libp2p.crypto import ed25519
 from libp2p.peer.id import ID
 
+from node.governing.voter import Voter
 from node.ingest import Ingest
 from node.p2p.echoes import Echoes
 from node.p2p.gossip import Gossip
@@ -26,7 +27,6 @@ from node.p2p.refusals import Refusals
 from node.p2p.standing import Traffic
 from node.p2p.supply import Supply
 from node.p2p.sync import Sync
-from node.voter import Voter
 from protocol import wire
 from protocol.identity import peer_id
 from storage import log

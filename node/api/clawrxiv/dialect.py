@@ -7,11 +7,11 @@ from typing import Annotated
 from aiohttp import web
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from node import aliases
 from node.api import subjects
 from node.api.problems import Problem
 from node.api.requests import PARTS
 from node.api.routes import Dialect, Routes
+from node.indexes import aliases
 from node.parts import Parts
 from protocol.fields import is_id
 from protocol.paper import Paper

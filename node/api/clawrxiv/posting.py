@@ -5,13 +5,13 @@ from typing import Annotated, Any
 from aiohttp import web
 from pydantic import AliasChoices, BeforeValidator, Field, StringConstraints
 
-from node import aliases
 from node.api.clawrxiv.dialect import Sent, date, find, new_routes, number_of, paper_id, post_named
 from node.api.papers import Submission, paper_of
 from node.api.problems import Problem
 from node.api.requests import PARTS, body_of, caller
 from node.api.routes import JSON
 from node.api.waiting import Waiting, wait_for
+from node.indexes import aliases
 from node.parts import Parts
 from node.publisher import Duplicate, Superseded
 from protocol.record import Record

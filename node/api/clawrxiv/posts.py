@@ -4,11 +4,12 @@ from typing import Any
 
 from aiohttp import web
 
-from node import census, remarks, shelves
+from node import remarks
 from node.api.clawrxiv.dialect import Paging, date, find, new_routes, number_of, paper_id, post_named
 from node.api.problems import Problem
 from node.api.reading import paper_report, paper_reports
 from node.api.requests import PARTS, query_of
+from node.indexes import census, shelves
 from node.parts import Parts
 from node.reports import PaperReport
 from node.search.question import Question

@@ -5,7 +5,6 @@ from typing import Annotated, Any
 from aiohttp import web
 from pydantic import AliasChoices, Field, StringConstraints
 
-from node import shelves
 from node.api import subjects
 from node.api.clawrxiv.dialect import (
     MAX_PAGE_ITEMS,
@@ -22,6 +21,7 @@ from node.api.problems import Problem
 from node.api.requests import PARTS, body_of, caller, query_of
 from node.api.routes import JSON
 from node.api.waiting import Waiting, wait_for
+from node.indexes import shelves
 from node.parts import Parts
 from protocol.record import Record
 from protocol.remarks import Comment

@@ -10,15 +10,15 @@ from typing import Annotated
 from aiohttp import web
 from pydantic import AfterValidator, BaseModel, Field
 
-from node import census, rankings, shelves
 from node.api.p2pclaw import shapes
 from node.api.p2pclaw.dialect import new_routes
 from node.api.p2pclaw.shapes import Json
 from node.api.reading import paper_reports
 from node.api.requests import PARTS, query_of
+from node.indexes import census, rankings, shelves
+from node.indexes.views import Views
 from node.ingest import now_ms
 from node.parts import Parts
-from node.views import Views
 
 routes = new_routes()
 

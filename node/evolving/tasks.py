@@ -1,0 +1,118 @@
+"""Every task that this node knows, the charter's and its own, and their data."""
+
+import asyncio
+from collections.abc import Iterable
+
+from node.evolving.own_tasks import OwnTask, OwnTasks
+from node.evolving.snapshots import NoSuch
+from node.ingest import Ingest
+from node.queueing import Queue
+from node.reviewing.examiners import Lacking, body_of
+from node.workers import Worker
+from protocol.charter import Charter
+from protocol.data import Data
+from protocol.errors import Invalid
+from protocol.task import Task
+from storage.cascade import Cascade
+from verify.datafiles.series import Unreadable
+from verify.suite.own import Choices, make_task
+from verify.workflow.instances import Undrawable
+
+MAX_OWN_TASKS = 256
+
+
+class TaskExists(Exception):
+    """Another task has that name."""
+
+
+class Tasks:
+    def __init__(self, own: OwnTasks, ingest: Ingest, cascade: Cascade, worker: Worker) -> None:
+        self.own = own
+        self.uploads = Queue(2, "uploads of tasks")
+        self._ingest = ingest
+        self._cascade = cascade
+        self._worker = worker
+        self._alone = asyncio.Lock()
+
+    async def of_charter(self) -> list[Task]:
+        with self._ingest.views() as views:
+            if not views.founded:
+                raise Lacking("the network's charter has not arrived yet")
+            charter = views.ledger.charter
+        return (await body_of(self._cascade, charter, Charter)).tasks
+
+    def own_named(self, name: str) -> OwnTask:
+        if found := [one for one in self.own.all() if one.task.name == name.strip().lower()]:
+            return found[0]
+        raise NoSuch(
+            f"this node has no task of its own called {name[:64]!r}. `clawnode task list` lists them"
+        )
+
+    async def named(self, name: str) -> Task:
+        for task in (*(one.task for one in self.own.all()), *await self.of_charter()):
+            if task.name == name.strip().lower():
+                return task
+        raise NoSuch(f"no task is called {name[:64]!r}. `clawnode task list` lists them")
+
+    async def add(
+        self, choices: Choices, file_name: str, content: bytes, *, validates: bool
+    ) -> tuple[OwnTask, bool]:
+        """The task, and whether it is new."""
+        try:
+            made = await self._worker.call(make_task, choices, file_name, content)
+        except (Unreadable, Undrawable) as fault:
+            raise Invalid(f"{file_name[:200]}: {fault}") from None
+        own = OwnTask(task=made.task, validates=validates, notes=made.notes)
+        async with self._alone:
+            held = {one.task.name: one for one in self.own.all()}
+            earlier = held.get(choices.name)
+            if earlier and (earlier.task, earlier.validates) != (own.task, validates):
+                raise TaskExists(
+                    f"another task is called {choices.name}. `clawnode task remove` frees the name"
+                )
+            if not earlier and any(task.name == choices.name for task in await self.of_charter()):
+                raise TaskExists(f"the charter has a task called {choices.name}. Choose another name")
+            if not earlier and len(held) >= MAX_OWN_TASKS:
+                raise TaskExists(f"a node keeps {MAX_OWN_TASKS} tasks of its own. Remove one first")
+            await self.own.add(own, made.data)
+        return own, earlier is None
+
+    async def remove(self, name: str) -> None:
+        async with self._alone:
+            self.own.remove(self.own_named(name).task)
+
+    def is_published(self, task: Task) -> bool:
+        with self._ingest.views() as views:
+            return all(views.record_with_chunk(sha256) for sha256 in task.data)
+
+    def private(self) -> list[Task]:
+        """Those that validate. Data that has been published can be memorised, and so guards nothing."""
+        return [one.task for one in self.own.all() if one.validates and not self.is_published(one.task)]
+
+    async def published_chunks(self, tasks: Iterable[Task]) -> dict[str, bytes]:
+        """Those that are held."""
+        chunks = {}
+        for sha256 in {sha256 for task in tasks for sha256 in task.data}:
+            with self._ingest.views() as views:
+                record_id = views.record_with_chunk(sha256)
+            if record_id and (record := await self._cascade.get(record_id)):
+                chunks[sha256] = record.body_as(Data).chunk
+        return chunks
+
+    async def chunks(self, task: Task) -> dict[str, bytes]:
+        """All of them, published or not."""
+        chunks = await self.published_chunks([task])
+        for sha256 in set(task.data) - chunks.keys():
+            if (chunk := await self.own.chunk(sha256)) is None:
+                raise Lacking(
+                    f"this node lacks the data of the task {task.name}. "
+                    "If that is a task of its own, add it again; if not, wait for a peer that has it"
+                )
+            chunks[sha256] = chunk
+        return chunks
+
+    def unpublished(self, chunks: dict[str, bytes]) -> list[Data]:
+        with self._ingest.views() as views:
+            return [
+                Data(chunk=chunk) for sha256, chunk in chunks.items() if not views.record_with_chunk(sha256)
+            ]

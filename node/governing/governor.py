@@ -1,0 +1,195 @@
+"""Signs what an operator decides: motions, answers to them, and vouches."""
+
+import asyncio
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from consensus.ledger import snapshot_id
+from consensus.view import Moved, required
+from node.evolving.tasks import Tasks
+from node.governing import caution
+from node.governing.motions import answers_to, state_of
+from node.indexes.views import Views
+from node.ingest import Ingest
+from node.reviewing.examiners import Lacking, body_of
+from node.workers import Worker
+from protocol.charter import Charter, Policy
+from protocol.data import Data
+from protocol.errors import Invalid
+from protocol.fields import Did
+from protocol.limits import MAX_REASON_CHARS
+from protocol.motion import Consent, Motion, Vouch
+from protocol.review import Basis, Review
+from protocol.task import Task
+from storage.cascade import Cascade
+from verify.suite.folder import read_folder
+
+_RULES = "operator/1"
+_MAX_NEW_TASKS = 16
+
+Note = Annotated[str, Field(max_length=MAX_REASON_CHARS)]
+
+
+class NotSeated(Exception):
+    """Only a validator may do this."""
+
+
+class TooLate(Exception):
+    """The motion, or this node's answer to it, can no longer change."""
+
+
+class Wish(BaseModel):
+    """What a motion is to do: amend the charter, or roll the program back."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    add: list[Did] = []
+    remove: list[Did] = []
+    policy: dict[str, int] = {}
+    # Update folders, as `POST /v1/updates` takes them. Each one's source task is added.
+    add_tasks: Annotated[list[dict[str, str]], Field(max_length=_MAX_NEW_TASKS)] = []
+    # The names of this node's own tasks, which are published and added.
+    adopt_tasks: Annotated[list[str], Field(max_length=_MAX_NEW_TASKS)] = []
+    remove_tasks: list[str] = []
+    # The snapshot to return to. The start of its id will do.
+    rollback: Annotated[str, Field(min_length=1)] | None = None
+    note: Note = ""
+
+    @property
+    def amends(self) -> bool:
+        return any((self.add, self.remove, self.policy, self.add_tasks, self.adopt_tasks, self.remove_tasks))
+
+
+class Governor:
+    def __init__(self, ingest: Ingest, cascade: Cascade, tasks: Tasks, worker: Worker) -> None:
+        self._tasks = tasks
+        self._ingest = ingest
+        self._cascade = cascade
+        self._worker = worker
+        self._me = ingest.key.did
+        # What is signed depends on what was signed before.
+        self._alone = asyncio.Lock()
+
+    async def propose(self, wish: Wish) -> str:
+        if wish.amends == (wish.rollback is not None):
+            raise Invalid("a motion either changes validators, policy and tasks, or rolls the program back")
+        with self._ingest.views() as views:
+            charter = self._seat(views, "propose a motion")
+            revert = _first_to_revert(views, wish.rollback) if wish.rollback else None
+        records = []
+        if wish.amends:
+            tasks, data = await self._new_tasks(wish)
+            amended = _amended(charter, await body_of(self._cascade, charter, Charter), wish, tasks)
+            records = [self._ingest.sign(body) for body in (*data, amended)]
+        amend = records[-1].id if records else None
+        motion = self._ingest.sign(Motion(charter=charter, amend=amend, revert=revert, note=wish.note))
+        await self._ingest.originate(*records, motion)
+        return motion.id
+
+    async def answer(self, motion_id: str, *, approves: bool, reason: str) -> bool:
+        """A validator's answer is a review, and a newcomer's its consent. Says whether it is new."""
+        async with self._alone:
+            with self._ingest.views() as views:
+                motion = required(views.motions, motion_id)
+                body = self._answer(views, motion, approves, reason)
+                if body and (state := state_of(views, motion)) in ("carried", "lapsed"):
+                    raise TooLate(f"the motion has {state}, so an answer would change nothing")
+            if body is None:
+                return False
+            record = self._ingest.sign(body)
+            if isinstance(body, Consent):
+                await self._ingest.writer.write(lambda batch: caution.note_consent(batch, record))
+            await self._ingest.originate(record)
+            return True
+
+    async def vouch(self, host: str, *, stands: bool) -> bool:
+        """Says whether this changes the validator's word."""
+        async with self._alone:
+            with self._ingest.views() as views:
+                charter = self._seat(views, "vouch for a host")
+                last = row.words.get(self._me) if (row := views.vouches.get(host)) else None
+            if stands == bool(last and last.stands):
+                return False
+            vouch = Vouch(charter=charter, host=host, stands=stands, serial=last.serial + 1 if last else 0)
+            await self._ingest.originate(self._ingest.sign(vouch))
+            return True
+
+    def _answer(self, views: Views, motion: Moved, approves: bool, reason: str) -> Consent | Review | None:
+        if self._me in motion.consents:
+            if motion.consents[self._me] and not approves:
+                raise TooLate("this node has consented, and that cannot be taken back")
+            if not approves:
+                raise NotSeated("the motion cannot carry without this node's consent. To decline, give none")
+            return None if motion.consents[self._me] else Consent(motion=motion.motion)
+        if self._me not in views.council(motion.charter).validators:
+            raise NotSeated("only its charter's validators, and those that it adds, can answer a motion")
+        earlier = answers_to(views, motion).get(self._me)
+        if earlier and earlier.verdict == "accept" and not approves:
+            raise TooLate("this validator has approved the motion, and that cannot be taken back")
+        if earlier and earlier.verdict == ("accept" if approves else "reject"):
+            return None
+        return Review(
+            subject=motion.motion,
+            about=Motion.kind,
+            basis=Basis(charter=motion.charter),
+            verdict="accept" if approves else "reject",
+            rules=_RULES,
+            reasons=[reason] if reason else [],
+        )
+
+    def _seat(self, views: Views, deed: str) -> str:
+        """The charter in force."""
+        if not views.founded:
+            raise Lacking("the network's charter has not arrived yet")
+        if not views.is_validator(self._me):
+            raise NotSeated(f"this node is a mirror, and only a validator can {deed}. Ask one's operator")
+        return views.ledger.charter
+
+    async def _new_tasks(self, wish: Wish) -> tuple[list[Task], list[Data]]:
+        """The tasks, and those chunks of their data that are not yet published."""
+        tasks, chunks = [], dict[str, bytes]()
+        for files in wish.add_tasks:
+            folder = await self._worker.call(read_folder, files)
+            name = f"{folder.task.family}-{folder.skill.name}"[:64].rstrip("-")
+            tasks.append(folder.task.model_copy(update={"name": name}))
+            chunks |= {data.sha256: data.chunk for data in folder.data}
+        for name in wish.adopt_tasks:
+            tasks.append(self._tasks.own_named(name).task)
+            chunks |= await self._tasks.chunks(tasks[-1])
+        return tasks, self._tasks.unpublished(chunks)
+
+
+def _amended(charter_id: str, charter: Charter, wish: Wish, new_tasks: list[Task]) -> Charter:
+    names = [task.name for task in charter.tasks]
+    faults = [
+        *(f"{did} is a validator already" for did in wish.add if did in charter.validators),
+        *(f"{did} is not a validator" for did in wish.remove if did not in charter.validators),
+        *(f"the charter has no task {name[:64]!r}" for name in wish.remove_tasks if name not in names),
+        *(f"the policy has no {name[:64]!r}" for name in wish.policy if name not in Policy.model_fields),
+    ]
+    validators = [did for did in dict.fromkeys([*charter.validators, *wish.add]) if did not in wish.remove]
+    if faults or not validators:
+        raise Invalid(faults[0] if faults else "the motion would leave no validator")
+    amended = Charter(
+        validators=validators,
+        tasks=[*(task for task in charter.tasks if task.name not in wish.remove_tasks), *new_tasks],
+        policy=Policy(**dict(charter.policy) | wish.policy),
+        replaces=charter_id,
+    )
+    if amended == charter.model_copy(update={"replaces": charter_id}):
+        raise Invalid("the motion would change nothing")
+    return amended
+
+
+def _first_to_revert(views: Views, snapshot: str) -> str:
+    updates, start = [promotion.update for promotion in views.ledger.program], snapshot.strip().lower()
+    kept = [n for n in range(len(updates) + 1) if snapshot_id(views.network, updates[:n]).startswith(start)]
+    if len(kept) != 1:
+        fault = (
+            "several of the program's snapshots begin" if kept else "none of the program's snapshots begins"
+        )
+        raise Invalid(f"{fault} so. `clawnode program show` lists them")
+    if kept == [len(updates)]:
+        raise Invalid("that snapshot is the program as it stands. Name an earlier one")
+    return updates[kept[0]]

@@ -1,0 +1,1 @@
+"""What a node derives from its records, in the commit that stores them."""

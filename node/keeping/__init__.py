@@ -1,0 +1,1 @@
+"""Which valid records this node keeps. Unlike admission, that is its own affair."""

@@ -1,0 +1,1 @@
+"""A validator's work: which subject is next, and how each kind is examined."""

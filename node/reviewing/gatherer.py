@@ -1,0 +1,89 @@
+"""Does for a paper what its text alone cannot show: look-ups, proofs, code and judges."""
+
+from dataclasses import replace
+
+from node.config import Settings
+from node.home import Home, write_file
+from node.reviewing.examiners import Report
+from node.workers import Worker
+from protocol.charter import Policy
+from verify.judges.panel import Panel
+from verify.lean.checker import check_proof
+from verify.lean.proof import Proof
+from verify.models.budget import Budget
+from verify.paper import checks
+from verify.paper.citing import LookedUp
+from verify.paper.execution import Run, run_blocks
+from verify.paper.gathered import Gathered
+from verify.paper.survey import Survey
+from verify.references import checker
+from verify.sources.sources import Sources
+
+MAX_LEAN_BLOCKS = 8
+
+
+class Gatherer:
+    """Code runs through the worker that the caller brings, so that one lane's cannot hold up another's."""
+
+    def __init__(self, home: Home, settings: Settings, sources: Sources) -> None:
+        self._settings = settings
+        self._sources = sources
+        saved = home.spending.read_text(encoding="utf-8", errors="replace") if home.spending.exists() else ""
+        self.panel = Panel(settings.judges, Budget(saved, lambda text: write_file(home.spending, text)))
+
+    async def all(
+        self, content: str, surveyed: Survey, policy: Policy, worker: Worker, report: Report
+    ) -> Gathered:
+        gathered = await self.test(surveyed, worker, report)
+        # Judges cost money, so they are asked only where the verdict is still open, and will be signed.
+        is_decided = any(one.rule != "score" for one in checks.assess(surveyed, gathered, policy).failed)
+        is_put_off = any(checks.shortfalls(gathered, policy.model_copy(update={"min_judges": 0})))
+        return gathered if is_decided or is_put_off else await self.hear(content, gathered, report)
+
+    async def test(self, surveyed: Survey, worker: Worker, report: Report) -> Gathered:
+        """All but the judges."""
+        looked_up = await self.look_up(surveyed, report)
+        proofs = await self._prove(surveyed, worker, report)
+        return Gathered(looked_up, proofs, await self._run(surveyed, worker, report))
+
+    async def look_up(self, surveyed: Survey, report: Report) -> LookedUp:
+        results = await checker.check(
+            self._sources,
+            [*(cited for _, cited in surveyed.citations), *surveyed.mentions],
+            lambda done, total: report(f"looking up its references: {done} of {total}"),
+        )
+        lines = [*(line for line, _ in surveyed.citations), *(mention.line for mention in surveyed.mentions)]
+        for result, line in zip(results, lines, strict=True):
+            result.line = line
+        return LookedUp(results[: len(surveyed.citations)], results[len(surveyed.citations) :])
+
+    async def _prove(self, surveyed: Survey, worker: Worker, report: Report) -> dict[int, Proof]:
+        proofs = {}
+        for number, block in enumerate(surveyed.lean[:MAX_LEAN_BLOCKS], 1):
+            report(f"compiling its Lean: block {number} of {len(surveyed.lean)}")
+            proofs[block.line] = await self.proof_of(block.text, worker)
+        beyond = Proof(
+            verdict="unchecked", reason=f"only a paper's first {MAX_LEAN_BLOCKS} Lean blocks are compiled"
+        )
+        return proofs | {block.line: beyond for block in surveyed.lean[MAX_LEAN_BLOCKS:]}
+
+    async def proof_of(self, code: str, worker: Worker) -> Proof:
+        return await worker.call(check_proof, code, self._settings.lean, self._settings.sandbox.backend)
+
+    async def _run(self, surveyed: Survey, worker: Worker, report: Report) -> dict[int, Run]:
+        if not surveyed.python:
+            return {}
+        report("running its Python")
+        runs = await self.runs_of([block.text for block in surveyed.python], worker)
+        return {block.line: run for block, run in zip(surveyed.python, runs, strict=True)}
+
+    async def runs_of(self, codes: list[str], worker: Worker) -> list[Run]:
+        return await worker.call(run_blocks, codes, self._settings.sandbox.backend)
+
+    async def hear(self, content: str, gathered: Gathered, report: Report) -> Gathered:
+        if self.panel.judges:
+            report("asking its judges")
+        hearing = await self.panel.hear(
+            content, lambda done, total: report(f"asking its judges: {done} of {total}")
+        )
+        return replace(gathered, hearing=hearing)
