@@ -52,3 +52,8 @@ def served():
     """Databases for a whole module."""
     with Databases() as serving:
         yield serving
+
+
+def pytest_collection_modifyitems(items):
+    """The files of whole networks take longest. Begun last, one would run alone while a core stood idle."""
+    items.sort(key=lambda item: (item.path.parent.name != "e2e", item.path.parent.name != "node"))

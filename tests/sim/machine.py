@@ -1,4 +1,4 @@
-"""One simulated node. It drives `consensus` as node/ingest, node/governing/voter and node/reviewing/reviewer do."""
+"""One simulated node. It drives `consensus` as a daemon's ingest, voter and reviewer do."""
 
 from consensus.admission import Refuse, Wait
 from consensus.lifecycle import standing
