@@ -7,7 +7,7 @@ import os
 import signal
 import threading
 from collections.abc import Callable
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from typing import Any, TypeVar
 
 from node import tuning
@@ -41,6 +41,8 @@ class Worker:
         self._name = name
         self._idle_s = idle_s
         self._calls = 0
+        # A call goes on after its caller has stopped waiting.
+        self._unfinished: set[Future[Any]] = set()
         self._retiring: asyncio.TimerHandle | None = None
         self._niceness = niceness
         self._pool: ProcessPoolExecutor | None = None
@@ -50,20 +52,31 @@ class Worker:
             # Not forked: the daemon has threads, an open store and the node's key.
             context = multiprocessing.get_context("spawn")
             self._pool = ProcessPoolExecutor(1, context, initializer=_begin, initargs=(self._niceness,))
-        loop, pool = asyncio.get_running_loop(), self._pool
+        pool = self._pool
         self._calls += 1
         if self._retiring:
             self._retiring.cancel()
         try:
-            return await loop.run_in_executor(pool, function, *arguments)
+            self._unfinished.add(future := pool.submit(function, *arguments))
+            future.add_done_callback(self._unfinished.discard)
+            return await asyncio.wrap_future(future)
         except BrokenExecutor:
             if self._pool is pool:
                 self.stop()
             raise WorkerLost(f"the {self._name} worker died") from None
         finally:
             self._calls -= 1
-            if self._idle_s is not None and not self._calls:
-                self._retiring = loop.call_later(self._idle_s, self.stop)
+            self._retire_later()
+
+    def _retire_later(self) -> None:
+        if self._idle_s is not None and not self._calls:
+            self._retiring = asyncio.get_running_loop().call_later(self._idle_s, self._retire)
+
+    def _retire(self) -> None:
+        if self._unfinished:
+            self._retire_later()
+        else:
+            self.stop()
 
     def stop(self) -> None:
         if self._pool is not None:
