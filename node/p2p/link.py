@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, TypeVar
 
 from node import tuning
@@ -41,6 +41,15 @@ _SLICE_S = 0.02
 
 class PeerError(Exception):
     """A peer could not be reached, or did not answer."""
+
+
+@cache
+def _import_bridge() -> type["Bridge"]:
+    """Only once: at a restart, `importing` would put the dead host beyond the collector's reach."""
+    with tuning.importing():
+        from node.p2p.bridge import Bridge
+
+    return Bridge
 
 
 class Link:
@@ -118,10 +127,7 @@ class Link:
         def serve(ended: asyncio.Event) -> None:
             try:
                 # The first HTTP answer does not wait for these imports.
-                with tuning.importing():
-                    from node.p2p.bridge import Bridge
-
-                bridge = Bridge(loop)
+                bridge = _import_bridge()(loop)
                 bridge.run(self._setup, handlers, self._traffic, partial(started, bridge))
             except BaseException:
                 logger.exception("libp2p failed")

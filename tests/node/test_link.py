@@ -112,9 +112,14 @@ async def test_calls_fail_when_the_thread_dies_and_a_time_out_outlives_it():
 
 
 async def test_a_host_that_fails_as_it_starts_is_started_again():
-    with mock.patch.object(host, "Pubsub", side_effect=[KeyError, mock.DEFAULT], wraps=host.Pubsub):
+    with (
+        mock.patch.object(host, "Pubsub", side_effect=[KeyError, mock.DEFAULT], wraps=host.Pubsub),
+        mock.patch("gc.freeze") as freeze,
+    ):
         async with Peer("a network").connected_to() as node:
             assert node.link.restarts == 1 and node.link.addresses
+    # A second time would keep the dead host from the collector for good.
+    assert freeze.call_count <= 1
 
 
 async def test_a_node_that_listens_nowhere_can_still_call():
