@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 from collections.abc import AsyncGenerator, Sequence
 from functools import partial
 
@@ -26,13 +27,17 @@ class Asking:
         """As many of the first ids as fit in one reply, and at least one. None where it has no good copy."""
         return await self._checked_all(peer, ids, _bodies(await self._ask(peer, ids)))
 
-    async def replies(self, peer: str, ids: Sequence[str]) -> AsyncGenerator[list[Record | None], None]:
-        """As `records`, until all are answered. The next reply travels while one is checked and stored."""
+    async def replies(
+        self, peer: str, ids: Sequence[str], for_s: float
+    ) -> AsyncGenerator[list[Record | None], None]:
+        """As `records`, until all are answered or `for_s` is over. One travels while the last is stored."""
+        until = time.monotonic() + for_s
         coming = asyncio.ensure_future(self._ask(peer, ids))
         try:
             while ids:
                 bodies = _bodies(await coming)
-                answered, ids = ids[: len(bodies)], ids[len(bodies) :]
+                answered = ids[: len(bodies)]
+                ids = ids[len(bodies) :] if time.monotonic() < until else []
                 if ids:
                     coming = asyncio.ensure_future(self._ask(peer, ids))
                     # So that the request leaves now.

@@ -31,7 +31,8 @@ _POLL_S = 2.0
 _MIN_GAP_S = 0.02
 # Peers take turns, so that a record is fetched only once. A slow one holds up the rest this long.
 _MAX_TURN_WAIT_S = 2.0
-_TURN_RECORDS = 512
+# After this a turn asks for no more. The rest would give up waiting, and fetch the same records.
+_TURN_S = 1.0
 # Of one batch. An honest log needs a second pass only for what a later record cites.
 _MAX_PASSES = 4
 _NOT_YET = (Wait, Full, PassedOver)
@@ -124,11 +125,11 @@ class Sync:
                         await turn.enter_async_context(self._turn)
                 if not (ids := self._lacking(ids)):
                     break
-                taken, ids = ids[:_TURN_RECORDS], ids[_TURN_RECORDS:]
-                replies = contextlib.aclosing(self._asking.replies(peer, taken))
+                replies = contextlib.aclosing(self._asking.replies(peer, ids, _TURN_S))
                 async for records in await turn.enter_async_context(replies):
                     unadmitted = await self._admit(peer, [record for record in records if record])
                     left = left.plus(unadmitted).plus(Left(stuck=records.count(None)))
+                    ids = ids[len(records) :]
         return left
 
     async def _admit(self, peer: str, records: list[Record]) -> Left:
