@@ -20,7 +20,7 @@ from protocol.motion import Vouch
 from protocol.record import Record, sign
 from storage import log
 from storage.local import Batch
-from storage.memory import Memory
+from storage.memory import Memory, reply_key
 from storage.room import Full, Room
 from storage.writer import Writer
 
@@ -87,6 +87,7 @@ class Ingest:
                 self.vouches += record.kind == Vouch.kind
             elif isinstance(outcome, Blocked):
                 self._memory.drop(record.id)
+                self._memory.drop(reply_key(record.id))
             elif isinstance(outcome, PassedOver):
                 self.passed_over = Tally(self.passed_over.count + 1, outcome.reason)
         return outcomes

@@ -2,7 +2,7 @@
 
 from node.p2p.link import Link
 from storage.local import Local
-from storage.memory import Memory
+from storage.memory import Memory, reply_key
 
 
 class Replies:
@@ -16,11 +16,14 @@ class Replies:
         return b"%d %d %d " % (*self._local.version(), self._link.changes)
 
     def get(self, paper: str) -> bytes | None:
-        held, stamp = self._memory.get(f"reply/{paper}"), self.stamp()
+        held, stamp = self._memory.get(reply_key(paper)), self.stamp()
         return held[len(stamp) :] if isinstance(held, bytes) and held.startswith(stamp) else None
 
     def put(self, paper: str, stamp: bytes, body: bytes) -> None:
-        if self._memory.get(key := f"reply/{paper}") is None:
+        # The paper may have been blocked while its report was made.
+        if stamp != self.stamp():
+            return
+        if self._memory.get(key := reply_key(paper)) is None:
             # The parsed record is four times as large, and is worth its room only if replies go stale.
             self._memory.drop(paper)
         self._memory.put(key, stamp + body)

@@ -89,7 +89,9 @@ class Local:
 
     def version(self) -> tuple[int, int]:
         """It changes the moment that a commit can be seen. A compact copy counts its commits afresh."""
-        return self._compactions, self._env.info()["last_txnid"]
+        # The environment's `last_txnid` rises earlier, while the commit's last write is being synced.
+        with self._env.begin() as txn:
+            return self._compactions, txn.id()
 
     def clear_views(self) -> None:
         try:

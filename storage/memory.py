@@ -1,4 +1,4 @@
-"""The memory tier: the records used last, up to a number of bytes."""
+"""The memory tier: the records used last, and replies about them, up to a number of bytes."""
 
 import zlib
 from collections import OrderedDict
@@ -8,6 +8,10 @@ from protocol.record import Record
 # Parsed, a record also holds its text as a string of up to two bytes a character, and that string's UTF-8.
 _PARSED_FACTOR = 4
 _OVERHEAD_BYTES = {bytes: 256, Record: 2048}
+
+
+def reply_key(record_id: str) -> str:
+    return f"reply/{record_id}"
 
 
 def _weight(held: Record | bytes) -> int:
