@@ -16,7 +16,6 @@ from node.api.requests import PARTS, body_of, caller, reply
 from node.api.routes import JSON, Routes
 from node.parts import Parts
 from node.reviewing.examiners import Report
-from protocol.errors import TooLarge
 from protocol.limits import MAX_RECORD_BYTES
 from protocol.paper import Paper
 from protocol.record import Record
@@ -136,10 +135,6 @@ async def _check(request: web.Request, earlier: Record | None) -> web.StreamResp
 def dry_run_of(
     parts: Parts, author: Author, paper: Paper
 ) -> Callable[[Report], Coroutine[Any, Any, _Checked]]:
-    """Refuses at once what is too large, before any answer has begun."""
-    if (size := len(paper.content.encode())) > MAX_RECORD_BYTES:
-        raise TooLarge(f"oversized: the paper has {size:,} bytes, and the limit is {MAX_RECORD_BYTES:,}")
-
     async def run(report: Report) -> _Checked:
         return _shown(*await parts.dry_runs.paper(author, paper, report))
 

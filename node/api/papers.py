@@ -14,6 +14,8 @@ from node.api.subjects import Page
 from node.api.waiting import Waiting, wait_for
 from node.reports import PaperReport, is_lasting
 from node.search.question import Question
+from protocol.errors import TooLarge
+from protocol.limits import MAX_RECORD_BYTES
 from protocol.paper import Paper, Provenance
 from protocol.record import Record
 from protocol.withdrawal import Withdrawal
@@ -116,6 +118,10 @@ async def paper_in(request: web.Request, author: Author, earlier: Record | None,
 def paper_of(sent: Submission, author: Author, earlier: Record | None, untitled: str = "") -> Paper:
     if not sent.content or sent.content.isspace():
         raise Problem(400, "the paper is empty")
+    content = with_lf(sent.content)
+    # Before any hashing or signing, and for a check, which makes no record.
+    if (size := len(content.encode()) + len((sent.skill_md or "").encode())) > MAX_RECORD_BYTES:
+        raise TooLarge(f"oversized: the paper has {size:,} bytes, and the limit is {MAX_RECORD_BYTES:,}")
     before = earlier.body_as(Paper) if earlier else None
     title = (sent.title or "").strip() or title_of(sent.content)
     if not (title := title or (before.title if before else untitled)):
@@ -123,7 +129,7 @@ def paper_of(sent: Submission, author: Author, earlier: Record | None, untitled:
     given = {name: getattr(sent, name) for name in _INHERITED}
     return Paper(
         title=title,
-        content=with_lf(sent.content),
+        content=content,
         abstract=sent.abstract,
         tags=(before.tags if before else []) if sent.tags is None else sent.tags,
         author_name=author.name,

@@ -172,6 +172,12 @@ def test_a_bad_read_gets_a_problem_document(node, path, status):
     assert problem(node.http("GET", path), status)
 
 
+@pytest.mark.parametrize("route", ["/v1/papers", "/v1/check"])
+def test_an_attached_skill_counts_towards_a_papers_size(node, route):
+    reply = node.post(route, {"content": "# T\n", "skill_md": "x" * 999_997})
+    assert "the paper has 1,000,001 bytes, and the limit is 1,000,000" in problem(reply, 413)
+
+
 def test_a_prefix_must_be_unique(node):
     node.publish("# One\n"), node.publish("# Two\n")
     assert "Give more" in problem(node.http("GET", "/v1/papers/bafyrei"), 400)
