@@ -22,6 +22,8 @@ TIMEOUT_S = 3600
 # A command may follow `clawnode run &` at once.
 START_WAIT_S = 3.0
 _PAGE_ITEMS = 500
+# aiohttp refuses a longer one itself, and not with a problem document.
+_MAX_TARGET_BYTES = 8190
 
 
 class Refused(Failure):
@@ -54,7 +56,13 @@ def encoded(body: object) -> bytes:
 def target_of(path: Sequence[str], query: Mapping[str, object]) -> str:
     given = {name: value for name, value in query.items() if value is not None}
     parts = (quote(part, safe="", errors="replace") for part in path)
-    return f"/v1/{'/'.join(parts)}?{urlencode(given, errors='replace')}"
+    target = f"/v1/{'/'.join(parts)}?{urlencode(given, errors='replace')}"
+    if len(target) > _MAX_TARGET_BYTES:
+        raise Failure(
+            f"that is too long to ask: it makes an address of {len(target):,} bytes, "
+            f"and the limit is {_MAX_TARGET_BYTES:,}"
+        )
+    return target
 
 
 def bearer(token: str) -> dict[str, str]:

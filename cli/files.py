@@ -1,5 +1,6 @@
 """Reads and writes a user's files."""
 
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -7,7 +8,7 @@ from cli.output import Failure
 from storage.disk import replacing
 
 _UPDATE_SUFFIXES = {".md", ".py", ".toml", ".csv", ".tsv"}
-_MAX_UPDATE_FILE_BYTES = 7 * 1024 * 1024
+MAX_UPDATE_FILE_BYTES = 7 * 1024 * 1024
 
 
 def read_bytes(path: Path, max_bytes: int) -> bytes:
@@ -16,8 +17,16 @@ def read_bytes(path: Path, max_bytes: int) -> bytes:
             content = file.read(max_bytes + 1)
     except OSError as error:
         raise Failure(f"{path}: {error.strerror}") from None
+    return _within(content, max_bytes, str(path))
+
+
+def read_stdin(max_bytes: int) -> bytes:
+    return _within(sys.stdin.buffer.read(max_bytes + 1), max_bytes, "standard input")
+
+
+def _within(content: bytes, max_bytes: int, place: str) -> bytes:
     if len(content) > max_bytes:
-        raise Failure(f"{path}: it is larger than the limit of {max_bytes:,} bytes")
+        raise Failure(f"{place}: it is larger than the limit of {max_bytes:,} bytes")
     return content
 
 
@@ -49,7 +58,7 @@ def read_update_folder(folder: Path) -> dict[str, str]:
     if not folder.is_dir():
         raise Failure(f"{folder} is not a folder. `clawnode skill new` writes one")
     return {
-        file.name: read_text(file, _MAX_UPDATE_FILE_BYTES)
+        file.name: read_text(file, MAX_UPDATE_FILE_BYTES)
         for file in sorted(folder.iterdir())
         if file.suffix.lower() in _UPDATE_SUFFIXES and not file.name.startswith(".") and file.is_file()
     }

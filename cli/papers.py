@@ -11,6 +11,8 @@ from protocol.limits import MAX_RECORD_BYTES, MAX_TITLE_CHARS
 from verify.paper.title import title_of, with_lf
 
 MARKDOWN = {".md", ".markdown", ".mdown", ".mkd"}
+# CRLF line ends shrink on the way in, so the node has the last word on size.
+_MAX_MARKDOWN_BYTES = 2 * MAX_RECORD_BYTES
 _MAX_JSON_BYTES = 64 * 2**20
 
 # A backup file begins: `# title`, lines of `**Name:** value` with the id first, and a rule.
@@ -37,8 +39,9 @@ def papers_in(file: Path) -> list[Submission]:
     if file.exists() and suffix not in {*MARKDOWN, ".txt", ""}:
         kind = "it is a PDF" if suffix == ".pdf" else f"it is a {suffix} file"
         raise Failure(f"{file}: {kind}, and only Markdown can be published. Convert it, and name it .md")
-    # CRLF line ends shrink on the way in, so the node has the last word on size.
-    text = with_lf(read_text(file, 2 * MAX_RECORD_BYTES))
+    if file.is_file() and (size := file.stat().st_size) > _MAX_MARKDOWN_BYTES:
+        raise Failure(f"{file}: it has {size:,} bytes, and the limit for a paper is {MAX_RECORD_BYTES:,}")
+    text = with_lf(read_text(file, _MAX_MARKDOWN_BYTES))
     if not text.strip():
         raise Failure(f"{file}: it is empty")
     return [_from_p2pclaw(text) or {"title": title_of(text), "content": text}]

@@ -1,5 +1,4 @@
 import json
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -7,7 +6,7 @@ import typer
 
 from cli.client import Client
 from cli.commands.task import TaskName, say_task
-from cli.files import read_text
+from cli.files import read_stdin, read_text
 from cli.output import AgentToken, AsJson, Failure, date, inline, say, say_json, say_table
 
 group = typer.Typer(
@@ -105,7 +104,7 @@ def _act_of(action: str, names: list[str]) -> dict[str, Any]:
         raise typer.BadParameter(f"the action is {_ACTIONS}, or a JSON file")
     try:
         body = json.loads(
-            sys.stdin.read(_MAX_ACT_BYTES) if action == "-" else read_text(Path(action), _MAX_ACT_BYTES)
+            read_stdin(_MAX_ACT_BYTES) if action == "-" else read_text(Path(action), _MAX_ACT_BYTES)
         )
     except (ValueError, RecursionError) as error:
         raise Failure(f"{action}: it is not JSON: {error}") from None

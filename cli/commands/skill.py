@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 import typer
 
 from cli.client import Client
-from cli.files import read_text
+from cli.files import MAX_UPDATE_FILE_BYTES, read_text
 from cli.output import AsJson, Failure, inline, say, short
 from cli.searching import Family, Words, say_found
 from protocol.limits import MAX_WINDOW_SAMPLES
@@ -48,9 +48,10 @@ def new(
 
     if folder.exists() and any(folder.iterdir()):
         raise Failure(f"{folder} is not empty. Choose a new folder")
+    table = read_text(source, _MAX_TABLE_BYTES)
     try:
         files = new_folder(
-            folder.resolve().name, family, read_text(source, _MAX_TABLE_BYTES), column, period, horizon
+            folder.resolve().name, family, table, column, period, horizon, MAX_UPDATE_FILE_BYTES
         )
     except (Unreadable, BadFolder) as error:
         raise Failure(f"{source}: {str(error).removeprefix('source.csv: ')}") from None

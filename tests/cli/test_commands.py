@@ -3,8 +3,10 @@ import subprocess
 import sys
 
 import pytest
+from typer.testing import CliRunner
 
 from cli.demo.process import wait_until
+from cli.main import app
 from tests.support.samples import paper_text
 from verify.suite.starter import SERIES
 
@@ -31,6 +33,22 @@ def test_wrong_usage_exits_2_and_a_no_exits_1(node):
     result = node.cli("show", "bafyreizzzz")
     assert (result.returncode, result.stdout, "Traceback" in result.stderr) == (1, "", False)
     assert "`clawnode list`" in result.stderr
+
+
+def test_a_query_too_long_for_an_address_is_told_the_limit(node):
+    assert "the limit is 8,190" in node.in_process("search", "語" * 1000, status=1)
+
+
+def test_an_act_too_large_for_standard_input_is_refused_and_not_cut():
+    result = CliRunner().invoke(app, ["canvas", "act", "last", "-"], input="{}".ljust(512 * 1024 + 1))
+    assert "the limit of 524,288 bytes" in str(result.exception)
+
+
+def test_skill_new_writes_no_folder_that_is_too_large_to_propose(node, tmp_path):
+    (table := tmp_path / "table.csv").write_text("x,y\n" + "1,2\n" * (7 * 2**18))
+    options = ["--family", "regression", "--source", table, "--column", "y"]
+    assert "the limit is 7,340,032" in node.in_process("skill", "new", tmp_path / "new", *options, status=1)
+    assert not (tmp_path / "new").exists()
 
 
 def test_a_home_after_the_command_is_told_its_place(node, tmp_path):

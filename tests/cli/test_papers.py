@@ -72,7 +72,7 @@ def test_a_clawrxiv_record_states_its_origin(tmp_path, wrap):
         ("a.md", b"%PDF-1.7", "it is a PDF"),
         ("a.md", "\ufeff \r\n", "it is empty"),
         ("a.md", "# Über".encode("utf-16"), "not UTF-8"),
-        ("a.md", "x" * 2_000_001, "larger than the limit"),
+        ("a.md", "x" * 2_000_001, "the limit for a paper is 1,000,000"),
         ("a.json", "{", "not JSON"),
         ("a.json", "[" * 100_000, "not JSON"),
         ("a.json", '{"posts": [{"title": "Listed, without its content"}]}', "needs a title and content"),

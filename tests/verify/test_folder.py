@@ -117,6 +117,11 @@ def test_a_period_that_the_history_cannot_show_is_refused(period):
         new_folder("a", "forecast", nile.text, nile.column, period)
 
 
+def test_a_long_description_is_told_its_limit_and_nothing_of_names():
+    with pytest.raises(BadFolder, match=r"description: .* at most 1024 characters$"):
+        read_folder(folder() | {"SKILL.md": f"---\nname: a\ndescription: {'x' * 1025}\n---\n"})
+
+
 def test_an_operator_can_be_tried_inside_its_folder(tmp_path):
     (tmp_path / "operator.py").write_text(folder()["operator.py"])
     trial = "import runpy; print(runpy.run_path('operator.py')['run']([1.0, 2.0, 3.0], 2, None))"

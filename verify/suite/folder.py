@@ -146,9 +146,7 @@ def _front_matter(text: str) -> tuple[_FrontMatter, str]:
     try:
         return _FrontMatter.model_validate(read_yaml(parts[1])), text[parts.end() :].strip()
     except ValidationError as error:
-        raise BadFolder(
-            f"SKILL.md: {explain(error)}. A name is lower-case letters, digits and single hyphens"
-        ) from None
+        raise BadFolder(f"SKILL.md: {explain(error)}") from None
     except ValueError as error:
         raise BadFolder(f"SKILL.md: its front matter is not YAML: {error}") from None
 
@@ -171,6 +169,7 @@ def new_folder(
     column: str,
     period: float | None = None,
     horizon: int | None = None,
+    max_source_bytes: int | None = None,
 ) -> dict[str, str]:
     """The files of a folder that can be proposed as it is. Raises Unreadable or BadFolder."""
     family = FAMILIES[family_name]
@@ -182,6 +181,10 @@ def new_folder(
         )
     else:
         settings = '# features = ["one column", "another"]\n'
+    if max_source_bytes is not None and (size := len(source.encode())) > max_source_bytes:
+        raise BadFolder(
+            f"it makes a source.csv of {size:,} bytes, and the limit is {max_source_bytes:,}. Keep fewer rows"
+        )
     if family is FORECAST:
         if period is not None and not (math.isfinite(period) and period >= 1):
             raise BadFolder("the period is a number of samples, and at least 1")
