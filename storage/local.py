@@ -155,6 +155,8 @@ class Snapshot:
 
     def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
         self._txn.abort()
+        # It keeps one of LMDB's 126 places for readers until it is freed, and a caller's variable may last.
+        del self._txn
 
     def get(self, space: Space, key: str) -> bytes | None:
         try:

@@ -164,3 +164,12 @@ def test_memory_drops_the_least_recently_used_to_stay_within_its_bytes():
     memory.put("d", parsed)
     assert [memory.get(name) for name in "acd"] == [None, b"c" * 10_000, parsed]
     assert memory.used_bytes <= 35_000
+
+
+def test_a_closed_snapshot_that_is_still_referred_to_takes_no_readers_place(tmp_path):
+    local, kept = Local(tmp_path / "store"), []
+    for _ in range(300):
+        with local.snapshot() as snapshot:
+            assert dict(snapshot.scan("state", "format"))
+        kept.append(snapshot)
+    local.close()
