@@ -26,12 +26,17 @@ def importing() -> Iterator[None]:
 
 def before_imports() -> None:
     sys.setswitchinterval(_THREAD_SWITCH_S)
-    _return_large_blocks()
-    build_models_on_use()
+    for_any_process()
     _leave_out_libp2ps_front_module()
 
 
-def build_models_on_use() -> None:
+def for_any_process() -> None:
+    """A worker too."""
+    _return_large_blocks()
+    _build_models_on_use()
+
+
+def _build_models_on_use() -> None:
     """Building every validator would take a quarter of the start, and a process uses few of them."""
     import pydantic
 
@@ -48,7 +53,7 @@ def _return_large_blocks() -> None:
     """Left alone, glibc keeps any block up to the size of the largest yet freed, in its thread's arena.
 
     Each commit of the search index starts new threads, so every arena would come to hold a writer's buffers:
-    130 MB on two cores.
+    130 MB on two cores. The git worker would keep those of its largest merge.
     """
     if sys.platform == "linux":
         # musl has no mallopt, and no need of it.

@@ -21,7 +21,7 @@ class WorkerLost(OSError):
 
 def _begin(niceness: int) -> None:
     os.nice(niceness)
-    tuning.build_models_on_use()
+    tuning.for_any_process()
     # Ctrl-C reaches the whole process group, and it is for the daemon to stop its workers.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
