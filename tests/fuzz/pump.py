@@ -5,6 +5,7 @@ python -m tests.fuzz.pump NAME FOLDER SECONDS
 
 import hashlib
 import importlib
+import itertools
 import random
 import signal
 import sys
@@ -15,8 +16,8 @@ from tests.fuzz.material import as_bytes
 
 _FIRST_BYTES = 8192
 _STEP = 8
-# Eight times the input may take this many times as long. A square would take 64.
-_MAX_GROWTH = 24
+# For each of two doublings, as a check that begins at some size makes one step. A square would take 4.
+_MAX_GROWTH = 2.9
 # Less than this is noise.
 _MIN_S = 0.1
 _MAX_S = 3
@@ -78,10 +79,10 @@ def _fault(harness, words, data, seed):
         except Exception as error:
             return "crash", f"{error!r:.200}", grown
         if spent > _MIN_S:
-            small = _grown(harness, words, data, seed, size // _STEP)
-            before, spent = _cpu_s(harness.target, small), _cpu_s(harness.target, grown)
-            if spent > _MAX_GROWTH * before or spent >= _MAX_S:
-                return "growth", f"{before:.3f} s, and {spent:.3f} s at {size:,} bytes", grown
+            smaller = [_grown(harness, words, data, seed, size // part) for part in (4, 2)]
+            times = [_cpu_s(harness.target, one) for one in (*smaller, grown)]
+            if times[-1] >= _MAX_S or all(b > _MAX_GROWTH * a for a, b in itertools.pairwise(times)):
+                return "growth", f"{times[0]:.3f} s, and {times[-1]:.3f} s at {size:,} bytes", grown
             return None
         # A square that is this small here is still small at the next size, and is looked at there.
         if before and spent < _STEP * before and spent > _MIN_S / 10:
