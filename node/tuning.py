@@ -53,7 +53,7 @@ def _return_large_blocks() -> None:
     """Left alone, glibc keeps any block up to the size of the largest yet freed, in its thread's arena.
 
     Each commit of the search index starts new threads, so every arena would come to hold a writer's buffers:
-    130 MB on two cores. The git worker would keep those of its largest merge.
+    130 MB on two cores.
     """
     if sys.platform == "linux":
         # musl has no mallopt, and no need of it.

@@ -43,7 +43,8 @@ MEMORY_TIER_MB = 4
 # Times are shares of the whole run. Nodes 0 to 3 are validators, and node 4 is the mirror.
 EARLY, LATE = (0.25, 0.4), (0.85, 1.0)
 OUTAGE = (0.45, 0.6)
-UPDATES = {0.02: "linear-fill", 0.15: "seasonal-adjustment", 0.49: "scale-to-predict", 0.7: "discriminant"}
+# Those on tables come first: they are the largest, and set the gate's worker's size before the early window.
+UPDATES = {0.02: "discriminant", 0.12: "scale-to-predict", 0.49: "linear-fill", 0.7: "seasonal-adjustment"}
 # Killing two leaves no quorum.
 KILLS = {0.1: [3], 0.2: [2], 0.3: [3], 0.42: [2], 0.5: [3], 0.57: [2], 0.66: [2, 3], 0.78: [3], 0.9: [2]}
 
