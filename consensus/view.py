@@ -171,7 +171,7 @@ def voters(votes: dict[str, list[str]]) -> set[str]:
     return {signer for signers in votes.values() for signer in signers}
 
 
-class _Opened(Generic[R]):
+class Opened(Generic[R]):
     """A table that is opened on first use. A node makes a view for each request, and reads few of them."""
 
     def __init__(self, name: str, model: type[R]) -> None:
@@ -189,21 +189,21 @@ class _Opened(Generic[R]):
 class View:
     """One network's state, as a function of the records folded into it."""
 
-    ledgers = _Opened("ledger", Ledger)
+    ledgers = Opened("ledger", Ledger)
     # Of the charters that are or were in force, and of those that were only ever proposed.
-    seats = _Opened("seats", Seats)
-    drafts = _Opened("draft", Seats)
-    motions = _Opened("motion", Moved)
-    carried = _Opened("carried", Carried)
-    vouches = _Opened("vouched", Vouched)
-    outside = _Opened("outside", Outside)
-    double_votes = _Opened("double", DoubleVote)
-    dossiers = _Opened("dossier", Dossier)
-    withdrawals = _Opened("withdrawn", Withdrawn)
-    contenders = _Opened("contender", Contender)
-    unsealed = _Opened("unsealed", Certificate)
-    heights = _Opened("height", Height)
-    proposed = _Opened("proposed", Proposed)
+    seats = Opened("seats", Seats)
+    drafts = Opened("draft", Seats)
+    motions = Opened("motion", Moved)
+    carried = Opened("carried", Carried)
+    vouches = Opened("vouched", Vouched)
+    outside = Opened("outside", Outside)
+    double_votes = Opened("double", DoubleVote)
+    dossiers = Opened("dossier", Dossier)
+    withdrawals = Opened("withdrawn", Withdrawn)
+    contenders = Opened("contender", Contender)
+    unsealed = Opened("unsealed", Certificate)
+    heights = Opened("height", Height)
+    proposed = Opened("proposed", Proposed)
 
     def __init__(self, network: str, table: Callable[[str, type[Any]], Table[Any]]) -> None:
         self.network = network

@@ -24,7 +24,9 @@ def within(now, then):
 @pytest.fixture(params=[1])
 def expected(request, tmp_path):
     with tarfile.open(Path(__file__).with_name(f"format-{request.param}.tar.xz")) as tar:
-        tar.extractall(tmp_path, filter="data")
+        # Debian 12's Python has no filters.
+        tar.extraction_filter = getattr(tarfile, "data_filter", None)
+        tar.extractall(tmp_path)
     return json.loads((tmp_path / "expected.json").read_text())
 
 

@@ -29,9 +29,11 @@ def node(shared_daemons):
 
 @pytest.fixture(scope="module")
 def ids(node):
-    return {
+    published = {
         title: node.post("/v1/papers", {"title": title} | one).json["id"] for title, one in PAPERS.items()
     }
+    wait_until(lambda: not node.get("/v1/papers?q=protein")["unindexed"], "the index")
+    return published
 
 
 def titles(node, **query):

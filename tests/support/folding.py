@@ -3,13 +3,17 @@
 from consensus.admission import Wait, objection
 from consensus.fold import fold
 from consensus.lifecycle import standing
-from consensus.view import View
+from consensus.view import Opened, View
 
 
 class Folded(View):
     def __init__(self, network):
         self.tables = {}
         super().__init__(network, lambda name, _: self.tables.setdefault(name, {}))
+        # Opens every table, so that views compare alike whichever have been read.
+        for name, member in vars(View).items():
+            if isinstance(member, Opened):
+                getattr(self, name)
         self.log = []
         self.held = set()
         # The subjects of which the fold has said that their standing may have changed.
