@@ -219,7 +219,8 @@ def main():
     full_seals()
     for size in COUNCILS[:2]:
         model(papers[:CROWD_PAPERS], validators=size, mirrors=options.mirrors, delays_s=INTERNET_S)
-    if max(map(abs, errors)) > MAX_MODEL_ERROR:
+    # Not the idle figure: the model has no pings and no peer exchange.
+    if abs(errors[1]) > MAX_MODEL_ERROR:
         raise SystemExit(f"the model is more than {MAX_MODEL_ERROR:.0%} from the daemons' counters")
 
 

@@ -127,7 +127,8 @@ pump = trees.pumped
 
 def target(data):
     match trees.tree_of(data):
-        case dict() as files:
+        # The route refuses a file that is not text.
+        case dict() as files if all(isinstance(one, str) for one in files.values()):
             try:
                 folder = read_folder(files)
             except BadFolder:
