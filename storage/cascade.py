@@ -76,4 +76,5 @@ class Cascade:
                 return record
             if mend is not None:
                 lacking.append(mend)
-        return None
+        # It may have arrived by gossip meanwhile.
+        return self.near(record_id)
