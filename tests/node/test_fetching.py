@@ -80,3 +80,11 @@ async def test_a_slow_peer_is_not_asked_for_what_others_have_brought_meanwhile(s
     monkeypatch.setattr(sync, "_TURN_S", 0)
     assert await pull(stack, link := Scripted(RECORDS, give_one_late))
     assert len(link.asked) == 1
+
+
+async def test_a_read_finds_a_record_that_arrives_while_others_are_asked(stack):
+    async def too_late(_):
+        await stack.ingest.submit(RECORDS)
+
+    stack.cascade.add("peers", too_late)
+    assert await stack.cascade.get(RECORDS[-1].id) == RECORDS[-1]
