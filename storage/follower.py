@@ -80,7 +80,7 @@ class Follower(abc.ABC):
             return f"it is slow: a call has had no answer for {waited:.0f} s"
         return f"no intact copy of {self.progress.owed[0]} can be found" if self.progress.owed else None
 
-    def has(self, record_id: str, position: int) -> bool:
+    def has(self, record_id: str | None, position: int) -> bool:
         return self._confirmed and position <= self.progress.position and record_id not in self.progress.owed
 
     def obeys_blocks(self) -> bool:

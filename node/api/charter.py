@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict
 from node.api.requests import PARTS, body_of, query_of, reply
 from node.api.routes import Routes
 from node.api.subjects import Items, Page, Paging
+from node.api.waiting import Storing, wait_for
 from node.indexes.views import Footing, Views
 from node.reviewing import examiners
 from protocol.charter import Charter, Policy
@@ -49,10 +50,20 @@ async def charter(request: web.Request) -> web.Response:
     return reply(_Charter(id=charter_id, network=parts.ingest.network, quorum=quorum, **dict(body)))
 
 
-@routes.post("/v1/vouches", "Vouch for a host", "operator", body=_Vouch, reply=_Host, statuses=(201, 200))
+@routes.post(
+    "/v1/vouches",
+    "Vouch for a host",
+    "operator",
+    query=Storing,
+    body=_Vouch,
+    reply=_Host,
+    statuses=(201, 200),
+)
 async def vouch(request: web.Request) -> web.Response:
     parts, given = request.app[PARTS], _Vouch.model_validate_json(await body_of(request, "application/json"))
+    waiting = query_of(request, Storing)
     is_new = await parts.governor.vouch(given.host, stands=given.stands)
+    await wait_for(parts, None, waiting, is_write=True)
     with parts.ingest.views() as views:
         return reply(_host(views, given.host), 201 if is_new else 200)
 

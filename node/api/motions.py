@@ -10,6 +10,7 @@ from node.api import subjects
 from node.api.requests import PARTS, body_of, query_of, reply
 from node.api.routes import Routes
 from node.api.subjects import Page
+from node.api.waiting import Storing, wait_for
 from node.governing.governor import Note, Wish
 from node.governing.motions import State, answers_to, differences, state_of
 from node.indexes.views import Views, listing
@@ -53,6 +54,7 @@ class _Motion(BaseModel):
     "/v1/motions",
     "Move to amend the charter or to roll back",
     "operator",
+    query=Storing,
     body=Wish,
     reply=_Motion,
     statuses=(201,),
@@ -60,21 +62,26 @@ class _Motion(BaseModel):
 )
 async def propose(request: web.Request) -> web.Response:
     parts, wish = request.app[PARTS], Wish.model_validate_json(await body_of(request, "application/json"))
-    return reply(await _report(parts, await parts.governor.propose(wish)), 201)
+    waiting = query_of(request, Storing)
+    motion = await parts.governor.propose(wish)
+    await wait_for(parts, motion, waiting, is_write=True)
+    return reply(await _report(parts, motion), 201)
 
 
 @routes.post(
     "/v1/motions/{id}/answer",
     "Approve or reject a motion",
     "operator",
+    query=Storing,
     body=_Answer,
     reply=_Motion,
     statuses=(201, 200),
 )
 async def answer(request: web.Request) -> web.Response:
     parts, given = request.app[PARTS], _Answer.model_validate_json(await body_of(request, "application/json"))
-    motion = await subjects.find(request, Motion.kind)
+    motion, waiting = await subjects.find(request, Motion.kind), query_of(request, Storing)
     is_new = await parts.governor.answer(motion.id, approves=given.verdict == "accept", reason=given.reason)
+    await wait_for(parts, None, waiting, is_write=True)
     return reply(await _report(parts, motion.id), 201 if is_new else 200)
 
 

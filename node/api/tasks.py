@@ -84,13 +84,13 @@ class _Inputs(BaseModel):
 
 @routes.get(
     "/v1/tasks",
-    "The charter's tasks, and with a token this node's own",
+    "The charter's tasks, and with a trusted token this node's own",
     "public",
     query=_Listing,
     reply=Page[_Listed],
 )
 async def page(request: web.Request) -> web.Response:
-    """This node's own tasks are listed only for a caller with a token."""
+    """This node's own tasks are listed only for a caller with a trusted token."""
     parts, query = request.app[PARTS], query_of(request, _Listing)
     public = await parts.tasks.of_charter()
     own = parts.tasks.own.all() if (author := caller_if_any(request)) and author.trusted else []

@@ -19,17 +19,26 @@ class Waiting(BaseModel):
     timeout_s: Annotated[float, Field(gt=0, le=600)] = 30
 
 
-async def wait_for(parts: Parts, record_id: str, waiting: Waiting, *, is_write: bool) -> None:
+class Storing(Waiting):
+    """For a record that gets no verdict of its own."""
+
+    wait: Literal["local", "tiers"] | None = None
+
+
+async def wait_for(parts: Parts, record_id: str | None, waiting: Waiting, *, is_write: bool) -> None:
+    """With no id, it waits for all that is committed so far."""
     by_default = is_write and parts.settings.storage.wait_for_tiers and waiting.wait != "local"
     deadline = asyncio.get_running_loop().time() + waiting.timeout_s
     if waiting.wait == "tiers" or by_default:
         with parts.ingest.writer.local.snapshot() as snapshot:
-            position = log.position_of(snapshot, record_id) or 0
+            position = (
+                (log.position_of(snapshot, record_id) or 0) if record_id else parts.ingest.writer.length
+            )
         if lacking := await lagging(parts, lambda tier: tier.has(record_id, position), deadline):
             causes = "; ".join(f"{name}: {cause}" for name, cause in lacking.items())
             detail = f"it is stored on this node, but not yet in every tier ({causes})"
             raise Problem(504, detail, id=record_id, tiers=lacking)
-    if waiting.wait == "verdict":
+    if waiting.wait == "verdict" and record_id:
         # Past the time-out the report is still the answer: it says who is awaited.
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout_at(deadline):

@@ -6,6 +6,7 @@ import socket
 import pytest
 
 from cli.demo.process import wait_until
+from protocol.identity import Key
 from storage.archive import Archive
 from storage.bucket import Bucket, Location
 from tests.support.daemons import NO_SANDBOX, await_rest
@@ -32,6 +33,20 @@ def test_publishing_goes_on_while_s3_is_down_and_the_backlog_drains_after_a_rest
     with minio_at(tmp_path, port):
         (status,) = await_rest([node.up()])
         assert len(list(Bucket(bucket, status["network"]).ids())) == status["records"]
+
+
+def test_governing_waits_for_the_tiers_as_publishing_does(daemons):
+    remote = {"CLAWNODE_STORAGE__GIT__REMOTE": f"http://127.0.0.1:{free_port()}/a.git"}
+    node = daemons.new(**remote, **NO_SANDBOX, CLAWNODE_STORAGE__WAIT_FOR_TIERS="true").up()
+    stranger = Key(bytes(32)).did
+    motion = node.post("/v1/motions?timeout_s=0.2", {"add": [stranger]})
+    assert motion.status == 504
+    answer = f"/v1/motions/{motion.json['id']}/answer"
+    for path, body in ((answer, {"verdict": "accept"}), ("/v1/vouches", {"host": stranger})):
+        for _ in range(2):
+            late = node.post(f"{path}?timeout_s=0.2", body)
+            assert late.status == 504 and "remote" in late.json["tiers"]
+        assert node.post(f"{path}?wait=local", body).status == 200
 
 
 @pytest.mark.long
