@@ -19,7 +19,7 @@ from storage.cascade import Cascade
 from storage.local import Batch, Reader
 from storage.rows import Rows
 from storage.writer import Writer
-from verify.paper.sketch import Sketch, bands, overlap_percent, sketch
+from verify.paper.sketch import Sketch, bands, fewest_shared_bands, overlap_percent, sketch
 
 _BATCH_LINES = 1024
 _BATCH_PAPERS = 32
@@ -50,22 +50,24 @@ class Copies:
         self._network = network
         self._indexing = asyncio.Lock()
 
-    async def resembling(self, paper: Summary) -> list[tuple[Summary, int]]:
-        """Papers like this one, but for its own versions, each with the overlap in percent."""
+    async def resembling(self, paper: Summary, percent: int) -> list[tuple[Summary, int]]:
+        """Papers that may overlap this one by that much, but for its own versions, each with its overlap."""
         async with self._indexing:
             await self._index_through(self._writer.length)
             if self._is_put_off(paper.id):
                 await self._index([paper.id], [], None)
         with self._writer.local.snapshot() as snapshot:
             own = _sketches(snapshot).get(paper.id)
-            return list(self._resembling(snapshot, own.sketch, paper)) if own else []
+            return list(self._resembling(snapshot, own.sketch, paper, percent)) if own else []
 
-    async def like(self, unpublished: Sketch, version: Summary | None) -> list[tuple[Summary, int]]:
+    async def like(
+        self, unpublished: Sketch, version: Summary | None, percent: int
+    ) -> list[tuple[Summary, int]]:
         """The same, for a text that is not held. It may be a version of a paper that is."""
         async with self._indexing:
             await self._index_through(self._writer.length)
         with self._writer.local.snapshot() as snapshot:
-            return list(self._resembling(snapshot, unpublished, version))
+            return list(self._resembling(snapshot, unpublished, version, percent))
 
     async def overlap(self, paper: Summary, other: Summary) -> int | None:
         """In percent. None if they are versions of one paper."""
@@ -76,11 +78,11 @@ class Copies:
         return overlap_percent(*(await self._worker.call(_sketch_all, contents)).values())
 
     def _resembling(
-        self, reader: Reader, own: Sketch, paper: Summary | None
+        self, reader: Reader, own: Sketch, paper: Summary | None, percent: int
     ) -> Iterator[tuple[Summary, int]]:
         views = Views(reader, self._network)
         versions = {version.id for version in views.versions(paper)} if paper else set()
-        for other in _sharing_a_band(reader, own):
+        for other in _sharing_a_band(reader, own, percent):
             summary, theirs = views.summaries.get(other), _sketches(reader).get(other)
             if summary and theirs and other not in versions:
                 yield summary, overlap_percent(own, theirs.sketch)
@@ -132,14 +134,15 @@ class Copies:
         await self._writer.write(store)
 
 
-def _sharing_a_band(reader: Reader, own: Sketch) -> set[str]:
-    """Leaves out the crowds in a few bands. A copy shares about 13 of the 32, so it is found by the rest."""
+def _sharing_a_band(reader: Reader, own: Sketch, percent: int) -> set[str]:
+    """Leaves out the crowds in a few bands, where a copy is sure to share more, and so to be found."""
     found, crowded = set[str](), 0
+    spared = min(_MAX_CROWDED_BANDS, fewest_shared_bands(percent) - 1)
     for band in bands(own):
         papers = (paper for paper, _ in reader.scan("state", f"copies/band/{band}/"))
         first = list(itertools.islice(papers, _CROWD_PAPERS))
         crowded += (is_crowded := len(first) == _CROWD_PAPERS)
-        if not is_crowded or crowded > _MAX_CROWDED_BANDS:
+        if not is_crowded or crowded > spared:
             found.update(first, papers)
     return found
 

@@ -52,7 +52,8 @@ class DryRuns:
                 version = views.summaries.get(own) if own else None
             policy = await self._examiner.policy_of(charter)
             report("reading it")
-            others = await self._examiner.copies.like(await self._worker.call(sketch, paper.content), version)
+            sketched = await self._worker.call(sketch, paper.content)
+            others = await self._examiner.copies.like(sketched, version, policy.copy_percent)
             surveyed = await self._worker.call(
                 survey, paper.content, policy, closest_promoted(others, policy)
             )

@@ -74,7 +74,8 @@ class PaperExaminer:
         with self._ingest.views() as views:
             summary = required(views.summaries, paper)
         # A validator that is catching up must not take a promoted paper for a copy of its own copy.
-        others = [] if summary.status in ONCE_PROMOTED else await self.copies.resembling(summary)
+        is_settled = summary.status in ONCE_PROMOTED
+        others = [] if is_settled else await self.copies.resembling(summary, policy.copy_percent)
         original = closest_promoted(others, policy)
         undecided = [
             other.id

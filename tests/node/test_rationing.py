@@ -170,7 +170,7 @@ async def test_a_flood_is_sketched_only_as_it_is_reviewed(tmp_path):
     async def alike(paper):
         with ingest.views() as views:
             summary = views.summaries.get(paper.id)
-        return {other.id for other, _ in await copies.resembling(summary)}
+        return {other.id for other, _ in await copies.resembling(summary, 80)}
 
     async with opened(tmp_path) as ingest:
         cascade = Cascade(ingest.writer.local, Memory(0), ingest.backfill)

@@ -101,7 +101,7 @@ async def test_the_copy_check_passes_over_stock_wording_and_finds_a_much_copied_
 
         await stack.writer.write(join)
         rows.clear()
-        return {one.id for one, _ in await index.like(sketch(text), None)}, len(rows)
+        return {one.id for one, _ in await index.like(sketch(text), None, 80)}, len(rows)
 
     async with opened_stack(tmp_path) as stack:
         index = Copies(stack.writer, stack.cascade, SimpleNamespace(call=asyncio.to_thread), NETWORK.id)
@@ -111,6 +111,10 @@ async def test_the_copy_check_passes_over_stock_wording_and_finds_a_much_copied_
         assert (await found_among(1000))[0] == {original.id}
         await stack.ingest.submit(copies)
         assert (await found_among(0))[0] == set(raws([original, *copies]))
+
+        # Half of its bins are the original's, but only two whole bands.
+        loose = [low if at < 8 or at % 4 > 1 else low + 1 for at, low in enumerate(sketch(text))]
+        assert {one.id: overlap for one, overlap in await index.like(loose, None, 50)}[original.id] > 50
 
 
 async def test_another_key_takes_over_a_store_a_slice_at_a_time(tmp_path, monkeypatch):

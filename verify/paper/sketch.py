@@ -29,6 +29,11 @@ def overlap_percent(one: Sketch, other: Sketch) -> int:
     return 100 * sum(a == b for a, b in used) // len(used)
 
 
+def fewest_shared_bands(percent: int) -> int:
+    """Of two full sketches with that overlap, as each bin that differs can spoil a band."""
+    return max(0, _BINS // _BINS_PER_BAND - _BINS * (100 - percent) // 100)
+
+
 def bands(one: Sketch) -> list[str]:
     """Index keys. Two papers that overlap by half share at least one, nine times in ten."""
     groups = (one[start : start + _BINS_PER_BAND] for start in range(0, _BINS, _BINS_PER_BAND))
