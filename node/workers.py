@@ -40,7 +40,6 @@ class Worker:
         """After `idle_s` without a call it ends, and gives its memory back."""
         self._name = name
         self._idle_s = idle_s
-        self._calls = 0
         # A call goes on after its caller has stopped waiting.
         self._unfinished: set[Future[Any]] = set()
         self._retiring: asyncio.TimerHandle | None = None
@@ -53,9 +52,6 @@ class Worker:
             context = multiprocessing.get_context("spawn")
             self._pool = ProcessPoolExecutor(1, context, initializer=_begin, initargs=(self._niceness,))
         pool = self._pool
-        self._calls += 1
-        if self._retiring:
-            self._retiring.cancel()
         try:
             self._unfinished.add(future := pool.submit(function, *arguments))
             future.add_done_callback(self._unfinished.discard)
@@ -65,11 +61,12 @@ class Worker:
                 self.stop()
             raise WorkerLost(f"the {self._name} worker died") from None
         finally:
-            self._calls -= 1
             self._retire_later()
 
     def _retire_later(self) -> None:
-        if self._idle_s is not None and not self._calls:
+        if self._retiring:
+            self._retiring.cancel()
+        if self._idle_s is not None:
             self._retiring = asyncio.get_running_loop().call_later(self._idle_s, self._retire)
 
     def _retire(self) -> None:
