@@ -25,6 +25,8 @@ FORMAT = b"1"
 # Sparse, so it costs nothing until it is used. Growing a map would invalidate its readers.
 _MAP_BYTES = 2**40
 _CHECKSUM_BYTES = 4
+# A commit is held in memory, and a row may have a megabyte.
+_ROWS_PER_COPY = 32
 
 
 def _checksum(key: bytes, value: bytes) -> bytes:
@@ -37,6 +39,23 @@ def _checked(space: Space, key: bytes, stored: bytes) -> bytes:
     if stored[:_CHECKSUM_BYTES] != _checksum(key, value):
         raise StoreDamaged(f"a row of its {space} does not match its checksum")
     return value
+
+
+def _environment(path: Path, *, is_scratch: bool = False) -> lmdb.Environment:
+    in_use = not is_scratch
+    return lmdb.open(
+        str(path), map_size=_MAP_BYTES, max_dbs=8, readahead=False, mode=0o700, sync=in_use, lock=in_use
+    )
+
+
+def _append_all(env: lmdb.Environment, space: Space, rows: Iterator[tuple[bytes, bytes]]) -> None:
+    target = env.open_db(space.encode())
+    while some := list(itertools.islice(rows, _ROWS_PER_COPY)):
+        with env.begin(write=True) as txn:
+            seen, added = txn.cursor(target).putmulti(some, append=True)
+            # Appending fills each page, but passes over the rows that a damaged key has put out of order.
+            if added < seen:
+                txn.cursor(target).putmulti(some)
 
 
 class Reader(Protocol):
@@ -56,7 +75,7 @@ class Local:
 
     def _open(self) -> None:
         try:
-            self._env = lmdb.open(str(self.path), map_size=_MAP_BYTES, max_dbs=8, readahead=False, mode=0o700)
+            self._env = _environment(self.path)
         except lmdb.Error as error:
             raise self._damaged(error) from error
         try:
@@ -101,11 +120,16 @@ class Local:
             raise self._damaged(error) from error
 
     def copy_compactly(self) -> None:
-        """LMDB leaves deleted bytes in its free pages. This copy has none. No commit may run meanwhile."""
+        """A copy with no deleted bytes. No commit may run meanwhile.
+
+        LMDB's own compact copy would keep those that lie after a large row, in the rest of its page.
+        """
         shutil.rmtree(self._compact, ignore_errors=True)
         try:
             self._compact.mkdir()
-            self._env.copy(str(self._compact), compact=True)
+            with self._env.begin() as txn, _environment(self._compact, is_scratch=True) as copy:
+                for space, source in self._spaces.items():
+                    _append_all(copy, space, txn.cursor(source).iternext())
             sync_path(self._compact / self._data.name)
         except (lmdb.Error, OSError) as error:
             shutil.rmtree(self._compact, ignore_errors=True)

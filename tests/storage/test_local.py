@@ -173,3 +173,40 @@ def test_a_closed_snapshot_that_is_still_referred_to_takes_no_readers_place(tmp_
             assert dict(snapshot.scan("state", "format"))
         kept.append(snapshot)
     local.close()
+
+
+def commit(local, space, rows):
+    with local.snapshot() as snapshot:
+        batch = Batch(snapshot)
+    batch.changes[space] = rows
+    local.commit(batch)
+
+
+def test_a_damaged_key_costs_a_compact_copy_no_other_row(tmp_path):
+    local, names = Local(tmp_path / "store"), [f"row {number:03}" for number in range(100)]
+    commit(local, "records", dict.fromkeys(names, b"value"))
+    local.close()
+    data = local.path / "data.mdb"
+    data.write_bytes(data.read_bytes().replace(b"row 010", b"zow 010"))
+    local = Local(local.path)
+    local.copy_compactly()
+    local.switch_to_copy()
+    with local.snapshot() as snapshot:
+        assert [name for name in names if snapshot.get("records", name) != b"value"] == ["row 010"]
+    local.close()
+
+
+def test_a_compact_copy_has_every_row_and_no_scrap_of_a_deleted_one(tmp_path):
+    local = Local(tmp_path / "store")
+    secrets = {f"secret {number}": b"FORBIDDEN " * 20 for number in range(200)}
+    # Each of the first 20 takes a page of its own, and leaves some of it unused.
+    kept = {f"{number:02}": bytes([number]) * (2200 if number < 20 else 900_000) for number in range(40)}
+    commit(local, "views", secrets)
+    commit(local, "records", kept)
+    commit(local, "views", dict.fromkeys(secrets))
+    local.copy_compactly()
+    local.switch_to_copy()
+    with local.snapshot() as snapshot:
+        assert dict(snapshot.scan("records", "")) == kept
+    local.close()
+    assert (local.path / "data.mdb").read_bytes().count(b"FORBIDDEN") == 0
