@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 # The event loop, libp2p and the commit thread hand work to each other. Python's 5 ms would be paid each time.
 _THREAD_SWITCH_S = 0.001
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _LARGE_BYTES = 2**20
 
 
@@ -32,7 +32,7 @@ def before_imports() -> None:
 
 def for_any_process() -> None:
     """A worker too."""
-    _return_large_blocks()
+    _keep_little_freed_memory()
     _build_models_on_use()
 
 
@@ -49,7 +49,7 @@ def _leave_out_libp2ps_front_module() -> None:
         sys.modules["libp2p"] = importlib.util.module_from_spec(spec)
 
 
-def _return_large_blocks() -> None:
+def _keep_little_freed_memory() -> None:
     """Left alone, glibc keeps any block up to the size of the largest yet freed, in its thread's arena.
 
     Each commit of the search index starts new threads, so every arena would come to hold a writer's buffers:
@@ -59,6 +59,7 @@ def _return_large_blocks() -> None:
         # musl has no mallopt, and no need of it.
         with contextlib.suppress(AttributeError):
             mallopt = ctypes.CDLL(None).mallopt
+            mallopt(_M_ARENA_MAX, 1)
             mallopt(_M_MMAP_THRESHOLD, _LARGE_BYTES)
             # The stock 128 KiB would cost many system calls.
             mallopt(_M_TRIM_THRESHOLD, 2 * _LARGE_BYTES)
