@@ -20,6 +20,7 @@ def nodes(shared_daemons, embedded):
     return nodes
 
 
+@pytest.mark.long
 def test_a_repair_is_promoted_and_helps_another_node_until_it_is_rolled_back(nodes):
     a, b = nodes[0], nodes[4]
     empty = a.get("/v1/program")["id"]
