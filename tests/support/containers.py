@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from tests.support.programs import ROOT, program
 
 _BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
+_OFFLINE = "CLAWNODE_SOURCES__ENABLED=false"
 
 
 def output_of(*command, check=True, **options):
@@ -60,9 +61,10 @@ class Engine:
         shutil.copy(program("micromamba"), root / "usr/local/bin")
         # The build trusts whom this machine trusts, as it may be behind a proxy.
         shutil.copyfile(ssl.get_default_verify_paths().cafile or _BUNDLE, f"{root}{_BUNDLE}")
+        # No node asks a public database. The unit reads this file, and the others inherit the image's ENV.
+        (root / "etc/clawnode.env").write_text(f"{_OFFLINE}\n")
         output_of("tar", "--create", "--file", packed, "--directory", root, "--exclude=./var/cache/apt", ".")
         trust = " ".join(f"{name}={_BUNDLE}" for name in ("SSL_CERT_FILE", "PIP_CERT", "MAMBA_SSL_VERIFY"))
-        self.docker(
-            "import", f"--change=ENV PATH=/usr/local/bin:/usr/sbin:/usr/bin {trust}", packed, "stand-in"
-        )
+        settings = f"PATH=/usr/local/bin:/usr/sbin:/usr/bin {trust} {_OFFLINE}"
+        self.docker("import", f"--change=ENV {settings}", packed, "stand-in")
         shutil.rmtree(root)
