@@ -3,8 +3,10 @@ SUPPORTED := import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 13)
 PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11; do \
 	$$p -c '$(SUPPORTED)' 2>/dev/null && echo $$p && break; done)
 FUZZ_SECONDS ?= 600
+RELEASE := .ci/tools/release-1
+RELEASE_COMMIT := 89453a9
 
-.PHONY: install demo test lint test-long test-installed test-deploy simulate fuzz
+.PHONY: install release demo test lint test-long test-installed test-deploy simulate fuzz
 .PHONY: bench scale soak traffic gate-study stream-study constraints
 
 install: .venv/installed
@@ -16,6 +18,17 @@ install: .venv/installed
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python \
 		--constraint constraints.txt --override overrides.txt --editable '.[dev]'
 	$(BIN)/python -m compileall -q -j 0 cli consensus node protocol storage verify
+	@touch $@
+
+# The released program, in an environment of its own, for the tests that upgrade from it.
+release: $(RELEASE)/.venv/installed
+
+$(RELEASE)/.venv/installed: | .venv/installed
+	mkdir -p $(RELEASE)
+	git archive $(RELEASE_COMMIT) | tar -x -C $(RELEASE)
+	$(BIN)/python -m venv --clear --without-pip $(RELEASE)/.venv
+	cd $(RELEASE) && "$(CURDIR)/$(BIN)/uv" pip install --quiet --compile-bytecode --python .venv/bin/python \
+		--constraint constraints.txt --override overrides.txt .
 	@touch $@
 
 demo: install
