@@ -79,7 +79,7 @@ def _described(source: Source) -> _Described:
         queries=adapter.queries,
         enabled=not channel.off,
         state="off" if channel.off else "resting" if breaker.rest_left_s else "ready",
-        trouble=channel.off or (str(breaker.last_failure) if breaker.last_failure else None),
+        trouble=channel.off or channel.trouble,
         rate_per_s=round(min(channel.rates_per_s.values()), 3),
         requests=channel.requests,
         waiting=channel.waiting,

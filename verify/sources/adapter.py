@@ -35,6 +35,8 @@ class Adapter(ABC):
     example: ClassVar[str]
     # By pool.
     rates_per_s: ClassVar[Mapping[str, float]] = {"": 1}
+    # These pools draw on a budget. When it is spent, the others are still served.
+    budgeted_pools: ClassVar[tuple[str, ...]] = ()
     connections: ClassVar[int] = 4
     max_batch_ids: ClassVar[int] = 1
     needs_key: ClassVar[bool] = False
@@ -49,6 +51,10 @@ class Adapter(ABC):
 
     def rate_per_s(self, pool: str) -> float:
         return self.rates_per_s[pool]
+
+    def throttles_for_long(self) -> bool:
+        """Then a throttled request is not tried again."""
+        return False
 
     @abstractmethod
     def spelling(self, typed: str) -> str | None:

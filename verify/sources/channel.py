@@ -9,7 +9,7 @@ from yarl import URL
 
 from verify.sources.adapter import Adapter
 from verify.sources.breaker import Breaker
-from verify.sources.errors import Refused, Unavailable
+from verify.sources.errors import Refused, Throttled, Unavailable
 from verify.sources.http import MAX_REPLY_BYTES, Http, Unreachable
 from verify.sources.messages import REDIRECTS, Document, Reply, Request
 from verify.sources.pace import Pace
@@ -39,14 +39,16 @@ class Channel:
         self.adapter = kind(self.ask, key, contact)
         self.url = (own.url or kind.url).rstrip("/")
         self.breaker = Breaker()
+        self._breakers = {
+            pool: Breaker() if pool in kind.budgeted_pools else self.breaker for pool in kind.rates_per_s
+        }
         self.rates_per_s = {
             pool: own.rate_per_s or self.adapter.rate_per_s(pool) for pool in kind.rates_per_s
         }
         # A rate that the operator sets is for all its requests together.
-        shared = own.rate_per_s and Pace(own.rate_per_s, kind.connections, self.breaker)
+        shared = own.rate_per_s and Pace(own.rate_per_s, kind.connections)
         self._paces = {
-            pool: shared or Pace(rate, kind.connections, self.breaker)
-            for pool, rate in self.rates_per_s.items()
+            pool: shared or Pace(rate, kind.connections) for pool, rate in self.rates_per_s.items()
         }
         self._http = http
         self.requests = 0
@@ -61,13 +63,22 @@ class Channel:
     def waiting(self) -> int:
         return sum(pace.waiting for pace in set(self._paces.values()))
 
+    @property
+    def recoveries(self) -> int:
+        return sum(breaker.recoveries for breaker in set(self._breakers.values()))
+
+    @property
+    def trouble(self) -> str | None:
+        """Why some or all of its requests fail at present."""
+        return next((str(one.last_failure) for one in self._breakers.values() if one.last_failure), None)
+
     async def ask(self, request: Request, read: Callable[[Reply], T]) -> T:
-        pace = self._paces[request.pool]
+        pool, breaker = request.pool, self._breakers[request.pool]
         url = URL(f"{URL(self.url)}{request.path}", encoded=True).with_query(request.query)
         for _ in range(_MAX_ATTEMPTS):
-            async with pace.turn():
+            async with self._paces[pool].turn(breaker):
                 try:
-                    reply = await self._send(url, request.body, pace)
+                    reply = await self._send(url, request.body, pool)
                     if reply.status in REDIRECTS:
                         url, failure = _redirected(url, reply), Unavailable("it keeps redirecting")
                         continue
@@ -76,46 +87,51 @@ class Channel:
                     raise
                 except Unavailable as error:
                     failure = error
-                    self._failed(error, pace)
+                    self._failed(error, pool)
                     continue
-                if self.breaker.is_on_trial:
+                if breaker.is_on_trial:
                     logger.info("%s answers again", self.adapter.title)
-                self.breaker.succeeded()
+                breaker.succeeded()
                 return answer
-        self.breaker.require_closed()
+        breaker.require_closed()
         raise failure
 
     async def download(self, document: Document) -> bytes | None:
         """It keeps the pace. A failure may be this document's alone, and so does not open the breaker."""
-        pace = self._paces[""]
         url = URL(f"{URL(self.url.removesuffix(self.adapter.endpoint))}{document.path}", encoded=True)
         for _ in range(_MAX_ATTEMPTS):
-            async with pace.turn():
-                reply = await self._send(url, None, pace, MAX_DOCUMENT_BYTES)
+            async with self._paces[""].turn(self.breaker):
+                reply = await self._send(url, None, "", MAX_DOCUMENT_BYTES)
             if reply.status not in REDIRECTS:
                 return None if reply.status == 404 else read_reply(reply, Reply.content)
             url = _redirected(url, reply)
         raise Unavailable("it keeps redirecting")
 
-    async def _send(self, url: URL, body: object, pace: Pace, max_bytes: int = MAX_REPLY_BYTES) -> Reply:
+    async def _send(self, url: URL, body: object, pool: str, max_bytes: int = MAX_REPLY_BYTES) -> Reply:
         self.requests += 1
         reply = await self._http.send(url, body, self.adapter.credentials(), max_bytes)
         said = throttling(reply.headers)
-        pace.heed(said)
+        self._paces[pool].heed(said)
         if said.pause_s and said.pause_s > _MAX_AWAITED_PAUSE_S:
             cause = Unavailable(f"it has asked to be left alone for {math.ceil(said.pause_s):,} s")
-            self.breaker.open_for(said.pause_s, cause)
+            # Every reply tells of a spent budget, even one that cost nothing.
+            budgeted = self.adapter.budgeted_pools
+            for barred in budgeted if budgeted and reply.status not in (429, 503) else (pool,):
+                self._breakers[barred].bar_for(said.pause_s, cause)
         elif said.pause_s:
             self._pause(said.pause_s)
         return reply
 
-    def _failed(self, failure: Unavailable, pace: Pace) -> None:
-        was_on_trial = self.breaker.is_on_trial
-        self.breaker.failed(failure)
+    def _failed(self, failure: Unavailable, pool: str) -> None:
+        breaker = self._breakers[pool]
+        was_on_trial = breaker.is_on_trial
+        breaker.failed(
+            failure, will_last=isinstance(failure, Throttled) and self.adapter.throttles_for_long()
+        )
         if isinstance(failure, Unreachable):
-            pace.not_sent()
-        if not self.breaker.is_on_trial:
-            self._pause(_FIRST_BACK_OFF_S * 2 ** min(self.breaker.failures - 1, 3))
+            self._paces[pool].not_sent()
+        if not breaker.is_on_trial:
+            self._pause(_FIRST_BACK_OFF_S * 2 ** min(breaker.failures - 1, 3))
         elif not was_on_trial:
             logger.warning("%s is given a rest: %s", self.adapter.title, failure)
 
@@ -136,8 +152,9 @@ def _redirected(url: URL, reply: Reply) -> URL:
 
 
 def read_reply(reply: Reply, read: Callable[[Reply], T]) -> T:
-    if reply.status == 429:
-        raise Unavailable("it says that it is asked too often (HTTP 429)")
+    # arXiv says it with 406 too.
+    if reply.status in (406, 429):
+        raise Throttled(f"it says that it is asked too often (HTTP {reply.status})")
     if reply.status in (401, 403):
         raise Unavailable(f"it refuses this node or its key (HTTP {reply.status})")
     if reply.status >= 500:

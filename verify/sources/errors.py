@@ -11,6 +11,10 @@ class Unavailable(Exception):
         self.is_silent = is_silent
 
 
+class Throttled(Unavailable):
+    """The source is up, and says that it is asked too often."""
+
+
 class Refused(Unavailable):
     """The source is up, and will not take this question."""
 

@@ -15,11 +15,10 @@ _MAX_CONNECTIONS = 8
 
 
 class Pace:
-    def __init__(self, rate_per_s: float, connections: int, breaker: Breaker) -> None:
+    def __init__(self, rate_per_s: float, connections: int) -> None:
         # A service can slow this pace, but not quicken it.
         self._least_gap_s = self._gap_s = 1 / rate_per_s
         self._connections = connections
-        self._breaker = breaker
         self._line = asyncio.Lock()
         self._changed = asyncio.Event()
         self._last_sent = self._paused_until = -math.inf
@@ -27,13 +26,14 @@ class Pace:
         self.waiting = 0
 
     @contextlib.asynccontextmanager
-    async def turn(self) -> AsyncIterator[None]:
+    async def turn(self, breaker: Breaker) -> AsyncIterator[None]:
+        breaker.require_closed()
         if self.waiting >= MAX_WAITING_REQUESTS:
             raise Unavailable(f"{self.waiting:,} requests are waiting for it", retry_in_s=self._gap_s)
         self.waiting += 1
         try:
             async with self._line:
-                await self._until_due()
+                await self._until_due(breaker)
         finally:
             self.waiting -= 1
         self._last_sent = time.monotonic()
@@ -57,10 +57,10 @@ class Pace:
         """The service cannot have counted a request that never reached it."""
         self._last_sent = -math.inf
 
-    async def _until_due(self) -> None:
+    async def _until_due(self, breaker: Breaker) -> None:
         while True:
-            self._breaker.require_closed()
-            is_full = self._under_way >= (1 if self._breaker.is_on_trial else self._connections)
+            breaker.require_closed()
+            is_full = self._under_way >= (1 if breaker.is_on_trial else self._connections)
             early_s = max(self._last_sent + self._gap_s, self._paused_until) - time.monotonic()
             if not is_full and early_s <= 0:
                 return

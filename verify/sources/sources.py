@@ -56,6 +56,14 @@ class Sources:
     def is_on(self, name: str) -> bool:
         return not self.all[name].channel.off
 
+    @property
+    def recoveries(self) -> int:
+        """Rises whenever a source that had been failing answers again.
+
+        While it stands still, a check that met a failing source would meet it again. It asks nothing itself.
+        """
+        return sum(channel.recoveries for channel in self.channels.values())
+
     async def close(self) -> None:
         await self._http.close()
         self._cache.close()

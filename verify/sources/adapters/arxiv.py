@@ -12,9 +12,10 @@ from verify.sources.spelling import arxiv_id, doi_in
 _NAMES = {"": "http://www.w3.org/2005/Atom", "arxiv": "http://arxiv.org/schemas/atom"}
 _FEED = f"{{{_NAMES['']}}}feed"
 _FIELDED = re.compile(r"\b(?:ti|au|abs|cat|all|co|jr):")
-# Its index leaves these out, so a query that requires one finds nothing.
+# Its index leaves out Lucene's English stop words, so a query that requires one finds nothing.
 _UNINDEXED = frozenset(
-    "a an and are as at be but by for if in into is it no not of on or the to with".split()
+    "a an and are as at be but by for if in into is it no not of on or such that the their then there these "
+    "they this to was will with".split()
 )
 _MAX_TERMS = 12
 
@@ -31,6 +32,9 @@ class Arxiv(Adapter):
     rates_per_s = {"": 1 / 3}
     connections = 1
     max_batch_ids = 50
+
+    def throttles_for_long(self) -> bool:
+        return True
 
     def spelling(self, typed: str) -> str | None:
         return arxiv_id(typed)

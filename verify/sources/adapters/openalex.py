@@ -16,7 +16,8 @@ class OpenAlex(Adapter):
 
     name, title, url = "openalex", "OpenAlex", "https://api.openalex.org"
     ids, example = "a DOI or its own id, such as W2741809807", "10.1038/171737a0"
-    rates_per_s = {"": 5}
+    rates_per_s = {"": 5, "lists": 5}
+    budgeted_pools = ("lists",)
 
     def credentials(self) -> Credentials:
         return Credentials(present(api_key=self.key, mailto=self.contact))
@@ -36,7 +37,8 @@ class OpenAlex(Adapter):
         return await self._list({"filter": f"title.search:{words(title)}"}, MATCH_CANDIDATES)
 
     async def _list(self, query: dict[str, str], limit: int) -> list[Entry]:
-        return await self.ask(Request("/works", {**query, "per_page": limit, "select": _FIELDS}), read_list)
+        request = Request("/works", {**query, "per_page": limit, "select": _FIELDS}, pool="lists")
+        return await self.ask(request, read_list)
 
 
 def read_work(reply: Reply) -> Entry | None:

@@ -19,6 +19,10 @@ class SemanticScholar(Adapter):
     def credentials(self) -> Credentials:
         return Credentials(headers=present(**{"x-api-key": self.key}))
 
+    def throttles_for_long(self) -> bool:
+        """All who have no key share one allowance."""
+        return not self.key
+
     def spelling(self, typed: str) -> str | None:
         if preprint := arxiv_id(typed):
             return f"ARXIV:{preprint}"
