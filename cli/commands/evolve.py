@@ -7,6 +7,7 @@ from cli.client import Client
 from cli.commands.canvas import CanvasId
 from cli.commands.propose import Force, Wait, publish_update
 from cli.commands.rounds import run
+from cli.consent import PublishData
 from cli.files import read_text
 from cli.output import (
     AgentToken,
@@ -109,9 +110,7 @@ def show(
 def publish(
     context: typer.Context,
     candidate: _CandidateId,
-    publish_data: Annotated[
-        bool, typer.Option("--publish-data", help="Let its private source task be published, for good.")
-    ] = False,
+    publish_data: PublishData = False,
     force: Force = False,
     wait: Wait = False,
     token: AgentToken = None,
@@ -166,6 +165,8 @@ def _say_tried(candidate: dict[str, Any]) -> None:
     for reason in gate["reasons"]:
         say(f"  {inline(reason)}")
     if gate["verdict"] == "accept" and not candidate["update"]:
+        if candidate["disclosure"]:
+            say(inline(candidate["disclosure"]))
         also, flag = (
             (", with its source data,", " --publish-data") if candidate["is_data_private"] else ("", "")
         )

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 import typer
 
 from cli.client import Client
+from cli.consent import PublishData, post_with_consent
 from cli.files import read_update_folder
 from cli.governing import PolicyChanges, read_dids, read_policy, tolerance
 from cli.output import AnId, AsJson, date, inline, say, say_json, say_table, short
@@ -25,6 +26,7 @@ def propose(
             metavar="TASK|DIR", help="Publish a task of your own, or an update folder's, and validate on it."
         ),
     ] = None,
+    publish_data: PublishData = False,
     remove_task: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Drop a task.")] = None,
     rollback: Annotated[
         str | None, typer.Option(metavar="SNAPSHOT", help="Return the program to this snapshot.")
@@ -45,7 +47,8 @@ def propose(
         raise typer.BadParameter(
             "give --rollback, or any of --add, --remove, --policy, --add-task, --remove-task"
         )
-    _, motion = Client(context.obj).post("motions", body=amendment | {"rollback": rollback, "note": note})
+    body = amendment | {"rollback": rollback, "note": note, "publish_data": publish_data}
+    motion = post_with_consent(Client(context.obj), "motions", body=body)
     if as_json:
         return say_json(motion)
     say_motion(motion)

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 import typer
 
 from cli.client import Client, Refused
+from cli.consent import PublishData, post_with_consent
 from cli.files import read_update_folder
 from cli.output import AsJson, inline, say, say_awaited, say_gate, say_json, say_table, short
 
@@ -15,20 +16,21 @@ _WAIT_S = 600
 def propose(
     context: typer.Context,
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="An update folder, as `skill new` writes.")],
+    publish_data: PublishData = False,
     force: Force = False,
     wait: Wait = False,
     as_json: AsJson = False,
 ) -> None:
     """Try an update at the gate, and publish it if it passes."""
-    body = {"files": read_update_folder(folder), "force": force}
+    body = {"files": read_update_folder(folder), "force": force, "publish_data": publish_data}
     publish_update(Client(context.obj), ("updates",), body, as_json, wait)
 
 
 def publish_update(
-    client: Client, path: tuple[str, ...], body: object, as_json: bool, wait: bool = False
+    client: Client, path: tuple[str, ...], body: dict[str, Any], as_json: bool, wait: bool = False
 ) -> None:
     try:
-        _, answer = client.post(*path, body=body)
+        answer = post_with_consent(client, *path, body=body)
     except Refused as refusal:
         if gate := refusal.problem.get("gate"):
             if as_json:

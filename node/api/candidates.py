@@ -1,5 +1,7 @@
 """`/v1/candidates`: updates that are made of canvases, tried on this node, and then published."""
 
+import contextlib
+
 from aiohttp import web
 from pydantic import BaseModel, ConfigDict
 
@@ -12,7 +14,9 @@ from node.api.updates import Published, answer_to
 from node.api.waiting import Waiting
 from node.evolving.candidates import Candidate, Release
 from node.evolving.canvas_files import Card
+from node.evolving.consent import disclosure
 from node.parts import Parts
+from node.reviewing.examiners import Lacking
 from node.reviewing.update_examiner import Rows
 from protocol.review import Judgement
 from protocol.update import Skill
@@ -39,6 +43,8 @@ class _Candidate(Card):
     # On how many recorded inputs each Operator was checked alone.
     checked_on: int
     is_data_private: bool
+    # If it is, what publishing would make public.
+    disclosure: str | None
     # This node's last run of the gate, and whether the program or the charter has changed since.
     gate: Judgement | None
     is_stale: bool
@@ -59,7 +65,7 @@ async def propose(request: web.Request) -> web.Response:
     author, parts = caller(request), request.app[PARTS]
     asked = _Proposal.model_validate_json(await body_of(request, "application/json"))
     wording = Wording(**asked.model_dump(exclude={"canvas"}))
-    return _reply(parts, author, *await parts.candidates.propose(author, asked.canvas, wording), 201)
+    return await _reply(parts, author, *await parts.candidates.propose(author, asked.canvas, wording), 201)
 
 
 @routes.get("/v1/candidates", "Your candidates", "trusted", query=CardPaging, reply=Page[Card])
@@ -72,13 +78,13 @@ async def page(request: web.Request) -> web.Response:
 async def show(request: web.Request) -> web.Response:
     author, parts = caller(request), request.app[PARTS]
     card = parts.canvases.files.card(author, request.match_info["id"])
-    return _reply(parts, author, card, parts.candidates.read(card))
+    return await _reply(parts, author, card, parts.candidates.read(card))
 
 
 @routes.post("/v1/candidates/{id}/gate", "Try it at the gate on this node", "trusted", reply=_Candidate)
 async def gate(request: web.Request) -> web.Response:
     author, parts = caller(request), request.app[PARTS]
-    return _reply(parts, author, *await parts.candidates.gate(author, request.match_info["id"]))
+    return await _reply(parts, author, *await parts.candidates.gate(author, request.match_info["id"]))
 
 
 @routes.post(
@@ -101,17 +107,25 @@ async def publish(request: web.Request) -> web.Response:
     return await answer_to(parts, proposed, waiting, 201 if is_new else 200)
 
 
-def _reply(parts: Parts, author: Author, card: Card, candidate: Candidate, status: int = 200) -> web.Response:
+async def _reply(
+    parts: Parts, author: Author, card: Card, candidate: Candidate, status: int = 200
+) -> web.Response:
     update, tried = candidate.update, candidate.tried
     with parts.ingest.views() as views:
         is_stale = bool(tried and views.founded and tried.basis != views.ledger.basis(update.family))
+    is_private, disclosed = not await parts.tasks.is_public(update.evidence.task), None
+    if is_private:
+        # A candidate can still be shown after its task has been removed.
+        with contextlib.suppress(Lacking):
+            disclosed = disclosure([await parts.tasks.source(update.evidence.task)])
     view = _Candidate(
         **dict(card),
         kind=update.skill.edit.kind,
         outline=outline(update.skill.edit),
         skill=update.skill,
         checked_on=CHECKED_INSTANCES,
-        is_data_private=not parts.tasks.is_published(update.evidence.task),
+        is_data_private=is_private,
+        disclosure=disclosed,
         gate=tried and tried.judgement,
         is_stale=is_stale,
         private=tried.private if tried and author.name is None else [],

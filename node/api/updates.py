@@ -23,6 +23,8 @@ class _Folder(BaseModel):
     # Each file's text, by its name.
     files: dict[str, str]
     force: bool = False
+    # Consent to publish the source data for good, unless it is public already.
+    publish_data: bool = False
 
 
 class Published(subjects.Receipt):
@@ -45,7 +47,9 @@ class Published(subjects.Receipt):
 async def propose(request: web.Request) -> web.Response:
     author, waiting, parts = caller(request), query_of(request, Waiting), request.app[PARTS]
     folder = _Folder.model_validate_json(await body_of(request, "application/json"))
-    proposed = await parts.proposer.propose(author, folder.files, force=folder.force)
+    proposed = await parts.proposer.propose(
+        author, folder.files, force=folder.force, publish_data=folder.publish_data
+    )
     return await answer_to(parts, proposed, waiting)
 
 

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from node.agents import Author
 from node.evolving.canvas_files import Card, DamagedCanvas
 from node.evolving.canvases import CANVAS, Canvases
+from node.evolving.consent import DataIsPrivate, refusal
 from node.evolving.proposer import Proposed, Proposer, Tried
 from node.evolving.snapshots import NoSuch
 from node.evolving.tasks import Tasks
@@ -20,11 +21,9 @@ from verify.canvas.splitting import NoRepair
 from verify.canvas.state import Canvas
 from verify.sandbox.choice import Choice
 
+__all__ = ["Candidate", "Candidates", "DataIsPrivate", "Release"]
+
 _FILE = "candidate.cbor"
-
-
-class DataIsPrivate(Exception):
-    """Publishing the update would publish data that its owner has not released."""
 
 
 class Candidate(BaseModel):
@@ -100,17 +99,16 @@ class Candidates:
                 candidate = self.read(card)
                 if card.update:
                     return Proposed(card.update, candidate.tried), False
-                task = candidate.update.evidence.task
-                if not (self._tasks.is_published(task) or (release.data and author.name is None)):
-                    raise DataIsPrivate(
-                        f"an update publishes its source task for good, and {task.name} is private. This "
-                        f"node's operator can allow that: clawnode evolve publish {card.id} --publish-data"
-                    )
+                source = await self._tasks.source(candidate.update.evidence.task)
+                if author.name is not None and not await self._tasks.is_public(source.task):
+                    command = f"clawnode evolve publish {card.id} --publish-data"
+                    raise refusal([source], f"Only this node's operator can allow that: {command}")
+                await self._tasks.require_consent([source], publish_data=release.data)
                 key = self._ingest.key.for_agent(card.agent) if card.agent else self._ingest.key
                 proposed = await self._proposer.publish(
                     key,
                     candidate.update,
-                    await self._tasks.chunks(task),
+                    source.chunks,
                     candidate.time,
                     force=release.force,
                     tried=candidate.tried,

@@ -18,6 +18,8 @@ class OwnTask(BaseModel):
     # Whether updates are tried on it before this validator accepts them.
     validates: bool
     notes: list[str]
+    # The series, or the column to predict, if its name is known.
+    column: str | None = None
 
 
 class OwnTasks:

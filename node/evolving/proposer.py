@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pydantic import BaseModel
 
 from node.agents import Author
+from node.evolving.consent import Source
 from node.evolving.library import Library
 from node.evolving.tasks import Tasks
 from node.ingest import Ingest, now_ms
@@ -55,13 +56,17 @@ class Proposer:
         self._worker = worker
         self.queue = Queue(_MAX_WAITING_PROPOSALS, "proposals")
 
-    async def propose(self, author: Author, files: Mapping[str, str], *, force: bool) -> Proposed:
+    async def propose(
+        self, author: Author, files: Mapping[str, str], *, force: bool, publish_data: bool
+    ) -> Proposed:
+        """The folder's data is its sender's own, so an agent may consent for it."""
         with self.queue.joined():
             folder = await self._worker.call(read_folder, files)
-            chunks = {data.sha256: data.chunk for data in folder.data}
-            evidence = await self._examiner.record_evidence(folder.skill, folder.task, chunks)
+            source = Source.of(folder)
+            await self._tasks.require_consent([source], publish_data=publish_data)
+            evidence = await self._examiner.record_evidence(folder.skill, folder.task, source.chunks)
             update = Update(skill=folder.skill, evidence=evidence)
-            return await self.publish(author.key, update, chunks, now_ms(), force=force)
+            return await self.publish(author.key, update, source.chunks, now_ms(), force=force)
 
     async def publish(
         self,
@@ -73,7 +78,7 @@ class Proposer:
         force: bool,
         tried: Tried | None = None,
     ) -> Proposed:
-        """An earlier acceptance stands while the basis does."""
+        """The caller has the consent for the data. An earlier acceptance stands while the basis does."""
         basis, host = self._basis(update), self._ingest.key
         record = sign(update, key, host=host, network=self._ingest.network, time=time_ms)
         # Forced, the local verdict would change nothing, and the validators will give theirs.

@@ -1,10 +1,13 @@
 """Every task that this node knows, the charter's and its own, and their data."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable, Sequence
 
+from consensus.view import required
+from node.evolving.consent import Source, labels_of, refusal
 from node.evolving.own_tasks import OwnTask, OwnTasks
 from node.evolving.snapshots import NoSuch
+from node.indexes.views import listing
 from node.ingest import Ingest
 from node.queueing import Queue
 from node.reviewing.examiners import Lacking, body_of
@@ -12,7 +15,9 @@ from node.workers import Worker
 from protocol.charter import Charter
 from protocol.data import Data
 from protocol.errors import Invalid
+from protocol.motion import Motion
 from protocol.task import Task
+from protocol.update import Update
 from storage.cascade import Cascade
 from verify.datafiles.series import Unreadable
 from verify.suite.own import Choices, make_task
@@ -62,7 +67,7 @@ class Tasks:
             made = await self._worker.call(make_task, choices, file_name, content)
         except (Unreadable, Undrawable) as fault:
             raise Invalid(f"{file_name[:200]}: {fault}") from None
-        own = OwnTask(task=made.task, validates=validates, notes=made.notes)
+        own = OwnTask(task=made.task, validates=validates, notes=made.notes, column=made.column)
         async with self._alone:
             held = {one.task.name: one for one in self.own.all()}
             earlier = held.get(choices.name)
@@ -110,6 +115,49 @@ class Tasks:
                 )
             chunks[sha256] = chunk
         return chunks
+
+    async def source(self, task: Task) -> Source:
+        column = next((one.column for one in self.own.all() if one.task == task), None)
+        return Source(task, await self.chunks(task), f"the task {task.name}", column)
+
+    async def require_consent(self, sources: Sequence[Source], *, publish_data: bool) -> None:
+        """Whatever publishes a task calls this first, before it runs or signs anything."""
+        if publish_data:
+            return
+        if private := [one for one in sources if not (one.is_shipped or await self.is_public(one.task))]:
+            raise refusal(private)
+
+    async def is_public(self, task: Task) -> bool:
+        """Its numbers may be public under other labels, as when its owner renamed the classes to publish."""
+        if not self.is_published(task):
+            return False
+        if not (labels := labels_of(task)):
+            return True
+        async for held in self._in_records():
+            if held.data == task.data and labels <= labels_of(held):
+                return True
+        return False
+
+    async def _in_records(self) -> AsyncIterator[Task]:
+        """The tasks of every charter and update that is held, the likeliest first."""
+        for task in await self.of_charter():
+            yield task
+        with self._ingest.writer.local.snapshot() as snapshot:
+            updates, motions = (
+                [subject for _, subject in listing(snapshot, kind, None, "")]
+                for kind in (Update.kind, Motion.kind)
+            )
+        with self._ingest.views() as views:
+            drafts = [required(views.motions, motion).amend for motion in motions]
+        for charter in (self._ingest.network, *filter(None, drafts)):
+            if record := await self._cascade.get(charter):
+                for task in record.body_as(Charter).tasks:
+                    yield task
+        for update in updates:
+            # A record that is at hand is read without a pause, and there may be many.
+            await asyncio.sleep(0)
+            if record := await self._cascade.get(update):
+                yield record.body_as(Update).evidence.task
 
     def unpublished(self, chunks: dict[str, bytes]) -> list[Data]:
         with self._ingest.views() as views:

@@ -1,12 +1,14 @@
 """Signs what an operator decides: motions, answers to them, and vouches."""
 
 import asyncio
+from dataclasses import replace
 from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from consensus.ledger import snapshot_id
 from consensus.view import Moved, required
+from node.evolving.consent import Source
 from node.evolving.tasks import Tasks
 from node.governing import caution
 from node.governing.motions import answers_to, state_of
@@ -15,7 +17,6 @@ from node.ingest import Ingest
 from node.reviewing.examiners import Lacking, body_of
 from node.workers import Worker
 from protocol.charter import Charter, Policy
-from protocol.data import Data
 from protocol.errors import Invalid
 from protocol.fields import Did
 from protocol.limits import MAX_REASON_CHARS
@@ -51,6 +52,8 @@ class Wish(BaseModel):
     add_tasks: Annotated[list[dict[str, str]], Field(max_length=_MAX_NEW_TASKS)] = []
     # The names of this node's own tasks, which are published and added.
     adopt_tasks: Annotated[list[str], Field(max_length=_MAX_NEW_TASKS)] = []
+    # Consent to publish the new tasks' data for good, unless it is public already.
+    publish_data: bool = False
     remove_tasks: list[str] = []
     # The snapshot to return to. The start of its id will do.
     rollback: Annotated[str, Field(min_length=1)] | None = None
@@ -79,9 +82,12 @@ class Governor:
             revert = _first_to_revert(views, wish.rollback) if wish.rollback else None
         records = []
         if wish.amends:
-            tasks, data = await self._new_tasks(wish)
+            sources = await self._new_tasks(wish)
+            tasks = [source.task for source in sources]
             amended = _amended(charter, await body_of(self._cascade, charter, Charter), wish, tasks)
-            records = [self._ingest.sign(body) for body in (*data, amended)]
+            await self._tasks.require_consent(sources, publish_data=wish.publish_data)
+            chunks = {sha256: chunk for source in sources for sha256, chunk in source.chunks.items()}
+            records = [self._ingest.sign(body) for body in (*self._tasks.unpublished(chunks), amended)]
         amend = records[-1].id if records else None
         motion = self._ingest.sign(Motion(charter=charter, amend=amend, revert=revert, note=wish.note))
         await self._ingest.originate(*records, motion)
@@ -146,18 +152,15 @@ class Governor:
             raise NotSeated(f"this node is a mirror, and only a validator can {deed}. Ask one's operator")
         return views.ledger.charter
 
-    async def _new_tasks(self, wish: Wish) -> tuple[list[Task], list[Data]]:
-        """The tasks, and those chunks of their data that are not yet published."""
-        tasks, chunks = [], dict[str, bytes]()
+    async def _new_tasks(self, wish: Wish) -> list[Source]:
+        sources = []
         for files in wish.add_tasks:
             folder = await self._worker.call(read_folder, files)
             name = f"{folder.task.family}-{folder.skill.name}"[:64].rstrip("-")
-            tasks.append(folder.task.model_copy(update={"name": name}))
-            chunks |= {data.sha256: data.chunk for data in folder.data}
+            sources.append(replace(Source.of(folder), task=folder.task.model_copy(update={"name": name})))
         for name in wish.adopt_tasks:
-            tasks.append(self._tasks.own_named(name).task)
-            chunks |= await self._tasks.chunks(tasks[-1])
-        return tasks, self._tasks.unpublished(chunks)
+            sources.append(await self._tasks.source(self._tasks.own_named(name).task))
+        return sources
 
 
 def _amended(charter_id: str, charter: Charter, wish: Wish, new_tasks: list[Task]) -> Charter:

@@ -171,7 +171,7 @@ def test_a_task_is_private_until_a_motion_makes_it_the_networks(node, cli, tmp_p
     for method, path in (("POST", ""), ("DELETE", "/river"), ("POST", "/river/score")):
         assert node.http(method, f"/v1/tasks{path}", {}, token=token).status == 403
 
-    (motion,) = cli("motion", "propose", "--add-task", "river", "--json")
+    (motion,) = cli("motion", "propose", "--add-task", "river", "--publish-data", "--json")
     cli("motion", "approve", motion["id"])
     node.await_status("motions", motion["id"], "carried")
     cli("task", "remove", "river")

@@ -20,11 +20,14 @@ from verify.plain_toml import read_toml
 from verify.plain_yaml import read_yaml
 from verify.suite.families import FAMILIES, FORECAST, GAP_FILL, Family, shipped_code
 from verify.suite.own import DEFAULT_HORIZON, Choices, Starter, make_task
+from verify.suite.shipped import is_shipped
 from verify.workflow.instances import MAX_HISTORY_SAMPLES, Undrawable
 from verify.workflow.notation import TypedConstraint, TypedPort
 
 MANIFEST = "update.toml"
 _MAX_FRONT_MATTER_CHARS = 8192
+# The column in which a new folder keeps a series.
+_SERIES = "value"
 
 
 class BadFolder(ValueError):
@@ -47,6 +50,8 @@ class _Operator(_Table):
 class _Source(_Table):
     file: str = "source.csv"
     column: str
+    # What the author's own table calls the series. It is only shown, when consent is asked.
+    read_from: str | None = None
     period: Annotated[float, Field(ge=1, le=1e6)] | None = None
     horizon: Samples | None = None
     features: list[str] | None = None
@@ -68,6 +73,9 @@ class Folder:
     task: Task
     data: list[Data]
     notes: list[str]
+    # The series, or the column to predict, as its author knows it.
+    column: str | None
+    is_shipped: bool
 
 
 def read_folder(files: Mapping[str, str]) -> Folder:
@@ -99,16 +107,18 @@ def read_folder(files: Mapping[str, str]) -> Folder:
         )
     except ValidationError as error:
         raise BadFolder(f"the Skill cannot be published: {explain(error)}") from None
+    source, table = manifest.source, text_of(manifest.source.file)
     try:
-        choices = Choices(name="source", family=family.name, **manifest.source.model_dump(exclude={"file"}))
-        made = make_task(
-            choices, manifest.source.file, text_of(manifest.source.file).encode(errors="replace")
+        choices = Choices(
+            name="source", family=family.name, **source.model_dump(exclude={"file", "read_from"})
         )
+        made = make_task(choices, source.file, table.encode(errors="replace"))
     except ValidationError as error:
         raise BadFolder(f"{MANIFEST}: {explain(error)}") from None
     except (Unreadable, Undrawable) as error:
-        raise BadFolder(f"{manifest.source.file}: {error}") from None
-    return Folder(skill, made.task, made.data, made.notes)
+        raise BadFolder(f"{source.file}: {error}") from None
+    column = source.read_from if source.read_from and made.column == _SERIES else made.column
+    return Folder(skill, made.task, made.data, made.notes, column, is_shipped(table, made.task))
 
 
 def _manifest(text: str) -> _Manifest:
@@ -175,8 +185,9 @@ def new_folder(
     family = FAMILIES[family_name]
     settings, source, kept = "", table, column
     if family in (FORECAST, GAP_FILL):
-        series, kept = read_column(table, column), "value"
-        source = "sample,value\n" + "".join(
+        series, kept = read_column(table, column), _SERIES
+        settings = f"read_from = {json.dumps(column, ensure_ascii=False)}\n"
+        source = f"sample,{_SERIES}\n" + "".join(
             f"{index},{as_cell(one)}\n" for index, one in enumerate(series, 1)
         )
     else:
@@ -190,7 +201,7 @@ def new_folder(
             raise BadFolder("the period is a number of samples, and at least 1")
         if period is not None:
             _check_period(period, len(series), horizon or DEFAULT_HORIZON)
-        settings = f"horizon = {horizon or DEFAULT_HORIZON}\n"
+        settings += f"horizon = {horizon or DEFAULT_HORIZON}\n"
         settings += f"period = {period}\n" if period else "# period = 12\n"
     skill = re.sub(r"[^a-z0-9]+", "-", name.lower())[:64].strip("-") or "new-skill"
     files = {

@@ -134,12 +134,14 @@ class Made:
     data: list[Data]
     # What was read, and what was left out, for its owner to check.
     notes: list[str]
+    # The series if it was named, or the column to predict.
+    column: str | None
 
 
 def make_task(choices: Choices, file_name: str, content: bytes) -> Made:
     """Raises Unreadable or Undrawable."""
     family = choices.starter
-    values, rule, notes = _read(choices, file_name, content)
+    values, rule, notes, column = _read(choices, file_name, content)
     if len(values) * 8 > limits.MAX_TASK_CHUNKS * limits.MAX_CHUNK_BYTES:
         raise Undrawable(
             f"it holds {len(values):,} numbers, and a task may have 64 MiB of them, at 8 bytes each"
@@ -184,10 +186,10 @@ def make_task(choices: Choices, file_name: str, content: bytes) -> Made:
             conversion(unit, unit)
         except Inconvertible as cause:
             notes.append(f"{cause}. It is kept, and fits only ports with that very unit or with none.")
-    return Made(task, data, notes)
+    return Made(task, data, notes, column)
 
 
-def _read(choices: Choices, file_name: str, content: bytes) -> tuple[Doubles, Draw, list[str]]:
+def _read(choices: Choices, file_name: str, content: bytes) -> tuple[Doubles, Draw, list[str], str | None]:
     family = choices.starter
     if family in (FORECAST, GAP_FILL):
         series = read_series(file_name, content, choices.column)
@@ -199,7 +201,7 @@ def _read(choices: Choices, file_name: str, content: bytes) -> tuple[Doubles, Dr
         period = None if choices.period is None else f"{choices.period:f}".rstrip("0").rstrip(".")
         origin = RollingOrigin(horizon=choices.horizon or DEFAULT_HORIZON, period=period)
         mask = Mask(window=choices.window or MASK.window, hidden=choices.hidden or MASK.hidden)
-        return series, origin if family is FORECAST else mask, [note]
+        return series, origin if family is FORECAST else mask, [note], choices.column
     table = read_table(
         file_name, content, choices.column, choices.features, as_classes=family is CLASSIFICATION
     )
@@ -210,6 +212,7 @@ def _read(choices: Choices, file_name: str, content: bytes) -> tuple[Doubles, Dr
         table.values,
         split_for(table.features, table.classes, choices.train, choices.test),
         [note, *table.notes],
+        table.target,
     )
 
 

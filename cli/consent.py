@@ -1,0 +1,30 @@
+"""Asks a person at a terminal before the node publishes their data."""
+
+import sys
+from typing import Annotated, Any
+
+import typer
+
+from cli.client import Client, Refused
+from cli.output import Failure, inline, say
+
+PublishData = Annotated[
+    bool, typer.Option("--publish-data", help="Let private data be published, for good, without asking.")
+]
+
+
+def post_with_consent(client: Client, *path: str, body: dict[str, Any]) -> Any:
+    """The node refuses before it runs or signs anything, so the request can simply be sent again."""
+    try:
+        return client.post(*path, body=body)[1]
+    except Refused as refusal:
+        if refusal.status != 403 or not (sys.stdin.isatty() and sys.stderr.isatty()):
+            raise
+        from node.evolving.consent import HOW_TO_CONSENT, REFUSED
+
+        if not (detail := str(refusal)).endswith(HOW_TO_CONSENT):
+            raise
+    say(inline(detail.removeprefix(REFUSED).removesuffix(HOW_TO_CONSENT)), error=True)
+    if not typer.confirm("Publish this data?", default=False, err=True):
+        raise Failure("nothing was published")
+    return client.post(*path, body=body | {"publish_data": True})[1]

@@ -1,0 +1,192 @@
+"""No table becomes a record unless its owner consents."""
+
+import json
+import os
+import pty
+import random
+import select
+import subprocess
+
+import pytest
+
+from tests.support.repairs import RIDGE, Agent, add_task, sunshine
+from tests.support.samples import folder
+from verify.suite.folder import new_folder
+from verify.suite.shipped_tables import CLASSIFICATION
+from verify.suite.starter import SERIES
+
+QUESTION = "Publish this data? [y/N]"
+
+
+@pytest.fixture(scope="module")
+def node(shared_daemons):
+    return shared_daemons.new().up()
+
+
+@pytest.fixture(scope="module")
+def token(node):
+    return node.in_process("agent", "add", "ada", "--json")[0]["token"]
+
+
+def ward(seed, labels=("relapse", "remission")):
+    """Each seed gives other numbers, so that no test finds its data published by another."""
+    noise, lines = random.Random(seed), ["patient_id,age,dose,smoker,remark,pulse,outcome"]
+    for row in range(240):
+        age, dose = noise.randrange(20, 90), noise.uniform(0, 9)
+        cells = [70_001 + 7 * row, age, f"{dose:.2f}", noise.choice(["daily", "never"]), f"seen in bay {row}"]
+        lines.append(",".join(map(str, [*cells, f"{60 + 9 * dose:.1f}", labels[dose > 4]])))
+    return "\n".join(lines) + "\n"
+
+
+def ward_folder(seed, **options):
+    return new_folder("ward", "classification", ward(seed, **options), "outcome")
+
+
+def written(files, place):
+    place.mkdir()
+    for name, text in files.items():
+        (place / name).write_text(text)
+    return place
+
+
+def authored(node):
+    """What requests have published. The count of records would also move with reviews and ballots."""
+    return [{one["id"] for one in node.get(f"/v1/{route}")["items"]} for route in ("updates", "motions")]
+
+
+def says_what_leaves(text):
+    named = ["240 rows", "'age'", "'dose'", "'smoker=daily'", "'outcome'", "'relapse'", "public for good"]
+    return all(one in text for one in named) and "remark" not in text
+
+
+def at_a_terminal(node, typed, *arguments):
+    """The exit status, and all that the terminal showed. It types once the question is there."""
+    ours, theirs = pty.openpty()
+    command, shown = node.command(*map(str, arguments)), b""
+    with subprocess.Popen(
+        command, stdin=theirs, stdout=theirs, stderr=theirs, env=node.environment
+    ) as process:
+        os.close(theirs)
+        try:
+            while select.select([ours], [], [], 240)[0]:
+                try:
+                    shown += (more := os.read(ours, 4096))
+                except OSError:
+                    break
+                if not more:
+                    break
+                if typed and QUESTION.encode() in shown:
+                    typed = typed[os.write(ours, typed) :]
+            return process.wait(30), shown.decode()
+        finally:
+            process.kill()
+            os.close(ours)
+
+
+def test_no_request_publishes_a_table_unasked(daemons, tmp_path):
+    node = daemons.new().up()
+    files, records = ward_folder(0), node.status()["records"]
+    place = written(files, tmp_path / "ward")
+    add_task(node, "ward", ward(0), family="classification", column="outcome", validates=False)
+    for path, body in (
+        ("motions", {"add_tasks": [files]}),
+        ("motions", {"adopt_tasks": ["ward"], "publish_data": False}),
+        ("updates", {"files": files}),
+        ("updates", {"files": files, "force": True}),
+    ):
+        reply = node.post(f"/v1/{path}", body)
+        assert reply.status == 403, reply.body
+        assert says_what_leaves(reply.json["detail"]) and "publish_data: true" in reply.json["detail"]
+    for command in (
+        ["propose", place, "--force"],
+        ["motion", "propose", "--add-task", place],
+        ["motion", "propose", "--add-task", "ward"],
+    ):
+        refusal = node.in_process(*command, status=1)
+        assert says_what_leaves(refusal) and "--publish-data" in refusal
+    piped = node.cli("propose", place, input="yes\n")
+    assert piped.returncode == 1 and "--publish-data" in piped.stderr
+    assert node.status()["records"] == records
+
+
+def test_a_series_is_named_as_its_owner_knows_it(node):
+    files = new_folder("sun", "forecast", sunshine(7), "hours")
+    reply = node.post("/v1/motions", {"add_tasks": [files, folder()]})
+    assert reply.status == 403 and "240 rows of the column 'hours'. Other" in reply.json["detail"]
+
+
+def test_a_motion_that_cannot_be_made_says_so_before_it_asks(node):
+    reply = node.post("/v1/motions", {"add_tasks": [ward_folder(1)], "remove_tasks": ["absent"]})
+    assert reply.status == 400 and "no task 'absent'" in reply.json["detail"]
+
+
+def test_shipped_data_needs_no_consent_though_no_record_holds_it(node):
+    penguins, seattle = CLASSIFICATION["penguins"].content.decode(), SERIES["seattle"].text
+    shipped = [
+        new_folder("a", "classification", penguins, "island"),
+        new_folder("b", "gap-fill", seattle, "wind_m_s"),
+    ]
+    extended = new_folder(
+        "c", "classification", penguins + "Adelie,Dream,40,18,190,3700,male,2009\n", "island"
+    )
+    assert node.post("/v1/motions", {"add_tasks": shipped}).status == 201
+    assert node.post("/v1/motions", {"add_tasks": [extended]}).status == 403
+
+
+def test_published_data_needs_no_second_consent_but_its_true_labels_do(node, tmp_path):
+    place = written(ward_folder(2, labels=("one", "two")), tmp_path / "coded")
+    node.in_process("motion", "propose", "--add-task", place, "--publish-data")
+    node.in_process("motion", "propose", "--add-task", place, "--note", "again")
+    reply = node.post("/v1/motions", {"add_tasks": [ward_folder(2)]})
+    assert reply.status == 403 and "'relapse'" in reply.json["detail"]
+
+
+def test_at_a_terminal_a_motion_asks_and_only_yes_publishes(node):
+    add_task(node, "asked", ward(3), family="classification", column="outcome", validates=False)
+    before, command = authored(node), ["motion", "propose", "--add-task", "asked"]
+    # Enter alone, and the end of input.
+    for typed in (b"\n", b"\x04"):
+        status, shown = at_a_terminal(node, typed, *command)
+        assert status == 1 and says_what_leaves(shown.partition(QUESTION)[0]) and "Traceback" not in shown
+    assert authored(node) == before
+    assert at_a_terminal(node, b"y\n", *command)[0] == 0
+    assert len(authored(node)[1] - before[1]) == 1
+
+
+@pytest.mark.long
+def test_at_a_terminal_propose_asks_and_only_what_it_named_leaves(node, embedded, tmp_path):
+    place, before = written(ward_folder(4), tmp_path / "ward"), authored(node)
+    status, shown = at_a_terminal(node, b"n\n", "propose", place)
+    assert (
+        status == 1 and says_what_leaves(shown) and "error without" not in shown and authored(node) == before
+    )
+
+    assert at_a_terminal(node, b"y\n", "propose", place, "--force")[0] == 0
+    assert len(authored(node)[0] - before[0]) == 1
+    stored = b"".join(file.read_bytes() for file in node.home.store.iterdir())
+    assert b"smoker=daily" in stored and b"remark" not in stored and b"in bay" not in stored
+    assert node.post("/v1/motions", {"add_tasks": [ward_folder(4)]}).status == 201
+
+
+@pytest.mark.long
+def test_an_agent_consents_for_its_own_folder_and_never_for_the_operators_task(node, token, embedded):
+    body = {"files": new_folder("sun", "gap-fill", sunshine(8), "hours"), "force": True}
+    assert node.http("POST", "/v1/updates", body, token=token).status == 403
+    assert node.http("POST", "/v1/updates", body | {"publish_data": True}, token=token).status == 201
+
+    add_task(node, "pulse", ward(5), family="regression", column="pulse", validates=False)
+    agent, before = Agent(node, "pulse", token), authored(node)
+    agent.act(RIDGE)
+    assert agent.replay()["passed"]
+    disclosure = agent.propose()["disclosure"]
+    assert "240 rows" in disclosure and "'outcome=relapse'" in disclosure and "'pulse'" in disclosure
+    refusal = agent.publish(403, publish_data=True, force=True)["detail"]
+    assert disclosure in refusal and "Only this node's operator" in refusal
+
+    command = ["evolve", "publish", agent.id, "--force"]
+    status, shown = at_a_terminal(node, b"y\n", *command, "--token", token)
+    assert status == 1 and QUESTION not in shown
+    assert disclosure in node.in_process(*command, status=1) and authored(node) == before
+    status, shown = at_a_terminal(node, b"y\n", *command, "--json")
+    assert status == 0 and disclosure in shown
+    assert authored(node)[0] - before[0] == {json.loads(shown.splitlines()[-1])["id"]}
