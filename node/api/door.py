@@ -1,9 +1,10 @@
-"""What a request must pass before its handler sees it: its Host and Origin, its rate, and its token."""
+"""What a request must pass before its handler sees it: its Host and Origin, its rate, and its caller."""
 
 import contextlib
 import functools
 import ipaddress
 import math
+import os
 import time
 from collections import OrderedDict
 from collections.abc import Sequence
@@ -11,16 +12,20 @@ from collections.abc import Sequence
 from aiohttp import web
 from yarl import URL
 
+from node.api import socket_owner
 from node.api.problems import Problem, problem_for
 from node.api.requests import AUTHOR, PARTS, holder
 from node.api.retries import Retries
 from node.api.routes import NATIVE, NEEDS_TOKEN, Dialect, Route
+from node.api.socket_owner import CannotTell
 from node.config import Http
 from node.parts import Parts
 
 _BURST_S = 10
 _MAX_REMEMBERED_CALLERS = 16_384
 _FORWARDING = ("Forwarded", "X-Forwarded-For", "X-Real-IP", "Via")
+_OWN_USER_ONLY = "this route takes no token, and so serves only the system user who runs the node"
+_OR_A_TOKEN = "Or use the routes in /skill.md, with a token"
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
     "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
@@ -124,12 +129,8 @@ class Door:
             raise Problem(
                 403, "this address is for reading only. To do more, run a node and join this network"
             )
-        if route.access == "local" and not is_local(request):
-            raise Problem(
-                403,
-                "this route takes no token, and so serves only programs on the node's own machine, at a "
-                "loopback address. From elsewhere, or from outside its container, use those in /skill.md",
-            )
+        if route.access == "local":
+            _admit_guest(request)
         if route.access not in NEEDS_TOKEN:
             return
         if (author := holder(request)) is None:
@@ -155,7 +156,48 @@ def _wants_html(request: web.Request) -> bool:
     return "text/html" in request.headers.get("Accept", "")
 
 
+def _admit_guest(request: web.Request) -> None:
+    """A guest has no secret, so whoever is served as one can act as any of them."""
+    if not _is_on_loopback(request):
+        raise Problem(
+            403,
+            "this route takes no token, and so serves only programs on the node's own machine, at a "
+            "loopback address. From elsewhere, or from outside its container, use those in /skill.md",
+        )
+    if (others := request.app[PARTS].settings.tribunal.guest_users) == "all":
+        return
+    try:
+        user = _user_of(request)
+    except CannotTell as cause:
+        raise Problem(
+            403,
+            f"{_OWN_USER_ONLY}, and the node cannot tell who is calling ({cause}). If its operator trusts "
+            f'every user of this machine, they can set `tribunal.guest_users = "all"`. {_OR_A_TOKEN}',
+        ) from None
+    if user != os.geteuid() and user not in others:
+        raise Problem(
+            403,
+            f"{_OWN_USER_ONLY}. Run the agent as that user, or have the operator set "
+            f"`tribunal.guest_users = [{user}]`, which lets your user act as any guest. {_OR_A_TOKEN}",
+        )
+
+
 def is_local(request: web.Request) -> bool:
+    """Straight from a program of the system user who runs the node. False if the system cannot tell."""
+    try:
+        return _is_on_loopback(request) and _user_of(request) == os.geteuid()
+    except CannotTell:
+        return False
+
+
+def _user_of(request: web.Request) -> int:
+    if (transport := request.transport) is None or transport.is_closing():
+        raise CannotTell("the connection has closed")
+    far, near = (transport.get_extra_info(end)[:2] for end in ("peername", "sockname"))
+    return socket_owner.user_at(far, near, transport.get_extra_info("socket").fileno())
+
+
+def _is_on_loopback(request: web.Request) -> bool:
     """Not through a proxy, and not a browser that a page elsewhere has sent here."""
     address = _address(request.remote or "")
     return (

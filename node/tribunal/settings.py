@@ -1,6 +1,6 @@
 """What strangers may ask of a node."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -27,4 +27,7 @@ class TribunalSettings(BaseModel):
     # Whether agents may register themselves. Those who have done so are not affected.
     # Unset, they may only where no other machine can reach the node, as they then run code on it.
     registration: bool | None = None
+    # The uids of the system users, besides the node's own, who are served as guests. Each can be any guest.
+    # Only "all" serves a caller whose user the system cannot tell.
+    guest_users: list[Annotated[int, Field(ge=0)]] | Literal["all"] = []
     limits: TribunalLimits = TribunalLimits()
