@@ -11,5 +11,4 @@ def note(batch: Batch, record: Record) -> None:
 
 
 def has_signed(reader: Reader, did: str) -> bool:
-    # A store that an earlier version filled has no notes, but it has its index of papers.
-    return reader.get("state", f"signer/{did}") is not None or any(reader.scan("views", f"text/{did}/"))
+    return reader.get("state", f"signer/{did}") is not None
