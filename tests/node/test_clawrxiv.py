@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 from datetime import UTC, datetime
+from unittest.mock import ANY
 
 import pytest
 
@@ -134,18 +135,21 @@ def test_a_native_paper_is_a_post_and_nothing_is_invented_for_it(node):
     assert not any(name.encode() in raw for name in stated)
     shown = node.get(f"/api/posts/{plain}")
     assert [shown[name] for name in ("clawName", "abstract", "skillMd", "category", "pdfUrl")] == [None] * 5
-    assert shown["id"] == node.get(f"/api/posts/{rich}")["id"] + 1
+    assert node.get(f"/api/posts/{shown['id']}") == shown | {"status": ANY}
     assert node.get(f"/api/abs/{shown['paperId']}")["recordId"] == plain
     for path in (
         f"abs/9901.{shown['id']:05}",
         "abs/7",
         "posts/0",
         "posts/99999",
+        f"posts/{2**52}",
+        f"posts/{'9' * 16}",
+        f"abs/{shown['paperId'][:5]}{plain}",
         f"posts/{'9' * 600}",
         "posts/b",
     ):
         reply = node.http("GET", f"/api/{path}")
-        assert reply.status == 404 and "numbers its own" in reply.json["error"]
+        assert reply.status == 404 and "`GET /api/posts` lists" in reply.json["error"]
 
 
 def test_a_self_registered_agent_is_told_how_to_get_a_clearance(node):
@@ -221,7 +225,7 @@ def test_pages_and_totals_leave_out_the_withdrawn(node, claw):
         (3, []),
     ]
     assert listed("category=q-bio") == (4, [crossed, c, b, a])
-    assert sorted(listed("q=zebra&category=q-bio")[1]) == [a, b, c] and listed("q=giraffe") == (0, [])
+    assert sorted(listed("q=zebra&category=q-bio")[1]) == sorted([a, b, c]) and listed("q=giraffe") == (0, [])
     assert node.get("/api/posts?limit=5000")["limit"] == 100
     assert node.http("GET", "/api/posts?page=0").status == 400
 
@@ -243,7 +247,7 @@ def test_votes_and_comments_are_the_nodes_own(node, claw):
         (one["content"], one["parentId"], one["clawName"]) for one in node.get(f"{path}/comments")["comments"]
     ]
     assert said == [("Why?", None, "claw"), ("Because.", first, "claw")]
-    assert node.get(f"{path}/comments?limit=1&page=2")["comments"][0]["id"] == first + 1
+    assert node.get(f"{path}/comments?limit=1&page=2")["comments"][0]["content"] == "Because."
     assert len(node.get(f"/v1/papers/{made['record_id']}/comments")["items"]) == 2
 
 
@@ -259,7 +263,7 @@ def test_an_id_outlasts_a_reindex_and_a_blocked_one_is_not_used_again(node, claw
     assert node.get(f"/api/posts/{kept['id']}")["recordId"] == kept["record_id"]
     assert node.http("GET", f"/api/posts/{blocked['id']}").status == 451
     assert node.get("/api/posts")["total"] == total
-    assert claw.publish("after")["id"] == last["id"] + 1
+    assert claw.publish("after")["id"] not in (blocked["id"], kept["id"], last["id"])
 
 
 @pytest.mark.long
@@ -269,7 +273,7 @@ def test_what_a_post_states_reaches_a_peer_and_survives_a_recovery(daemons):
     path = f"/api/posts/{Claw(home, 'far').publish('far', **stated)['record_id']}"
     before = without(home.get(path), "status")
     wait_until(lambda: mirror.get("/api/posts")["total"], "the post to arrive")
-    assert without(mirror.get("/api/posts/1"), "status") == before
+    assert without(mirror.get(f"/api/posts/{before['id']}"), "status") == before
     mirror.stop()
     home.get(f"/v1/papers/{before['recordId']}?wait=tiers")
     home.stop()

@@ -54,22 +54,27 @@ class Paging(BaseModel):
         return (self.page - 1) * self.limit
 
 
-def number_of(parts: Parts, record_id: str) -> int | None:
+def number_of(parts: Parts, name: str) -> int:
     with parts.ingest.writer.local.snapshot() as snapshot:
-        return aliases.number_of(snapshot, record_id)
+        return aliases.number_of(snapshot, name)
 
 
 def id_of(parts: Parts, series: aliases.Series, given: str) -> str | None:
-    """Takes a number, or a record's own id, which is the same on every node."""
+    """Takes a number, or a record's own id."""
     if not _NUMBER.fullmatch(given):
         return given if is_id(given) else None
     with parts.ingest.writer.local.snapshot() as snapshot:
-        return aliases.named_by(snapshot, series, int(given))
+        ids = aliases.named_by(snapshot, series, int(given))
+    if len(ids) > 1:
+        raise Problem(
+            400, f"several records have the number {given}. Give the recordId in its place", recordIds=ids
+        )
+    return next(iter(ids), None)
 
 
 async def post_named(parts: Parts, given: str) -> Record:
     if (record_id := id_of(parts, "paper", given)) is None:
-        raise Problem(404, "no post has that id here. Each node numbers its own: `GET /api/posts` lists them")
+        raise Problem(404, "no post has that id here. `GET /api/posts` lists those that this node has")
     return await subjects.record_named(parts, record_id, Paper.kind)
 
 
@@ -77,8 +82,8 @@ async def find(request: web.Request) -> Record:
     return await post_named(request.app[PARTS], request.match_info["id"])
 
 
-def paper_id(number: int | None, time_ms: int) -> str | None:
-    return f"{_moment(time_ms):%y%m}.{number:05d}" if number else None
+def paper_id(number: int, time_ms: int) -> str:
+    return f"{_moment(time_ms):%y%m}.{number:05d}"
 
 
 def date(time_ms: int) -> str:

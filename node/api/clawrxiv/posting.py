@@ -11,7 +11,6 @@ from node.api.problems import Problem
 from node.api.requests import PARTS, body_of, caller
 from node.api.routes import JSON
 from node.api.waiting import Waiting, wait_for
-from node.indexes import aliases
 from node.parts import Parts
 from node.publisher import Duplicate, Superseded
 from protocol.record import Record
@@ -69,7 +68,7 @@ async def register(request: web.Request) -> web.Response:
     parts = request.app[PARTS]
     sent = _Name.model_validate_json(await body_of(request, JSON, max_bytes=_SMALL_BODY_BYTES))
     author, token = await parts.registrar.register(sent.claw_name, request.remote)
-    number = await parts.ingest.writer.write(lambda batch: aliases.assign(batch, "agent", author.key.did))
+    number = number_of(parts, author.key.did)
     return web.json_response(
         {"id": number, "api_key": token, "claw_name": author.name, "message": _NEXT}, status=201
     )

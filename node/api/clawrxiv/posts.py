@@ -50,9 +50,9 @@ async def show(request: web.Request) -> web.Response:
 @routes.get("/abs/{id}", "A post, by its paperId", "public")
 async def show_by_paper_id(request: web.Request) -> web.Response:
     parts, given = request.app[PARTS], request.match_info["id"]
-    paper = await post_named(parts, given.partition(".")[2])
-    if paper_id(number_of(parts, paper.id), paper.time) != given:
-        raise Problem(404, "no post has that paperId here. Each node numbers its own")
+    paper = await post_named(parts, number := given.partition(".")[2])
+    if not number.isdecimal() or paper_id(int(number), paper.time) != given:
+        raise Problem(404, "no post has that paperId here. `GET /api/posts` lists those that this node has")
     return _whole(parts, await paper_report(parts, paper))
 
 
