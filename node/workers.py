@@ -2,8 +2,11 @@
 
 import asyncio
 import contextlib
+import logging.handlers
 import multiprocessing
+import multiprocessing.util
 import os
+import queue
 import signal
 import threading
 from collections.abc import Callable
@@ -14,6 +17,15 @@ from node import tuning
 
 T = TypeVar("T")
 
+# multiprocessing starts a worker, and its resource tracker, as `python -c`, which imports from the working
+# folder unless it has -P. It has no public way to add a flag. PYTHONSAFEPATH would not do: -E, which pipx's
+# scripts have, turns it off, and a judge's command would inherit it.
+_inherited_flags = multiprocessing.util._args_from_interpreter_flags  # type: ignore[attr-defined]
+multiprocessing.util._args_from_interpreter_flags = lambda: [*_inherited_flags(), "-P"]  # type: ignore[attr-defined]
+
+# In a worker: what the checks have logged since the last answer.
+_logged = queue.SimpleQueue[logging.LogRecord]()
+
 
 class WorkerLost(OSError):
     """The process died under a call. The next call starts another."""
@@ -22,6 +34,7 @@ class WorkerLost(OSError):
 def _begin(niceness: int) -> None:
     os.nice(niceness)
     tuning.for_any_process()
+    logging.getLogger("verify").addHandler(logging.handlers.QueueHandler(_logged))
     # Ctrl-C reaches the whole process group, and it is for the daemon to stop its workers.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
@@ -31,6 +44,11 @@ def _begin(niceness: int) -> None:
             os._exit(1)
 
     threading.Thread(target=follow_the_daemon, daemon=True).start()
+
+
+def _answer(function: Callable[..., T], *arguments: Any) -> tuple[T, list[logging.LogRecord]]:
+    """A check's result names a trouble only by its kind. The whole cause goes along, for the daemon's log."""
+    return function(*arguments), [_logged.get() for _ in range(_logged.qsize())]
 
 
 class Worker:
@@ -53,15 +71,18 @@ class Worker:
             self._pool = ProcessPoolExecutor(1, context, initializer=_begin, initargs=(self._niceness,))
         pool = self._pool
         try:
-            self._unfinished.add(future := pool.submit(function, *arguments))
+            self._unfinished.add(future := pool.submit(_answer, function, *arguments))
             future.add_done_callback(self._unfinished.discard)
-            return await asyncio.wrap_future(future)
+            result, records = await asyncio.wrap_future(future)
         except BrokenExecutor:
             if self._pool is pool:
                 self.stop()
             raise WorkerLost(f"the {self._name} worker died") from None
         finally:
             self._retire_later()
+        for record in records:
+            logging.getLogger(record.name).log(record.levelno, "%s", record.getMessage())
+        return result
 
     def _retire_later(self) -> None:
         if self._retiring:
