@@ -10,7 +10,8 @@ from cli.output import AsJson, date, say_json, say_table
 def status(context: typer.Context, as_json: AsJson = False) -> None:
     """Show the node's network, peers, ledger and tiers."""
     client = Client(context.obj)
-    found = client.get("status")
+    # With the token, as the node may listen at an address other than loopback.
+    found = client.ask("status")
     if as_json:
         say_json(found)
     else:

@@ -32,6 +32,8 @@ from node.api import (
     upkeep,
 )
 from node.api.door import Door, add_headers
+from node.api.privacy import sees_details
+from node.api.problems import SEES_DETAILS
 from node.api.requests import IS_PUBLIC, PARTS
 from node.api.routes import ROUTES, Handler, Route
 from node.config import Http
@@ -52,6 +54,12 @@ def all_routes() -> list[Route]:
     return [route for module in _MODULES for route in module.routes]
 
 
+@web.middleware
+async def _with_a_host(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """Links are made of the Host. Without one aiohttp gives the socket's address, which NAT would hide."""
+    return await handler(request if "Host" in request.headers else request.clone(host="localhost"))
+
+
 def make_app(parts: Parts, settings: Http, *, is_public: bool = False) -> web.Application:
     door = Door(parts, settings, frame.PAGES, is_public=is_public)
 
@@ -59,9 +67,9 @@ def make_app(parts: Parts, settings: Http, *, is_public: bool = False) -> web.Ap
     async def also_for_no_route(request: web.Request, handler: Handler) -> web.StreamResponse:
         return await (door.serve((), request) if request.match_info.http_exception else handler(request))
 
-    app = web.Application(middlewares=[also_for_no_route])
+    app = web.Application(middlewares=[_with_a_host, also_for_no_route])
     app[PARTS], app[ROUTES] = parts, all_routes()
-    app[IS_PUBLIC] = is_public
+    app[IS_PUBLIC], app[SEES_DETAILS] = is_public, sees_details
     app[events.LISTENERS] = Queue(events.MAX_LISTENERS, "streams of events")
     app.on_response_prepare.append(add_headers)
     sharing = defaultdict[tuple[str, str], list[Route]](list)

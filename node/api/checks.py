@@ -63,7 +63,7 @@ class _Checked(BaseModel):
     identifiers: list[Result]
     proofs: list[Row]
     code: list[Row]
-    # Their own scores, in hundredths, as a review has them.
+    # Their own scores, in hundredths, as a review has them, but under the names in the settings.
     judges: list[Row]
 
 
@@ -184,5 +184,8 @@ def _shown(judgement: Judgement, gathered: Gathered) -> _Checked:
         identifiers=gathered.looked_up.identifiers,
         proofs=rows_of(gathered, "proofs"),
         code=rows_of(gathered, "code"),
-        judges=rows_of(gathered, "judges"),
+        judges=[
+            row | {"judge": one.name}
+            for row, one in zip(rows_of(gathered, "judges"), gathered.hearing.opinions, strict=True)
+        ],
     )

@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 from aiohttp import web
 from pydantic import BaseModel, ConfigDict, Field
 
+from node.api.privacy import Tell, in_brief, in_full, sees_details
 from node.api.requests import PARTS, caller_if_any, query_of, reply
 from node.api.routes import Routes
 from node.p2p.peering import Peering
@@ -67,7 +68,7 @@ class _Peers(BaseModel):
 async def peers(request: web.Request) -> web.Response:
     query = query_of(request, _Listing)
     is_operator = (author := caller_if_any(request)) is not None and author.name is None
-    found = peers_of(request.app[PARTS].peering, is_operator)
+    found = peers_of(request.app[PARTS].peering, in_full if sees_details(request) else in_brief, is_operator)
     rest = [one for one in found if one.rank >= (query.cursor or "")]
     limit = min(query.limit, _MAX_PAGE_ITEMS)
     return reply(_Peers(items=rest[:limit], next=rest[limit].rank if rest[limit:] else None))
@@ -85,7 +86,7 @@ async def invite(request: web.Request) -> web.Response:
     )
 
 
-def peers_of(peering: Peering, is_operator: bool) -> list[_Peer]:
+def peers_of(peering: Peering, tell: Tell, is_operator: bool) -> list[_Peer]:
     link, known, validators = peering.link, peering.book.by_peer(), peering.validators()
     timed_out, now = link.timed_out, time.monotonic()
     found = []
@@ -100,9 +101,10 @@ def peers_of(peering: Peering, is_operator: bool) -> list[_Peer]:
             one.ip = connection.ip if is_operator else None
             if progress := peering.sync.progress.get(peer):
                 one.behind, one.passed_over = progress.behind, progress.passed_over
-                one.trouble = progress.trouble
+                one.trouble = tell(progress.trouble, "this node cannot sync with it")
         elif peer in known:
-            one.trouble = max(known[peer], key=lambda entry: entry.tried or 0.0).trouble
+            last = max(known[peer], key=lambda entry: entry.tried or 0.0)
+            one.trouble = tell(last.trouble, "it could not be reached")
         else:
             one.trouble = "no address is known"
         if is_operator:

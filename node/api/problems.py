@@ -2,6 +2,7 @@
 
 import json
 import logging
+from collections.abc import Callable
 from http import HTTPStatus
 from typing import Self
 
@@ -40,6 +41,9 @@ from verify.workflow.instances import Undrawable
 from verify.workflow.wiring import Miswired
 
 logger = logging.getLogger(__name__)
+
+# Whether a request's caller may read this node's troubles in their own words.
+SEES_DETAILS = web.AppKey[Callable[[web.Request], bool]]("sees_details")
 
 # When to come back to a queue that is full.
 _BUSY_S = 5
@@ -126,6 +130,23 @@ def problem_for(request: web.Request, error: Exception) -> Problem:
         return Problem(451 if isinstance(error.objection, Blocked) else 507, str(error))
     for kinds, status in _STATUSES:
         if isinstance(error, kinds):
-            return Problem(status, str(error))
+            return Problem(status, str(error) if status < 500 else _own_trouble(request, error))
     logger.error("%s %r failed", request.method, request.path, exc_info=error)
     return Problem(500, "the node failed to answer. Its log has the cause")
+
+
+def _own_trouble(request: web.Request, error: Exception) -> str:
+    """Its text may name a path, an address or a private task, unless its class is known not to."""
+    if isinstance(error, WorkerLost | DamagedChoice | SearchTrouble) or request.app[SEES_DETAILS](request):
+        return str(error)
+    logger.warning("%s %r failed: %s", request.method, request.path, error)
+    match error:
+        case SandboxTrouble():
+            return error.cause
+        case Lacking():
+            return "this node lacks a record that this needs: it has not arrived, or its copy is damaged"
+        case StoreDamaged():
+            return "this node's store is damaged. Its log has the cause"
+        case StoreError():
+            return "this node's store cannot be written. Its log has the cause"
+    return "the node failed to answer. Its log has the cause"

@@ -8,6 +8,7 @@ from aiohttp import web
 from pydantic import BaseModel
 
 from consensus.ledger import next_entry
+from node.api.privacy import Tell, in_brief, in_full, sees_details
 from node.api.requests import PARTS, reply
 from node.api.routes import Routes
 from node.governing.misconduct import Conflict, DoubleVote, conflicts, double_votes
@@ -124,21 +125,25 @@ async def health(request: web.Request) -> web.Response:
 
 @routes.get("/v1/status", "The node, its peers, its ledger and its tiers", "public", reply=_Status)
 async def status(request: web.Request) -> web.Response:
+    """Addresses, and troubles in their own words, are for the operator and for trusted tokens."""
     parts = request.app[PARTS]
     # HTTP answers a second or two before libp2p listens, and a caller may want the addresses.
     with contextlib.suppress(TimeoutError):
         await asyncio.wait_for(parts.link.first_attempt.wait(), _MAX_START_WAIT_S)
-    return reply(status_of(parts))
+    return reply(status_of(parts, with_details=sees_details(request)))
 
 
-def status_of(parts: Parts) -> _Status:
+def status_of(parts: Parts, *, with_details: bool) -> _Status:
+    """A trouble that may hold an exception's text or a setting must go through `tell`."""
+    tell = in_full if with_details else in_brief
     ingest, me, pin = parts.ingest, parts.ingest.key.did, parts.sync.pin
     with ingest.writer.local.snapshot() as snapshot:
         views, head = Views(snapshot, ingest.network), log.head(snapshot)
         charter = views.ledger.charter if views.founded else None
         validators = list(views.council(charter).validators) if charter else []
         ledger = _ledger(parts, snapshot, views) if charter else _Ledger()
-        storage, footing = _storage(parts, snapshot), views.footing_of(me)
+        storage, footing = _storage(parts, snapshot, tell), views.footing_of(me)
+    announce = [f"{address}/p2p/{peer_id(me)}" for address in parts.settings.p2p.announce]
     return _Status(
         network=ingest.network,
         charter=charter,
@@ -149,25 +154,38 @@ def status_of(parts: Parts) -> _Status:
         did=me,
         role="validator" if me in validators else "mirror",
         footing=footing,
-        listen=parts.link.addresses,
-        announce=[f"{address}/p2p/{peer_id(me)}" for address in parts.settings.p2p.announce],
-        listen_trouble=parts.link.trouble,
+        listen=parts.link.addresses if with_details else [],
+        announce=announce if with_details else [],
+        listen_trouble=tell(parts.link.trouble, "this node is not listening for peers"),
         peers=len(parts.link.peers),
-        peers_trouble=parts.peering.trouble,
+        peers_trouble=tell(parts.peering.trouble, "no peer can be reached"),
         records=head.length,
         digest=head.digest.hex(),
         ledger=ledger,
-        tiers={one.name: _Tier(behind=one.behind, trouble=one.trouble) for one in parts.followers},
+        tiers={
+            one.name: _Tier(behind=one.behind, trouble=tell(one.trouble, "this tier fails or is slow"))
+            for one in parts.followers
+        },
         storage=storage,
-        search=_Tier(behind=parts.search.behind, trouble=parts.search.trouble),
-        troubles=parts.troubles,
+        search=_Tier(
+            behind=parts.search.behind, trouble=tell(parts.search.trouble, "the search index fails")
+        ),
+        troubles={name: tell(why, "it keeps failing") or "" for name, why in parts.troubles.items()},
         sync=[
-            _Peer(peer=peer, behind=one.behind, passed_over=one.passed_over, trouble=one.trouble)
+            _Peer(
+                peer=peer,
+                behind=one.behind,
+                passed_over=one.passed_over,
+                trouble=tell(one.trouble, "this node cannot sync with it"),
+            )
             for peer, one in parts.sync.progress.items()
         ],
         refused=_Refusals(count=parts.refusals.count, recent=list(parts.refusals.recent)),
         passed_over=ingest.passed_over,
-        sandbox=_Sandbox(backend=parts.update_examiner.backend, trouble=parts.update_examiner.trouble),
+        sandbox=_Sandbox(
+            backend=parts.update_examiner.backend,
+            trouble=tell(parts.update_examiner.trouble, "this node has no sandbox"),
+        ),
     )
 
 
@@ -182,12 +200,16 @@ def _ledger(parts: Parts, reader: Reader, views: Views) -> _Ledger:
     )
 
 
-def _storage(parts: Parts, reader: Reader) -> _Storage:
+def _storage(parts: Parts, reader: Reader, tell: Tell) -> _Storage:
     last = scrub.passes(reader).get("background")
+    scrubbed = _Scrubbed(**dict(last)) if last and last.total else None
+    if scrubbed:
+        unchecked = scrubbed.unchecked.items()
+        scrubbed.unchecked = {tier: tell(why, "it could not be read") or "" for tier, why in unchecked}
     return _Storage(
         used_bytes=parts.room.used_bytes,
         quota_bytes=parts.room.quota_bytes,
         trouble=parts.room.trouble,
         blocked=blocks.count(reader, "removed"),
-        scrub=_Scrubbed(**dict(last)) if last and last.total else None,
+        scrub=scrubbed,
     )

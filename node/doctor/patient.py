@@ -5,7 +5,7 @@ import fcntl
 import http.client
 import json
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from node.config import Settings, load_settings
 from node.doctor.finding import CannotCheck
@@ -36,7 +36,7 @@ class Patient:
         if self.is_running:
             try:
                 self._daemon = json.loads(home.daemon.read_bytes())
-                self._status = _ask_status(self._daemon["http"])
+                self._status = _ask_status(self._daemon["http"], home)
             except FileNotFoundError:
                 pass
             except (OSError, ValueError, http.client.HTTPException) as error:
@@ -78,10 +78,14 @@ def _is_locked(home: Home) -> bool:
     return False
 
 
-def _ask_status(url: str) -> dict[str, Any]:
+def _ask_status(url: str, home: Home) -> dict[str, Any]:
+    # At an address other than loopback the causes need the token. Another check reports one that is missing.
+    headers = {}
+    with contextlib.suppress(OSError):
+        headers["Authorization"] = f"Bearer {quote(home.operator_token.read_bytes().strip(), safe='+/=')}"
     connection = http.client.HTTPConnection(urlsplit(url).netloc, timeout=_STATUS_TIMEOUT_S)
     with contextlib.closing(connection):
-        connection.request("GET", "/v1/status")
+        connection.request("GET", "/v1/status", headers=headers)
         response = connection.getresponse()
         answer: dict[str, Any] = json.loads(response.read())
     if response.status != 200:

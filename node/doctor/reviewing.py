@@ -5,7 +5,7 @@ import asyncio
 from node.doctor.finding import Finding, ok, warning
 from node.doctor.patient import Patient
 from verify.judges.panel import Panel
-from verify.lean.checker import check_proof, version_of
+from verify.lean.checker import TROUBLES, prove, version_of
 from verify.models.budget import Budget
 
 
@@ -14,16 +14,20 @@ def lean(patient: Patient) -> Finding | None:
     settings = patient.settings
     if not settings.lean.program or not (settings.lean.model_fields_set or version_of(settings.lean)):
         return None
-    proof = check_proof("theorem two : 1 + 1 = 2 := rfl", settings.lean, settings.sandbox.backend)
+    remedy = "Check lean.program and lean.project. Until then, proofs stay unchecked"
+    try:
+        proof = prove("theorem two : 1 + 1 = 2 := rfl", settings.lean, settings.sandbox.backend)
+    except TROUBLES as trouble:
+        return warning(str(trouble), remedy)
     if proof.verdict == "proved":
         return ok(f"Lean {proof.lean_version} proves a theorem in the sandbox")
-    return warning(proof.reason, "Check lean.program and lean.project. Until then, proofs stay unchecked")
+    return warning(proof.reason, remedy)
 
 
 def judges(patient: Patient) -> Finding | None:
     if not (named := patient.settings.judges):
         return None
     hearing = asyncio.run(Panel(named, Budget("", lambda _: None)).hear("# A title\n\nAnd nothing more."))
-    if troubles := [f"{one.judge}: {one.trouble}" for one in hearing.opinions if one.trouble]:
+    if troubles := [f"{one.name}: {one.trouble}" for one in hearing.opinions if one.trouble]:
         return warning("; ".join(troubles), "Check that judge's settings. Until then, it is left out")
     return ok(f"all {len(named)} score a sample")

@@ -8,7 +8,7 @@ from protocol.record import B, Record
 from protocol.review import Basis, Judgement
 from storage.cascade import Cascade
 
-# Takes what an examiner is doing, in words for whoever waits.
+# Takes what an examiner is doing, in words for whoever waits. They are public.
 Report = Callable[[str], None]
 
 
@@ -17,7 +17,7 @@ class Lacking(Exception):
 
 
 class NotYet(Exception):
-    """The review would be better a moment from now. Nothing is signed."""
+    """The review would be better a moment from now. Nothing is signed, but the message is public."""
 
 
 class Examiner(Protocol):

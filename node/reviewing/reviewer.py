@@ -11,11 +11,13 @@ from consensus.view import required
 from node.indexes.views import Footing, Views
 from node.ingest import Ingest
 from node.reviewing.examiners import Examiner, Lacking, NotYet
+from node.reviewing.redacting import fit_to_sign
 from node.reviewing.turns import Turns
-from protocol.limits import MAX_REASON_CHARS
+from node.workers import WorkerLost
 from protocol.review import Basis, Judgement, Review
 from storage.cascade import Cascade
 from storage.errors import StoreError
+from verify.sandbox.session import SandboxTrouble
 
 logger = logging.getLogger(__name__)
 
@@ -24,6 +26,18 @@ _FIRST_RETRY_S = 1.0
 _LAST_RETRY_S = 600.0
 # A trouble whose wording keeps changing must not fill the network's disks.
 _MAX_ABSTENTIONS = 8
+
+
+def _public_cause(error: Exception) -> str:
+    """Never the exception's own text, which may name a path or a private task."""
+    match error:
+        case SandboxTrouble():
+            return error.cause
+        case Lacking():
+            return "this validator lacks a record or data that they need"
+        case WorkerLost():
+            return "the process that ran them died. This machine may be short of memory"
+    return "this validator met an error of its own. Its log has the cause"
 
 
 @dataclass(frozen=True)
@@ -56,6 +70,7 @@ class Reviewer:
         self._chosen_at = 0.0
 
     def progress_on(self, subject: str) -> str:
+        """Anyone may read this."""
         if under_way := self._under_way.get(subject):
             return f"this node is {under_way.doing}"
         if subject in self._delays:
@@ -155,10 +170,14 @@ class Reviewer:
         except StoreError:
             raise
         except Exception as error:
-            if not isinstance(error, Lacking):
-                logger.exception("the checks of %s %s could not be run", self.kind, subject)
-            reason = f"the checks could not be run: {error}"[:MAX_REASON_CHARS]
+            logger.error(
+                "the checks of %s %s could not be run: %s",
+                *(self.kind, subject, error),
+                exc_info=not isinstance(error, Lacking | SandboxTrouble),
+            )
+            reason = f"the checks could not be run: {_public_cause(error)}"
             judgement = Judgement(verdict="abstain", rules=self._examiner.rules, reasons=[reason])
+        judgement = fit_to_sign(judgement, home=self._ingest.writer.local.path.parent)
         if judgement.verdict == "abstain":
             self._back_off(subject, judgement.reasons[0])
             if await self._has_abstained(subject, basis, judgement.reasons):

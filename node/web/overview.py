@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from consensus.lifecycle import Status
 from consensus.reputation import POINT
 from node.api.peers import peers_of
+from node.api.privacy import in_brief, in_full, sees_details
 from node.api.program import LogPaging, changes_of, program_of
 from node.api.requests import PARTS, query_of
 from node.api.routes import Routes
@@ -75,7 +76,9 @@ async def leaderboard(request: web.Request) -> web.Response:
 @routes.get("/node", "This node's peers, tiers and queue", "public")
 async def node(request: web.Request) -> web.Response:
     parts, place = request.app[PARTS], query_of(request, _Place)
-    peers, more_peers = portion(peers_of(parts.peering, is_operator=False), place.offset)
+    with_details = sees_details(request)
+    known = peers_of(parts.peering, in_full if with_details else in_brief, is_operator=False)
+    peers, more_peers = portion(known, place.offset)
     with parts.ingest.writer.local.snapshot() as snapshot:
         owed = {
             kind: sum(1 for _ in itertools.islice(snapshot.scan("views", f"owed/{kind}/"), _MAX_COUNTED))
@@ -89,7 +92,7 @@ async def node(request: web.Request) -> web.Response:
     return await page(
         request,
         "node.html",
-        status=status_of(parts),
+        status=status_of(parts, with_details=with_details),
         peers=peers,
         more_peers=more_peers,
         owed=owed,

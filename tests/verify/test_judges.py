@@ -88,7 +88,7 @@ def panel(saved="", save=lambda _: None, **judges):
 async def test_with_eleven_of_seventeen_down_the_review_completes_and_says_so(endpoint):
     sound = {f"sound{n}": endpoint(f"together{mark}") for n, mark in enumerate([1, 5, 6, 6, 7, 9])}
     hearing = await panel(**sound, **{name: endpoint(name) for name in BROKEN}).hear(PAPER)
-    assert all(BROKEN[one.judge][1] in one.trouble for one in hearing.opinions if one.judge in BROKEN)
+    assert all(BROKEN[one.name][1] in one.trouble for one in hearing.opinions if one.name in BROKEN)
     assert (set(hearing.median.values()), hearing.agreement_percent) == ({6}, 67)
     judgement = review(PAPER, gathered=Gathered(hearing=hearing))
     assert (judgement.verdict, judgement.evidence["scores"]["abstract"]) == ("accept", 542)
@@ -149,9 +149,7 @@ async def test_a_command_reads_the_request_and_is_killed_at_its_time_out(tmp_pat
         absent=ModelSettings(command=[str(tmp_path / "none")]),
         sleeps=ModelSettings(command=["sh", "-c", f"sleep 600 & echo $! > {pid}; wait"], timeout_s=1),
     )
-    said = {
-        one.judge: one.trouble or one.scores["novelty"] for one in (await judges.hear(PAPER * 9)).opinions
-    }
+    said = {one.name: one.trouble or one.scores["novelty"] for one in (await judges.hear(PAPER * 9)).opinions}
     assert said == {
         "absent": "its command cannot be started",
         "fails": "its command exited with 1",

@@ -8,11 +8,14 @@ from verify.paper.scores import DIMENSIONS, Scores, overall
 
 @dataclass(frozen=True)
 class Opinion:
+    # As a review calls it: its place among the node's judges, from 1.
     judge: str
     # One or the other. A judge that failed has no scores at all, and none is made up for it.
     scores: Scores | None = None
     trouble: str | None = None
     parts: int = 1
+    # As the operator calls it. It is never signed.
+    name: str = ""
 
 
 @dataclass(frozen=True)
@@ -47,5 +50,5 @@ class Hearing:
         if marks[1:]:
             said += f", from {marks[0]:.1f} to {marks[-1]:.1f}; {self.agreement_percent}% of the marks agree"
         if failed := next((one for one in self.opinions if one.trouble), None):
-            said += f"; the others are left out ({failed.judge}: {failed.trouble})"
+            said += f"; the others are left out (judge {failed.judge}: {failed.trouble})"
         return said

@@ -2,9 +2,11 @@
 
 import asyncio
 import hashlib
+import logging
 import re
 import statistics
 from collections.abc import Callable, Mapping
+from functools import partial
 
 from pydantic import ValidationError
 
@@ -15,6 +17,8 @@ from verify.models.budget import Budget
 from verify.models.client import NoAnswer, TooLong
 from verify.models.settings import ModelSettings
 from verify.paper.scores import DIMENSIONS, Scores
+
+logger = logging.getLogger(__name__)
 
 MAX_PARTS = 32
 _MAX_RECENT = 4096
@@ -41,6 +45,8 @@ class Panel:
                 self._recent[name, digest] = opinion
                 if len(self._recent) > _MAX_RECENT:
                     del self._recent[next(iter(self._recent))]
+            else:
+                logger.info("judge %s, %s, is left out: %s", opinion.judge, name, opinion.trouble)
             done += 1
             if progress:
                 progress(done, len(self.judges))
@@ -52,19 +58,20 @@ class Panel:
             self.budget.save()
 
     async def _opinion(self, name: str, content: str) -> Opinion:
+        opinion = partial(Opinion, str(sorted(self.judges).index(name) + 1), name=name)
         part_tokens = self.judges[name].context_tokens - rubric.OVERHEAD_TOKENS
         while (
             part_tokens >= _MIN_PART_TOKENS
             and len(parts := rubric.parts_of(content, part_tokens)) <= MAX_PARTS
         ):
             try:
-                return Opinion(name, await self._scores(name, parts), parts=len(parts))
+                return opinion(await self._scores(name, parts), parts=len(parts))
             except TooLong:
                 # Its context is smaller than its setting says.
                 part_tokens = max(map(rubric.tokens_in, parts)) // 2
             except NoAnswer as cause:
-                return Opinion(name, trouble=str(cause))
-        return Opinion(name, trouble=f"the paper does not fit its context in {MAX_PARTS} parts")
+                return opinion(trouble=str(cause))
+        return opinion(trouble=f"the paper does not fit its context in {MAX_PARTS} parts")
 
     async def _scores(self, name: str, parts: list[str]) -> Scores:
         """A dimension's mark is the mean of the parts that give one, each weighed by its length."""

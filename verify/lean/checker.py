@@ -1,6 +1,7 @@
 """Checks one Lean block. Compiling runs its code, so only the audit, in a new sandbox, can say "proved"."""
 
 import functools
+import logging
 import os
 import re
 import subprocess
@@ -15,10 +16,13 @@ from verify.lean.header import imports_of
 from verify.lean.proof import MAX_REASON_BYTES, Proof, Verdict, clipped
 from verify.lean.settings import LeanSettings
 from verify.lean.toolchain import NoLean, Toolchain, find_toolchain
+from verify.redaction import redacted
 from verify.sandbox import warden
 from verify.sandbox.choice import Choice
 from verify.sandbox.program import Job, Result, open_room
 from verify.sandbox.session import Room, SandboxTrouble
+
+logger = logging.getLogger(__name__)
 
 _MODULE = "PaperBlock"
 # A file that begins with `module` compiles to three parts.
@@ -29,6 +33,7 @@ _FLAGS = ["--threads=1", f"--tstack={_STACK_KB}"]
 # For its shared objects, and one stack of a gigabyte that no option shrinks.
 _LEAN_ITSELF_MB = 1400
 _AUDIT_MB = 1024
+TROUBLES = (SandboxTrouble, OSError, ValueError, subprocess.SubprocessError)
 _OUT_OF_MEMORY = re.compile(r"out of memory|bad_alloc|failed to create thread")
 _OTHER_VERSION = re.compile(r"incompatible header")
 
@@ -60,6 +65,9 @@ class _Lean:
     def room(self) -> Room:
         return Room(self.toolchain.readable, self.memory_mb(is_audit=True))
 
+    def redacted(self, said: str) -> str:
+        return redacted(said, *self.toolchain.folders)
+
     def job(self, command: list[str], files: dict[str, bytes], *, may_write: bool = False) -> Job:
         toolchain, settings = self.toolchain, self.settings
         # Only leanchecker looks for the block by name, and it looks in the working folder last.
@@ -81,21 +89,28 @@ class _Lean:
 def version_of(settings: LeanSettings) -> str | None:
     try:
         return find_toolchain(settings).version
-    except (NoLean, OSError, ValueError, subprocess.SubprocessError):
+    except TROUBLES:
         return None
 
 
 def check_proof(code: str, settings: LeanSettings, sandbox: Choice) -> Proof:
-    version = None
+    """The result may be published. This machine's trouble is in it as a fixed sentence, and in the log."""
     try:
-        toolchain = find_toolchain(settings)
-        version = toolchain.version
-        proof = _check(code, _Lean(toolchain, settings, sandbox, has_imports=any(imports_of(code))))
-    except (NoLean, FileNotFoundError, ValueError) as absence:
-        proof = _proof("unchecked", str(absence))
-    except (SandboxTrouble, OSError, subprocess.SubprocessError) as trouble:
-        proof = _proof("unchecked", str(trouble)).model_copy(update={"is_passing_trouble": sandbox != "none"})
-    return proof.model_copy(update={"lean_version": version})
+        return prove(code, settings, sandbox)
+    except TROUBLES as trouble:
+        cause = trouble.cause if isinstance(trouble, SandboxTrouble) else "Lean could not be run here"
+        if str(trouble) != cause:
+            logger.warning("a proof could not be checked: %s", trouble)
+        is_lasting = sandbox == "none" or isinstance(trouble, NoLean | FileNotFoundError | ValueError)
+        found = {"is_passing_trouble": not is_lasting, "lean_version": version_of(settings)}
+        return _proof("unchecked", cause).model_copy(update=found)
+
+
+def prove(code: str, settings: LeanSettings, sandbox: Choice) -> Proof:
+    """Raises one of TROUBLES, whose text is for the operator alone."""
+    toolchain = find_toolchain(settings)
+    proof = _check(code, _Lean(toolchain, settings, sandbox, has_imports=any(imports_of(code))))
+    return proof.model_copy(update={"lean_version": toolchain.version})
 
 
 def _proof(verdict: Verdict, reason: str, line: int | None = None) -> Proof:
@@ -118,7 +133,7 @@ def _check(code: str, lean: _Lean) -> Proof:
     if error := next((message for message in messages if message.severity == "error"), None):
         if _OTHER_VERSION.search(error.data) and lean.settings.project:
             raise NoLean("the project that lean.project names was built with another version of Lean")
-        return _proof("failed", error.data, error.pos.line)
+        return _proof("failed", lean.redacted(error.data), error.pos.line)
     # Lean writes under a temporary name, and the sandbox ignores the rename.
     written = {name.partition(".tmp")[0]: content for name, content in compiled.files.items()}
     if _PARTS[0] not in written:
@@ -138,7 +153,7 @@ def _try_lean(lean: _Lean) -> None:
     """Once, so that a Lean that cannot work here is not taken for a proof that fails."""
     result = _compile(b"theorem t : True := trivial", lean)
     if not result.files:
-        raise NoLean(f"Lean does not work in the sandbox: {_excess(result, lean.settings) or result.output}")
+        raise NoLean("Lean does not work in the sandbox", _excess(result, lean.settings) or result.output)
 
 
 def _audit(parts: dict[str, bytes], sorry_line: int | None, lean: _Lean) -> Proof:
@@ -146,10 +161,10 @@ def _audit(parts: dict[str, bytes], sorry_line: int | None, lean: _Lean) -> Proo
     command = [lean.toolchain.lean, *_FLAGS, "--run", "Audit.lean", *parts]
     with open_room(lean.sandbox, lean.room) as room:
         audited = room.run(lean.job(command, parts | program))
-        _, has_begun, said = audited.output.partition("auditing\n")
+        _, has_begun, said = lean.redacted(audited.output).partition("auditing\n")
         if not has_begun:
             cause = _excess(audited, lean.settings) or audited.output
-            raise NoLean(f"the audit does not run with this Lean and these limits: {cause}")
+            raise NoLean("the audit does not run with this Lean and these limits", cause)
         if refusal := _refusal(audited, said, lean.settings):
             return refusal
         try:
@@ -159,7 +174,7 @@ def _audit(parts: dict[str, bytes], sorry_line: int | None, lean: _Lean) -> Proo
         if proof.verdict != "proved":
             return proof
         replayed = room.run(lean.job([lean.toolchain.leanchecker, _MODULE], {}))
-    return _refusal(replayed, replayed.output, lean.settings) or proof
+    return _refusal(replayed, lean.redacted(replayed.output), lean.settings) or proof
 
 
 def _refusal(result: Result, said: str, settings: LeanSettings) -> Proof | None:

@@ -11,11 +11,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from verify.lean.settings import LeanSettings
+from verify.sandbox.session import SandboxTrouble
 
 _TIMEOUT_S = 60
 
 
-class NoLean(Exception):
+class NoLean(SandboxTrouble):
     """A part is missing, and stays so until the operator supplies it."""
 
 
@@ -40,6 +41,11 @@ class Toolchain:
         """Not the whole of the root or the project, which may be /usr or hold an operator's other files."""
         outside = [path for path in self.shared_objects if not Path(path).is_relative_to(self.libraries[0])]
         return (self.lean, self.leanchecker, *map(str, self.libraries), *outside)
+
+    @property
+    def folders(self) -> tuple[str | Path, ...]:
+        """Those that Lean, or a block's own code, can name."""
+        return (self.root, *self.libraries, *map(os.path.dirname, self.shared_objects))
 
     def mapped_mb(self, *, has_imports: bool) -> int:
         """The most that Lean maps of its libraries for one file."""
@@ -94,7 +100,7 @@ def _behind_elan(root: Path, project: Path | None) -> Path:
         releases = [path for path in home.glob("toolchains/leanprover--lean4---v*") if "-rc" not in path.name]
         candidates += sorted(releases, key=lambda p: [-int(n) for n in re.findall(r"\d+", p.name)])
     if (installed := next(filter(_is_toolchain, candidates), None)) is None:
-        raise NoLean(f"elan has not installed {name}. Run: elan toolchain install {name}")
+        raise NoLean("elan has not installed the toolchain", f"run `elan toolchain install {name}`")
     return installed.resolve()
 
 

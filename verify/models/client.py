@@ -21,7 +21,7 @@ _TOO_LONG = re.compile(rb"context|too (?:long|large)|maximum.{0,40}tokens", re.I
 
 
 class NoAnswer(Exception):
-    """The message says why."""
+    """The message says why. A review publishes it, so it holds no address and nothing that the model sent."""
 
     def __init__(self, cause: str, *, is_free: bool = False, is_down: bool = False) -> None:
         super().__init__(cause)

@@ -3,6 +3,7 @@
 A block can write its own result, so "ran" shows no more than a block that does nothing would.
 """
 
+import logging
 from pathlib import Path
 from typing import Literal
 
@@ -11,8 +12,11 @@ from pydantic import BaseModel, ConfigDict, field_validator
 from protocol import limits
 from protocol.task import Budget
 from protocol.text import clipped, visible
+from verify.redaction import redacted
 from verify.sandbox.choice import Choice, open_sandbox
 from verify.sandbox.session import CodeFailed, SandboxTrouble, Session
+
+logger = logging.getLogger(__name__)
 
 MAX_BLOCKS = 40
 MAX_PAPER_CPU_MS = 10_000
@@ -34,7 +38,7 @@ class Run(BaseModel):
     @field_validator("reason", "output")
     @classmethod
     def _bounded(cls, text: str) -> str:
-        return visible(clipped(text, MAX_TEXT_CHARS), " ", keep="\n")
+        return visible(clipped(redacted(text), MAX_TEXT_CHARS), " ", keep="\n")
 
 
 def run_blocks(codes: list[str], sandbox: Choice) -> list[Run]:
@@ -58,7 +62,8 @@ def run_blocks(codes: list[str], sandbox: Choice) -> list[Run]:
                     reason = f"the sandbox ended it: {limit}"
                     runs.append(Run(outcome="unchecked", reason=reason, is_substantial=True))
     except SandboxTrouble as trouble:
-        cause = str(trouble)
+        logger.warning("Python blocks could not be run: %s", trouble)
+        cause = trouble.cause
     return runs + [Run(outcome="unchecked", reason=cause)] * (len(codes) - len(runs))
 
 

@@ -59,9 +59,9 @@ def self_test(backend: Backend) -> None:
         try:
             found = Session(channel).run(job, _BUDGET)
         except CodeFailed as failure:
-            raise SandboxTrouble(f"its self-test failed: {failure}") from None
+            raise SandboxTrouble("the sandbox failed its self-test", failure) from None
     if found != {"escapes": [], "total": 3.0}:
-        raise SandboxTrouble(f"its self-test failed: {found}")
+        raise SandboxTrouble("the sandbox failed its self-test", found)
 
 
 @functools.cache
@@ -77,7 +77,7 @@ def _tested(choice: Choice) -> Backend:
                 return backend
             except SandboxTrouble as trouble:
                 troubles.append(f"{backend.name}: {trouble}")
-    raise SandboxTrouble(f"no sandbox works here ({'; '.join(troubles)}). {_REMEDY}")
+    raise SandboxTrouble("no sandbox works here", f"{'; '.join(troubles)}. {_REMEDY}")
 
 
 def backend_name(choice: Choice) -> str:

@@ -60,7 +60,7 @@ def _start(room: Room | None = None) -> Iterator[Channel]:
             stack.callback(attached.close)
             container.start()
         except (docker.errors.DockerException, OSError) as error:
-            raise SandboxTrouble(f"the container did not start: {error}") from None
+            raise SandboxTrouble("the container did not start", error) from None
         yield attached
 
 

@@ -75,7 +75,7 @@ def _start() -> Iterator[Channel]:
     try:
         process = sandbox.popen(command, stdin=piped, stdout=piped, stderr=sandlock.StdioMode.NULL)
     except RuntimeError as error:
-        raise SandboxTrouble(f"it did not start: {error}") from None
+        raise SandboxTrouble("the sandbox did not start", error) from None
     with process:
         yield _Pipes(process)
 

@@ -79,13 +79,16 @@ class Warden:
                 answer += more
             result = Result.model_validate_json(answer)
         except OSError as error:
-            raise SandboxTrouble(f"the sandbox stopped answering: {error}") from None
+            raise SandboxTrouble("the sandbox stopped answering", error) from None
         except ValidationError:
             raise SandboxTrouble("the sandbox gave a malformed answer") from None
+        if result.ending == "unstarted":
+            raise SandboxTrouble(
+                "a program did not start in the sandbox", f"{job.command[0]}: {result.output}"
+            )
         troubles = {
             "late": f"it did not finish in {job.timeout_s} s. This machine may be overloaded",
             "killed": "it was killed from outside. This machine may be short of memory",
-            "unstarted": f"{job.command[0]} did not start in the sandbox: {result.output}",
         }
         if result.ending in troubles:
             raise SandboxTrouble(troubles[result.ending])
@@ -108,7 +111,7 @@ def _self_test(backend: str, room: Room) -> None:
         job = Job(command, environment, cpu_s=5, timeout_s=60, memory_mb=512, may_write=True)
         found = Warden(channel).run(job).output
     if found != "done\n":
-        raise SandboxTrouble(f"the self-test of the {backend} sandbox failed: {found[-200:]}")
+        raise SandboxTrouble(f"the self-test of the {backend} sandbox failed", found[-200:])
 
 
 @contextlib.contextmanager

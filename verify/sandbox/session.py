@@ -10,6 +10,7 @@ from pydantic_core import to_json
 
 from protocol.task import Budget
 from protocol.text import visible
+from verify.redaction import redacted
 from verify.sandbox import runner
 
 # A child cannot sleep and has seconds of CPU, so silence means that this machine is in trouble.
@@ -26,6 +27,14 @@ _TROUBLES = {
 
 class SandboxTrouble(Exception):
     """The sandbox did not work. That is this node's trouble, and says nothing about the code."""
+
+    def __init__(self, cause: str, detail: object = None) -> None:
+        """`cause` is a fixed sentence, which may be published. `detail` is for the operator alone."""
+        super().__init__(cause, None if detail is None else str(detail))
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return ": ".join(filter(None, self.args))
 
 
 class CodeFailed(Exception):
@@ -85,7 +94,7 @@ class Session:
                 raise SandboxTrouble("the sandbox gave a malformed answer")
             line = self._receive(size)
         except OSError as error:
-            raise SandboxTrouble(f"the sandbox stopped answering: {error}") from None
+            raise SandboxTrouble("the sandbox stopped answering", error) from None
         self.cpu_s += cpu_us / 1e6
         if ending in _TROUBLES:
             raise SandboxTrouble(_TROUBLES[ending])
@@ -99,7 +108,7 @@ class Session:
             case {"outputs": dict() as outputs}:
                 return outputs
             case {"error": str() as message}:
-                raise CodeSaid(visible(message[:400], " "))
+                raise CodeSaid(visible(redacted(message[:400]), " "))
         raise CodeFailed("it ended without a result")
 
     def _receive(self, size: int) -> bytes:

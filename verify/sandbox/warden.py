@@ -33,6 +33,7 @@ _OUTSIDE_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP
 
 # The numbers of system calls on x86-64 and on AArch64.
 _ARCHITECTURES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
+# Not uname, which would tell the machine's name.
 _ALLOWED = {
     "read": (0, 63), "write": (1, 64), "readv": (19, 65), "writev": (20, 66), "pread64": (17, 67),
     "lseek": (8, 62), "close": (3, 57), "stat": (4, None), "lstat": (6, None), "fstat": (5, 80),
@@ -43,7 +44,7 @@ _ALLOWED = {
     "sigaltstack": (131, 132), "clock_gettime": (228, 113), "clock_getres": (229, 114),
     "gettimeofday": (96, 169), "nanosleep": (35, 101), "clock_nanosleep": (230, 115), "futex": (202, 98),
     "sched_yield": (24, 124), "sched_getaffinity": (204, 123), "getpid": (39, 172), "gettid": (186, 178),
-    "getrandom": (318, 278), "getrusage": (98, 165), "getrlimit": (97, 163), "uname": (63, 160),
+    "getrandom": (318, 278), "getrusage": (98, 165), "getrlimit": (97, 163),
     "arch_prctl": (158, None), "set_tid_address": (218, 96), "set_robust_list": (273, 99), "rseq": (334, 293),
     "epoll_create1": (291, 20), "epoll_ctl": (233, 21), "epoll_wait": (232, None), "epoll_pwait": (281, 22),
     "eventfd2": (290, 19), "pipe2": (293, 59), "restart_syscall": (219, 128), "execve": (59, 221),

@@ -1,5 +1,6 @@
 """The gate: replay, use, value and the noise guard, in that order. It ends in accept, reject or abstain."""
 
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -19,6 +20,8 @@ from verify.workflow.graph import edited, matches, plan
 from verify.workflow.instances import Doubles, Instance, Undrawable, draw
 from verify.workflow.trial import Trial, reproduces, try_workflow
 from verify.workflow.wiring import Miswired, ordered
+
+logger = logging.getLogger(__name__)
 
 RULES = "gate/1"
 
@@ -69,7 +72,8 @@ def judge(case: Case, sandbox: Choice) -> Judgement:
     except Overspent as fault:
         verdict, reasons = "reject", [f"time: {fault}"]
     except SandboxTrouble as trouble:
-        verdict, reasons = "abstain", [str(trouble)]
+        logger.warning("an update could not be gated: %s", trouble)
+        verdict, reasons = "abstain", [trouble.cause]
     reasons = [reason[:MAX_REASON_CHARS] for reason in reasons]
     return Judgement(verdict=verdict, rules=RULES, reasons=reasons, evidence=evidence)
 
