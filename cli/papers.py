@@ -8,12 +8,14 @@ from typing import Any
 from cli.files import read_text
 from cli.output import Failure
 from protocol.limits import MAX_RECORD_BYTES, MAX_TITLE_CHARS
+from protocol.text import clipped
 from verify.paper.title import title_of, with_lf
 
 MARKDOWN = {".md", ".markdown", ".mdown", ".mkd"}
 # CRLF line ends shrink on the way in, so the node has the last word on size.
 _MAX_MARKDOWN_BYTES = 2 * MAX_RECORD_BYTES
 _MAX_JSON_BYTES = 64 * 2**20
+_MAX_STATED_CHARS = 500
 
 # A backup file begins: `# title`, lines of `**Name:** value` with the id first, and a rule.
 _HEADER = re.compile(
@@ -61,8 +63,8 @@ def _from_p2pclaw(text: str) -> Submission | None:
         body = before + after[proof.end() :]
     body = body.strip("\n").rstrip()
     return {
-        "title": title[:MAX_TITLE_CHARS],
-        "content": f"{body}\n" if body.startswith("# ") else f"# {title}\n\n{body}\n",
+        "title": clipped(title, MAX_TITLE_CHARS),
+        "content": _with_whole(title, f"{body}\n" if body.startswith("# ") else f"# {title}\n\n{body}\n"),
         "provenance": _stated("P2PCLAW", fields["paper id"], fields.get("author"), fields.get("date")),
     }
 
@@ -99,8 +101,8 @@ def _from_record(record: dict[str, Any]) -> Submission:
     )
     title, content = str(record.get("title") or "").strip(), str(record.get("content") or "")
     return {
-        "title": title[:MAX_TITLE_CHARS] or title_of(content),
-        "content": record.get("content") or "",
+        "title": clipped(title, MAX_TITLE_CHARS) or title_of(content),
+        "content": _with_whole(title, content) if _is_record(record) else record.get("content") or "",
         **{name: record.get(name) for name in ("abstract", "tags", "category", "subcategory")},
         "human_names": people,
         "cross_list": record.get("crossList"),
@@ -110,6 +112,12 @@ def _from_record(record: dict[str, Any]) -> Submission:
     }
 
 
+def _with_whole(title: str, content: str) -> str:
+    """A title that is too long for its field is kept whole as a heading."""
+    is_lost = len(title) > MAX_TITLE_CHARS and content and title not in content
+    return f"# {title}\n\n{content}" if is_lost else content
+
+
 def _stated(source: str, paper_id: object, author: object, date: object) -> dict[str, str | None]:
     facts = {"source": source, "id": paper_id, "author": author, "date": date}
-    return {name: str(value)[:500] if value else None for name, value in facts.items()}
+    return {name: clipped(str(value), _MAX_STATED_CHARS) if value else None for name, value in facts.items()}

@@ -79,7 +79,7 @@ def test_a_slow_text_is_given_up_and_the_next_is_set():
 
 @pytest.mark.parametrize(("module", "limit"), [(markdown, "_MAX_BLOCK_TOKENS"), (bounded, "_MAX_HTML_CHARS")])
 def test_a_text_that_swells_is_given_up(monkeypatch, module, limit):
-    table = "|a" * 20 + "|\n" + "|-" * 20 + "|\n" + "|x|\n" * 20 + "\nend"
+    table = "|a" * 20 + "|\n" + "|-" * 20 + "|\n" + ("|x" * 20 + "|\n") * 20
     assert typeset(table).trouble is None
     monkeypatch.setattr(module, limit, 1000)
     assert typeset(table) == Typeset(trouble="it has more markup than a page can hold")

@@ -1,4 +1,4 @@
-"""Splits a list of references into its entries, however it is written, and finds one that has no heading.
+"""Splits a list of references into its entries, however it is written, and finds those under no heading.
 
 It reads lines and not Markdown's blocks, to which a wrapped line that begins `2019. ` is a new item.
 """
@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from verify.paper.finding import Sign
 from verify.paper.mending import Line
 from verify.references import bibtex
 from verify.references.citation import MAX_REFERENCE_CHARS
@@ -17,7 +18,7 @@ _MARKER = re.compile(
     r"(?P<bullet>[-*+•·] +|<li>|\| *)?(?:<a [^<>]*> *(?:</a>)? *)?[*_]{0,2}"
     r"(?:\\?\[{1,2}\^?(?P<key>[^\[\]\\]{1,40})\\?\](?:\]\(#[^()]*\)|\(#[^()]*\)|(?!\())|"
     r"\\bibitem(?:\[[^\[\]]*\])?\{(?P<item>[^{}]*)\}|"
-    r"(?:\(|<sup>|\^|Ref\.? ?)?(?P<number>\d{1,3})(?:\\?\.(?!\d)|\)|\^|</sup>| *\||"
+    r"(?:\(|<sup>|\^|Ref\.? ?)?(?P<number>\d{1,4})(?:\\?\.(?!\d)|\)|\^|</sup>| *\||"
     r"(?=\s+[A-Z][^\s\d]))|"
     r"(?P<raised>[⁰¹²³⁴-⁹]{1,3}))?"
 )
@@ -31,11 +32,30 @@ _BROKEN_LINK = re.compile(r"(?:https?:|\b10\.\d{4,9}/)\S*(?<=[/_-])$")
 _TABLE_RULE = re.compile(r"[|:\s-]+")
 # `J. Chem. Phys. 12, 45` is nobody's name.
 _JOURNAL = re.compile(r"(?:[A-Z][A-Za-z]*\.? |of |and ){1,7}\d{1,3} ?[,:(]")
-_MAX_BARE_CHARS = 1000
+# A longer paragraph is an entry only if it cannot be mistaken for prose.
+_MAX_LOOSE_CHARS = 1000
+_MAX_HEADING_CHARS = 100
+_MAX_KEY_CHARS = 200
+_OVERLONG_KEY = re.compile(rf"@[a-zA-Z]{{3,20}} *[{{(][^,\s{{}}]{{{_MAX_KEY_CHARS + 1}}}")
+# Bullets and labels of any length and number, which `_MARKER` does not know or does not trust.
+_ANY_MARKS = re.compile(r"(?:[-*+•·>#] +|\(?\d+[.)] +|\[[^\[\]]*+\]:? +)*+")
+_BREAK = re.compile(r"<br ?/?>|(?=<li>)")
 _MIN_HEADLESS_ENTRIES = 2
 _MAX_SKIPPED = 3
 # As a reference sets off its year, and a sentence does not.
-_DATED = re.compile(r"[,.;(] ?(?:1[5-9]|20)\d\d(?!\d)|[A-Z]{2}\w* (?:19|20)\d\d\b")
+_DATED = re.compile(r"[,.;(][\"”]? ?(?:1[5-9]|20)\d\d(?!\d)|[A-Z]{2}\w* (?:19|20)\d\d\b")
+# `Cole, A.` or `A. Cole`, but not `Vitamin D.`
+_INITIALLED = re.compile(
+    r"[^\W\d_]{2}, ?[A-Z]\.|^(?:[A-Z]\.[ -]?){1,4} ?[A-Z][^\W\d_]|[a-z] [A-Z]{1,3}, [A-Z]"
+)
+# After the authors, as in `Ann Cole. 2019. Sparse codes`.
+_YEAR_APART = re.compile(r".?\. \d{4}[a-z]?\. ")
+# Where a work appeared: an identifier, a volume and pages, or a venue's name after the title.
+_PUBLISHED = re.compile(
+    r"\b10\.\d{4,9}/|(?i:arxiv)|\bPMID|\d ?\(\d{1,3}\)[,:]|\d[,:] ?\d{1,6}[-–]{1,2}\d|\bpp?\. ?\d|"
+    r"[.?”\"] (?:In:? )?[A-Z][\w&.-]{0,40}+(?: (?:[A-Z][\w&.-]{0,40}+|of|on|and|the|in|for|&)){0,12}+"
+    r"(?:[.,;]?$|[ ,;(]{1,3}\d)"
+)
 # The same authors as in the entry above.
 _DITTO = re.compile(r"(?:[—–]{2,}|[-_]{3,})[.,] ")
 
@@ -48,7 +68,17 @@ class Reference:
     text: str
 
 
-@dataclass
+@dataclass(frozen=True)
+class Headless:
+    """The references that stand under no heading that announces them."""
+
+    # What is taken for the paper's list if it has no other, and the lines of prose that this takes up.
+    last_list: list[Reference]
+    lines: range
+    everywhere: list[Reference]
+
+
+@dataclass(eq=False)
 class _Entry:
     line: int
     last_line: int
@@ -80,41 +110,74 @@ def listed_in(lines: Sequence[Line]) -> list[Reference]:
     found += [
         entry.as_reference()
         for entry in entries
-        if entry.label or (entry.is_marked and not has_labels) or _is_bare_entry(entry, is_strict=has_labels)
+        if entry.label
+        or (entry.is_marked and not has_labels)
+        or _is_bare_entry(entry.text, is_strict=has_labels)
     ]
     return sorted(found, key=lambda reference: reference.line)
 
 
-def headless_in(prose: Sequence[Line], code: Sequence[Line]) -> tuple[list[Reference], range]:
-    """The last run of paragraphs that read as references, and its lines."""
-    # A lone entry is more likely how to cite the paper itself.
-    if len(found := _bibtex([*prose, *code])[0]) >= _MIN_HEADLESS_ENTRIES:
-        return found, range(0)
-    last: list[_Entry] = []
+def headless_in(prose: Sequence[Line], code: Sequence[Line]) -> Headless:
+    """The last list is the paper's BibTeX, or else the last run of paragraphs that read as references."""
+    in_bibtex, rest = _bibtex(prose)
+    in_bibtex += _bibtex(code)[0]
+    entries = [(entry, _is_bare_entry(entry.text, is_strict=True)) for entry in _entries(rest)]
+    runs = list(_runs(entries))
+    # Prose is read more warily than a paper's only list, as what is taken from it may be called fabricated.
+    whole = {entry for entry, is_sure in entries if is_sure and _is_unmistakable(entry.text)}
+    # A lone entry with no label is more likely how to cite the paper itself.
+    taken = {entry for entry in whole if entry.label or len(whole) >= _MIN_HEADLESS_ENTRIES}
+    for run in runs:
+        if len(whole.intersection(run)) > len(run) / 2:
+            taken.update(run)
+    everywhere = [entry.as_reference() for entry, _ in entries if entry in taken]
+    if len(in_bibtex) >= _MIN_HEADLESS_ENTRIES:
+        return Headless(in_bibtex, range(0), everywhere + in_bibtex)
+    last = runs[-1] if runs else []
+    lines = range(last[0].line, last[-1].last_line + 1) if last else range(0)
+    return Headless([entry.as_reference() for entry in last], lines, everywhere)
+
+
+def is_entry(heading: str, *, is_listed: bool) -> bool:
+    """Whether a heading is itself a reference. `is_listed`: it stands in a list of them."""
+    if is_listed and (len(heading) > _MAX_HEADING_CHARS or (heading[:1] == "[" and _YEAR.search(heading))):
+        return True
+    return _stands_alone(heading)
+
+
+def overlong_key(lines: Sequence[Line]) -> Sign | None:
+    """Such a BibTeX entry is not recognised."""
+    line = next((number for number, text in lines if "@" in text and _OVERLONG_KEY.search(text)), None)
+    return None if line is None else Sign(f"a BibTeX key has more than {_MAX_KEY_CHARS} characters", line)
+
+
+def _runs(entries: list[tuple[_Entry, bool]]) -> Iterator[list[_Entry]]:
+    """Each entry comes with whether it surely is a reference. The others must have a label."""
     run: list[tuple[_Entry, bool]] = []
-    for entry in [*_entries(prose), None]:
-        is_sure = entry is not None and _is_bare_entry(entry, is_strict=True)
+    for entry, is_sure in [*entries, (None, False)]:
         if entry and (is_sure or (entry.label and (not run or entry.label != "1"))):
             run.append((entry, is_sure))
             continue
         if sum(sure for _, sure in run) >= max(_MIN_HEADLESS_ENTRIES, len(run) / 3):
-            last = [one for one, _ in run]
+            yield [one for one, _ in run]
         run = [(entry, False)] if entry and entry.label else []
-    return [entry.as_reference() for entry in last], range(
-        last[0].line, last[-1].last_line + 1
-    ) if last else range(0)
 
 
 def _bibtex(lines: Sequence[Line]) -> tuple[list[Reference], Sequence[Line]]:
-    """The entries, and the lines that are no part of one."""
+    """The entries, and the lines with the entries taken out."""
     text = "\n".join(line for _, line in lines)
-    found, taken, place, counted = [], set[int](), 0, 0
+    found, rest, place, done = [], [], 0, 0
     for start, end in bibtex.entries(text) if "@" in text else []:
-        place, counted = place + text.count("\n", counted, start), start
-        taken.update(range(place, place + text.count("\n", start, end) + 1))
+        place += text.count("\n", done, start)
         key = re.split(r"[{(,]", text[start:end], maxsplit=2)[1].strip()
         found.append(Reference(lines[place][0], key, text[start:end]))
-    return found, [line for place, line in enumerate(lines) if place not in taken]
+        line_ends = text.count("\n", start, end)
+        rest += [text[done:start], "\n" * line_ends]
+        place, done = place + line_ends, end
+    if not found:
+        return [], lines
+    left = "".join([*rest, text[done:]]).split("\n")
+    return found, [(number, line) for (number, _), line in zip(lines, left, strict=True)]
 
 
 def _entries(lines: Sequence[Line]) -> Iterator[_Entry]:
@@ -132,6 +195,10 @@ def _entries(lines: Sequence[Line]) -> Iterator[_Entry]:
             is_new = is_bullet and not entry.has_year and not entry.label and _begins_entry(text[start:])
         else:
             is_new = bool(label or is_bullet or is_apart) or not entry or _follows(entry, text)
+        # Glued to the entry above, a reference would never be looked up, whatever its marks and indent.
+        if not label and (marks := _marks(text)) > start and _stands_alone(text):
+            start = marks
+        is_new = is_new or (entry is not None and _may_end(entry) and _stands_alone(text))
         if is_new or entry is None:
             yield from [entry] if entry else []
             entry = _Entry(number, number, label, bool(label or (is_bullet and text[0] != "|")), indent)
@@ -151,10 +218,10 @@ def _marker(text: str, count: int, is_apart: bool) -> tuple[str | None, bool, in
     label = marker["key"] or marker["item"] or marker["number"]
     if marker["raised"]:
         label = "".join(str("⁰¹²³⁴⁵⁶⁷⁸⁹".index(digit)) for digit in marker["raised"])
-    # A wrapped line may begin with a page number, or with `[Online]`.
+    # A wrapped line may begin with a page number, or with `[Online]`, and a paragraph with a year.
     is_astray = (
         marker["number"]
-        and not (is_apart or marker["bullet"])
+        and not ((is_apart or marker["bullet"]) and len(label) < 4)
         and not 0 <= int(label) - count <= _MAX_SKIPPED
     )
     if not label or is_astray or _NO_KEY.fullmatch(label):
@@ -164,22 +231,60 @@ def _marker(text: str, count: int, is_apart: bool) -> tuple[str | None, bool, in
 
 
 def _unrun(lines: Sequence[Line]) -> Iterator[Line]:
-    """Breaks a line that holds several numbered entries, as in `[1] … [2] …`."""
-    for number, line in lines:
-        start = 0
-        if first := re.match(r"\s*(\[?)(\d{1,3})([\].]) ", line):
-            expected = int(first[2]) + 1
-            for later in re.finditer(
-                rf"(?<=\s){re.escape(first[1])}(\d{{1,3}}){re.escape(first[3])} (?=\D)", line
-            ):
-                if (
-                    int(later[1]) == expected
-                    and _YEAR.search(line, start, later.start())
-                    and (first[1] or _begins_entry(line[later.end() : later.end() + _MAX_BARE_CHARS]))
-                ):
-                    yield number, line[start : later.start()]
-                    start, expected = later.start(), expected + 1
-        yield number, line[start:]
+    """Breaks a line that holds several entries, as in `[1] … [2] …` or `… <br> …`."""
+    for number, whole in lines:
+        for line in filter(None, _BREAK.split(whole)) if "<" in whole and whole[:1] != "|" else [whole]:
+            yield from ((number, part) for part in _numbered_parts(line))
+
+
+def _numbered_parts(line: str) -> Iterator[str]:
+    start = 0
+    if first := re.match(r"\s*(\[?)(\d{1,4})([\].]) ", line):
+        opening, closing, expected = first[1], first[3], int(first[2]) + 1
+        marks = list(re.finditer(rf"(?<=\s){re.escape(opening)}(\d{{1,4}}){re.escape(closing)} (?=\D)", line))
+        has_year, searched = False, 0
+        for mark, end in zip(marks, [*(one.start() for one in marks[1:]), len(line)], strict=False):
+            has_year = has_year or _YEAR.search(line, searched, mark.start()) is not None
+            searched, text = mark.start(), line[mark.end() : end]
+            if int(mark[1]) == expected:
+                is_new = has_year and (
+                    bool(opening) or _begins_entry(line[mark.end() : mark.end() + _MAX_LOOSE_CHARS])
+                )
+            else:
+                is_new = has_year and len(mark[1]) < 4 and _stands_alone(text)
+            if is_new:
+                yield line[start : mark.start()]
+                start, expected, has_year = mark.start(), int(mark[1]) + 1, False
+    yield line[start:]
+
+
+def _marks(text: str) -> int:
+    marks = _ANY_MARKS.match(text)
+    return marks.end() if marks else 0
+
+
+def _stands_alone(text: str) -> bool:
+    """It is a whole reference by itself, and not the editors and the book that the entry above is in."""
+    text = text[_marks(text) :]
+    return (
+        not text.startswith(("In ", "In:"))
+        and _is_bare_entry(text, is_strict=True)
+        and _is_unmistakable(text)
+    )
+
+
+def _is_unmistakable(text: str) -> bool:
+    """`Random Forest and Lasso: both were fitted (Cole, 2019)` begins as a reference might, and is none."""
+    text = text[:MAX_REFERENCE_CHARS].replace("*", "")
+    head = byline(shape(text))
+    if _INITIALLED.search(text[: head.end]) or _YEAR_APART.match(text, max(0, head.end - 1)):
+        return True
+    return ":" not in text[head.end : head.rest] and _PUBLISHED.search(text, head.rest) is not None
+
+
+def _may_end(entry: _Entry) -> bool:
+    """It has its date, and does not lead into a list of editors."""
+    return entry.has_year and not re.search(r"(?:\b(?:[Ii]n:?|by|and)|[,&])$", entry.parts[-1][-10:])
 
 
 def _follows(entry: _Entry, text: str) -> bool:
@@ -208,12 +313,17 @@ def _begins_entry(text: str) -> bool:
     )
 
 
-def _is_bare_entry(entry: _Entry, *, is_strict: bool) -> bool:
+def _is_bare_entry(text: str, *, is_strict: bool) -> bool:
     """`is_strict`: it must not be a sentence that mentions a work, as `Cole (2019) shows` does."""
-    text = entry.text
-    if len(text) > _MAX_BARE_CHARS or not (entry.has_year or _LINKED.search(text)):
+    if not (_YEAR.search(text) or _LINKED.search(text)):
         return False
-    text = text.replace("*", "")
+    if len(text) > _MAX_LOOSE_CHARS:
+        if not _is_unmistakable(text):
+            return False
+        is_strict = True
+    if is_strict and not (_DATED.search(text.replace("*", "")) or _LINKED.search(text)):
+        return False
+    text = text[:MAX_REFERENCE_CHARS].replace("*", "")
     head = byline(shape(text))
     rest = text[head.rest :]
     is_cited = bool(head.end) and (
@@ -226,8 +336,6 @@ def _is_bare_entry(entry: _Entry, *, is_strict: bool) -> bool:
             or bool(_DITTO.match(text) or _LINKED.search(text))
             or len(re.findall(r"[.,] ", text)) > len(text.split()) / 6
         )
-    if not (_DATED.search(text) or _LINKED.search(text)):
-        return False
     people = persons(text[: head.end])
     is_named = any(one.initials for one in people) or len(people) > 1 or "et al" in text[: head.end]
     # `Cole et al. (2019): a study of` is how a survey of related work begins its items.

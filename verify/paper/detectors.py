@@ -135,8 +135,9 @@ def _equations(subject: Subject) -> Iterator[tuple[int, set[str], bool]]:
     """Each displayed one: its line, its symbols, and whether the sentence before or after speaks of it."""
     texts = ["", *(one.text for one in subject.paragraphs), ""]
     for paragraph, before, after in zip(subject.paragraphs, texts, texts[2:], strict=False):
-        text = paragraph.text
-        for found in itertools.islice(_DISPLAYED.finditer(text), 20):
+        text, line, counted = paragraph.text, paragraph.line, 0
+        for found in _DISPLAYED.finditer(text):
+            line, counted = line + text.count("\n", counted, found.start()), found.start()
             lead = (before[-100:] + text[max(0, found.start() - 100) : found.start()]).rstrip()
             sequel = (text[found.end() : found.end() + 40] + after[:40]).lstrip()
             leads_in = not lead.endswith(("$$", "\\]")) and _LEADS_IN.search(lead)
@@ -144,7 +145,7 @@ def _equations(subject: Subject) -> Iterator[tuple[int, set[str], bool]]:
             symbols = {
                 one.lstrip("\\") for one in _SYMBOL.findall(found[found.lastindex or 0])
             } - _NOT_SYMBOLS
-            yield paragraph.line + text.count("\n", 0, found.start()), symbols, bool(leads_in or takes_up)
+            yield line, symbols, bool(leads_in or takes_up)
 
 
 def circular_reasoning(subject: Subject) -> Sign | None:

@@ -1,15 +1,18 @@
 """Reads a paper's Markdown into what the checks look at: sections, prose, code and references."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock, blockquote
 from markdown_it.token import Token
 
-from verify.paper.bibliography import Reference, headless_in, listed_in
+from verify.paper.bibliography import Reference, headless_in, is_entry, listed_in, overlong_key
+from verify.paper.finding import Sign
 from verify.paper.headings import is_afterword, named_by
-from verify.paper.mending import Line, mended_lines
+from verify.paper.mending import MAX_OPEN_FENCES, Line, mended_fence, mended_lines
+from verify.paper.nesting import TOO_DEEP, first_too_deep, limit_nesting
 
 # Chinese, Japanese and Thai are written without spaces, so each of their characters counts as a word.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
@@ -47,7 +50,8 @@ def _marked_quote(state: StateBlock, start: int, end: int, silent: bool) -> bool
 
 # Blocks only: inline markup changes no count.
 _PARSER = MarkdownIt("commonmark").disable(["inline", "text_join", "html_block", "reference"])
-_PARSER.block.ruler.at("blockquote", _marked_quote, {"alt": ["paragraph", "blockquote", "list"]})
+_PARSER.block.ruler.at("fence", mended_fence, {"alt": ["paragraph", "blockquote", "list"]})
+limit_nesting(_PARSER, _marked_quote)
 
 
 def words_of(text: str) -> list[str]:
@@ -72,13 +76,25 @@ class Code:
 
 @dataclass
 class Document:
+    """All of a paper's text is in its paragraphs, its code blocks or its other text."""
+
     # The canonical sections that have some text, and the line of each one's heading.
     sections: dict[str, int] = field(default_factory=dict)
     headings: int = 0
     # Outside code and the list of references.
     paragraphs: list[Paragraph] = field(default_factory=list)
     code_blocks: list[Code] = field(default_factory=list)
+    # Headings, the opening lines of code blocks, and lists of references as written, with their remarks.
+    other_text: list[Paragraph] = field(default_factory=list)
     references: list[Reference] = field(default_factory=list)
+    # Those outside that list, as under `Further reading` or in footnotes. They count as prose too.
+    stray_references: list[Reference] = field(default_factory=list)
+    # Where the paper goes past a limit, so that what follows may be misread.
+    past_limits: list[Sign] = field(default_factory=list)
+
+    @property
+    def all_references(self) -> list[Reference]:
+        return [*self.references, *self.stray_references]
 
 
 def read(content: str) -> Document:
@@ -87,18 +103,21 @@ def read(content: str) -> Document:
 
 class _Reader:
     def __init__(self, lines: list[Line]) -> None:
-        self._lines = lines
+        # Mending may make many lines of one, so lines go by their places until they enter the document.
+        self._numbers = [number for number, _ in lines]
+        self._lines = list(enumerate(text for _, text in lines))
         self._document = Document()
         # The headings above this point: level, line and canonical names.
         self._above: list[tuple[int, int, list[str]]] = []
-        # The lines under a heading of references, and those of other prose and of BibTeX.
-        self._listed: list[Line] = []
+        # The lines under each heading of references, and those of other prose and of BibTeX.
+        self._listed: dict[int, list[Line]] = {}
         self._prose: list[Line] = []
         self._bibtex: list[Line] = []
+        self._paragraphs: list[tuple[int, Paragraph]] = []
 
     def read(self) -> Document:
-        document = self._document
-        tokens = _PARSER.parse("\n".join(text for _, text in self._lines))
+        env: dict[str, Any] = {"numbers": self._numbers, "open_fences": []}
+        tokens = _PARSER.parse("\n".join(text for _, text in self._lines), env)
         for previous, token in zip([None, *tokens], tokens, strict=False):
             if token.type in ("fence", "code_block"):
                 self._code(token)
@@ -106,13 +125,37 @@ class _Reader:
                 self._heading(int(previous.tag[1]), token)
             elif token.type == "inline":
                 self._paragraph(token)
-        document.references = listed_in(self._listed)
-        if not document.references:
-            document.references, lines = headless_in(self._prose, self._bibtex)
-            document.paragraphs = [one for one in document.paragraphs if one.line not in lines]
-            if document.references:
-                document.sections["references"] = document.references[0].line
-        return document
+        self._find_references()
+        self._past_limit(TOO_DEEP, first_too_deep(env))
+        for place in env["open_fences"][MAX_OPEN_FENCES:]:
+            self._past_limit(f"more than {MAX_OPEN_FENCES} of its code fences are never closed", place)
+        return self._document
+
+    def _find_references(self) -> None:
+        document = self._document
+        listed = [one for lines in self._listed.values() for one in listed_in(lines)]
+        headless = headless_in(self._prose, self._bibtex)
+        places = range(0)
+        if not listed and headless.last_list:
+            listed, places = headless.last_list, headless.lines
+            document.sections["references"] = self._numbers[listed[0].line]
+        in_list = set(listed)
+        stray = [one for one in headless.everywhere if one not in in_list]
+        document.references = [replace(one, line=self._numbers[one.line]) for one in listed]
+        document.stray_references = [replace(one, line=self._numbers[one.line]) for one in stray]
+        for place, paragraph in self._paragraphs:
+            (document.other_text if place in places else document.paragraphs).append(paragraph)
+        for lines in (*self._listed.values(), self._prose, self._bibtex):
+            if sign := overlong_key(lines):
+                self._past_limit(sign.detail, sign.line)
+                break
+
+    def _past_limit(self, detail: str, place: int | None) -> None:
+        if place is not None:
+            self._document.past_limits.append(Sign(detail, self._numbers[place]))
+
+    def _note_other(self, place: int, text: str) -> None:
+        self._document.other_text.append(Paragraph(self._numbers[place], text, ()))
 
     def _source(self, token: Token) -> list[Line]:
         start, end = token.map or (0, 1)
@@ -126,11 +169,17 @@ class _Reader:
         kept = [one for one in self._above if one[0] < level and not (ends_list and "references" in one[2])]
         self._above = [*kept, (level, line, names)]
         self._document.headings += 1
+        self._note_other(line, heading)
 
     def _heading(self, level: int, token: Token) -> None:
         # A list that a rule follows at once is, to Markdown, an underlined heading.
-        if len(lines := self._source(token)) > 1 or (self._is_in_references() and len(token.content) > 100):
+        if len(lines := self._source(token)) > 1:
             return self._paragraph(token)
+        if is_entry(token.content, is_listed=self._is_in_references()):
+            # Apart from its neighbours, and without its marks.
+            self._note_sections()
+            self._add_text(token.content, [(lines[0][0], ""), (lines[0][0], token.content)])
+            return None
         # A title is no section, though it may have the word `analysis` in it.
         is_title = level == 1 and not self._document.headings
         return self._open(
@@ -152,26 +201,42 @@ class _Reader:
             lines = list(
                 zip((number for number, _ in lines[lead[0].count("\n") :]), text.split("\n"), strict=False)
             )
-        if not text:
-            return
-        self._note_sections()
+        if text:
+            self._note_sections()
+            self._add_text(text, lines)
+
+    def _add_text(self, text: str, lines: list[Line]) -> None:
+        place = lines[0][0]
         if self._is_in_references():
-            _extend(self._listed, lines)
+            self._add_listed(text, lines)
         else:
             _extend(self._prose, lines)
-            self._document.paragraphs.append(Paragraph(lines[0][0], text, self._sections()))
+            self._paragraphs.append((place, Paragraph(self._numbers[place], text, self._sections())))
+
+    def _add_listed(self, text: str, lines: list[Line]) -> None:
+        heading = next(line for _, line, names in self._above if "references" in names)
+        _extend(self._listed.setdefault(heading, []), lines)
+        if lines:
+            self._note_other(lines[0][0], text)
 
     def _code(self, token: Token) -> None:
         language, lines = re.split(r"[^\w+#-]", token.info.strip(" {.").lower())[0], self._source(token)
-        inside = [line for line in lines if not (token.markup and line[1].lstrip().startswith(token.markup))]
-        if self._is_in_references() and language in _NOT_CODE:
-            self._note_sections()
-            _extend(self._listed, inside)
-            return
+        inside = lines[1 : 1 + len(token.content.removesuffix("\n").split("\n"))] if token.markup else lines
         self._note_sections()
-        self._document.code_blocks.append(Code(lines[0][0], language, token.content, self._sections()))
+        if token.info:
+            self._note_other(lines[0][0], token.info)
+        if not token.content:
+            inside = []
+        if self._is_in_references() and language in _NOT_CODE:
+            self._add_listed(token.content, inside)
+            return
+        code = Code(self._numbers[lines[0][0]], language, token.content, self._sections())
+        self._document.code_blocks.append(code)
         if language in _NOT_CODE:
             _extend(self._bibtex, inside)
+        elif self._is_in_references():
+            # It may be code that follows the list, or more of the list under a name such as `apa`.
+            _extend(self._prose, inside)
 
     def _sections(self) -> tuple[str, ...]:
         """The outermost says what it is part of: `Overview` under `Methods` is no introduction."""
@@ -180,7 +245,7 @@ class _Reader:
     def _note_sections(self) -> None:
         for _, line, names in self._above:
             for name in names:
-                self._document.sections.setdefault(name, line)
+                self._document.sections.setdefault(name, self._numbers[line])
 
     def _is_in_references(self) -> bool:
         return any("references" in names for _, _, names in self._above)

@@ -97,7 +97,7 @@ def missing_references(subject: Subject) -> Sign | None:
 
 
 def placeholder_references(subject: Subject) -> Sign | None:
-    lines = [one.line for one in subject.document.references if _PLACEHOLDER.search(one.text[:1000].lower())]
+    lines = [one.line for one in subject.document.references if _PLACEHOLDER.search(one.text.lower())]
     return Sign(f"{len(lines)} of its references are placeholders", lines[0]) if lines else None
 
 

@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 
 from protocol.charter import Policy
 from verify.cpu import OverBudget, cpu_budget
-from verify.paper import calibration, scores, signs
+from verify.paper import calibration, limits, scores, signs
 from verify.paper.document import Code, read
 from verify.paper.finding import Finding, Sign
 from verify.paper.scores import Scores
 from verify.paper.subject import Subject
-from verify.references.citation import MAX_REFERENCES, Citation
+from verify.references.citation import MAX_REFERENCES, Citation, parse
 from verify.references.mentions import MAX_MENTIONS, Mention, mentions_in
 
 # A megabyte of real papers takes a few seconds.
@@ -60,16 +60,18 @@ def _survey(content: str, policy: Policy, original: Original | None) -> Survey:
     if sign := signs.addresses_judge(content):
         fired["addresses-judge"] = sign
     depth = scores.depth(subject, fired)
-    texts = [(one.line, one.text) for one in document.paragraphs]
-    texts += [(one.line, one.text) for one in document.references]
+    texts = sorted((one.line, one.text) for one in (*document.paragraphs, *document.other_text))
+    mentions = mentions_in(texts)
+    stray = document.stray_references[: MAX_REFERENCES - len(subject.citations)]
+    citations = [*subject.citations, *(parse(one.text) for one in stray)]
     return Survey(
-        [_stub(subject, policy), _copy(original), *_unread(subject)],
+        [_stub(subject, policy), _copy(original), *limits.exceeded(document, mentions), *_outline(subject)],
         fired,
         scores.stand_in(subject, depth),
         depth,
         document.sections,
-        [(one.line, cited) for one, cited in zip(document.references, subject.citations, strict=False)],
-        mentions_in(texts)[:MAX_MENTIONS],
+        [(one.line, cited) for one, cited in zip(document.all_references, citations, strict=False)],
+        mentions[:MAX_MENTIONS],
         [code for code in document.code_blocks if code.language in ("lean", "lean4")],
         [code for code in document.code_blocks if code.language in ("python", "python3", "py", "pycon")],
     )
@@ -89,13 +91,7 @@ def _copy(original: Original | None) -> Finding:
     return Finding("copy", "fail", f"it shares {shared} with the promoted paper {original.id}")
 
 
-def _unread(subject: Subject) -> list[Finding]:
-    findings, references = [], subject.document.references
-    if not subject.is_outlined:
-        findings.append(
-            Finding("sections", "unchecked", "its headings are in a language that is not known here")
-        )
-    if len(references) > MAX_REFERENCES:
-        detail = f"of {len(references):,} references, the first {MAX_REFERENCES:,} are looked up"
-        findings.append(Finding("references", "unchecked", detail, references[MAX_REFERENCES].line))
-    return findings
+def _outline(subject: Subject) -> list[Finding]:
+    if subject.is_outlined:
+        return []
+    return [Finding("sections", "unchecked", "its headings are in a language that is not known here")]

@@ -6,15 +6,17 @@ import re
 from typing import TYPE_CHECKING
 
 from protocol.limits import MAX_TITLE_CHARS
+from protocol.text import clipped
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
-# A title stands near the top. Looking no further keeps this cheap enough for the event loop.
+# A heading stands near the top of the text. Parsing no further keeps this cheap enough for the event loop.
 _MAX_SEARCHED_CHARS = 4096
 _MAX_PARSED_LINES = 128
-# YAML's or TOML's. Its end may lie beyond what is searched.
-_FRONT_MATTER = re.compile(r"\A\s*(---|\+\+\+)[ \t]*\n(.*?)(?:(\n(?:\1|\.\.\.)[ \t]*$)|\Z)", re.S | re.M)
+# YAML's or TOML's, of any length.
+_FRONT_MATTER = re.compile(r"\s*+(---|\+\+\+)[ \t]*+\n")
+_COMMENTS = re.compile(r"(?:\s*+<!--(?:[^-]++|-(?!->))*+-->)*+")
 _STATED = re.compile(r"^title[ \t]*[:=](.*(?:\n[ \t].*)*)", re.IGNORECASE | re.MULTILINE)
 _EMPHASISED = re.compile(r"(\*+)([^*]+)\1")
 
@@ -24,13 +26,20 @@ def with_lf(text: str) -> str:
 
 
 def title_of(markdown: str) -> str | None:
-    """The front matter's `title`, or else the first top-level heading."""
-    top = with_lf(markdown[:_MAX_SEARCHED_CHARS])
-    title = ""
-    if front := _FRONT_MATTER.match(top):
-        stated = _STATED.search(front[2])
-        title, top = _scalar(stated[1]) if stated else "", top[front.end() if front[3] else 0 :]
-    return (title or _heading(top))[:MAX_TITLE_CHARS] or None
+    """The front matter's `title`, or else the first top-level heading. One that is cut ends in `…`."""
+    front, text = _parted(with_lf(markdown))
+    stated = _STATED.search(front)
+    return clipped((_scalar(stated[1]) if stated else "") or _heading(text), MAX_TITLE_CHARS) or None
+
+
+def _parted(markdown: str) -> tuple[str, str]:
+    """The front matter and the text. An opening line that is never closed may be a rule."""
+    if not (opening := _FRONT_MATTER.match(markdown)):
+        return "", markdown
+    closer = re.compile(rf"\n(?:{re.escape(opening[1])}|\.\.\.)[ \t]*+$", re.MULTILINE)
+    if closing := closer.search(markdown, opening.end()):
+        return markdown[opening.end() : closing.start()], markdown[closing.end() :]
+    return markdown[opening.end() : _MAX_SEARCHED_CHARS], markdown
 
 
 def _scalar(written: str) -> str:
@@ -38,8 +47,9 @@ def _scalar(written: str) -> str:
     # The parsers are imported late, as every command would otherwise wait for them.
     from verify.plain_yaml import read_yaml
 
+    written = clipped(written, _MAX_SEARCHED_CHARS)
     with contextlib.suppress(ValueError):
-        value = read_yaml(f"title: {written[: 2 * MAX_TITLE_CHARS]}")["title"]
+        value = read_yaml(f"title: {written}")["title"]
         # An escape may spell a character beyond the basic plane as two surrogates.
         if isinstance(value, str):
             written = value.encode("utf-16", "surrogatepass").decode("utf-16")
@@ -47,7 +57,9 @@ def _scalar(written: str) -> str:
 
 
 def _heading(markdown: str) -> str:
-    top = "\n".join(markdown.lstrip("\n").split("\n")[:_MAX_PARSED_LINES])
+    start = comments.end() if (comments := _COMMENTS.match(markdown)) else 0
+    top = clipped(markdown[start:].lstrip("\n"), _MAX_SEARCHED_CHARS)
+    top = "\n".join(top.split("\n")[:_MAX_PARSED_LINES])
     # The first paragraph nearly always has it, and is far quicker to parse.
     for part in (top.partition("\n\n")[0], top):
         tokens = iter(_block_parser().parse(part))
@@ -60,5 +72,11 @@ def _heading(markdown: str) -> str:
 @functools.cache
 def _block_parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
+    from markdown_it.rules_block import blockquote
 
-    return MarkdownIt("commonmark").disable("inline")
+    from verify.paper.nesting import limit_nesting
+
+    parser = MarkdownIt("commonmark").disable("inline")
+    # No title stands in a list or a quotation, so their insides need not be parsed.
+    limit_nesting(parser, blockquote, levels=2)
+    return parser

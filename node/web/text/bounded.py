@@ -24,12 +24,14 @@ _CLEANER = nh3.Cleaner(
         **{tag: {"id"} for tag in (*_BLOCKS, "span")},
         **{tag: set(mathml.ATTRIBUTES) for tag in mathml.TAGS},
         "*": set(),
-        "a": {"href"},
+        "a": {"href", "title"},
         "code": {"title"},
         "div": {"id", "tabindex"},
+        "li": {"id", "value"},
         "ol": {"id", "start"},
         "p": {"id", "dir"},
         "pre": {"id", "tabindex"},
+        "td": {"colspan"},
     },
     allowed_classes={
         "code": {"tex"},
@@ -51,6 +53,8 @@ def typeset(form: Form, source: str, title: str, max_cpu_s: float) -> Typeset:
             return _typeset(form, source, title)
     except OverBudget:
         return Typeset(trouble=f"formatting it takes more than {max_cpu_s:g} s")
+    except markdown.TooDeep as limit:
+        return Typeset(trouble=str(limit))
     except (markdown.TooIntricate, RecursionError, MemoryError):
         return Typeset(trouble="it has more markup than a page can hold")
     # The parser has been known to index past the end of an odd text.

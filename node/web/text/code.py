@@ -25,9 +25,13 @@ def as_html(code: str, language: str) -> str:
     language = {"lean": "lean4"}.get(language.lower(), language.lower())
     if language not in _LANGUAGES or len(code) > _MAX_MARKED_CHARS:
         return escape(code)
+    pieces = list(_lexer(language).get_tokens(code))
+    # A lexer skips what none of its groups takes.
+    if "".join(text for _, text in pieces).rstrip("\n") != code.rstrip("\n"):
+        return escape(code)
     return "".join(
         f'<span class="{name}">{escape(text)}</span>' if (name := _class_of(kind)) else escape(text)
-        for kind, text in _lexer(language).get_tokens(code)
+        for kind, text in pieces
     )
 
 

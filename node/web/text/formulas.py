@@ -16,7 +16,7 @@ _SIGN_OF_TEX = re.compile(r"[\\^_=<>+]")
 
 
 def inline(state: StateInline, silent: bool) -> bool:
-    if not (found := _formula_at(state.src, state.pos, state.posMax)):
+    if not (found := formula_at(state.src, state.pos, state.posMax)):
         return False
     tex, is_display, end = found
     if not silent:
@@ -35,7 +35,7 @@ def block(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     while last < min(end, start + _MAX_LINES) and not state.isEmpty(last):
         last += 1
     text = state.getLines(start, last, state.blkIndent, False).lstrip()
-    if not (found := _formula_at(text, 0, len(text))) or text[found[2] :].partition("\n")[0].strip():
+    if not (found := formula_at(text, 0, len(text))) or text[found[2] :].partition("\n")[0].strip():
         return False
     if not silent:
         state.line = start + text.count("\n", 0, found[2]) + 1
@@ -44,7 +44,7 @@ def block(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     return True
 
 
-def _formula_at(text: str, start: int, end: int) -> tuple[str, bool, int] | None:
+def formula_at(text: str, start: int, end: int) -> tuple[str, bool, int] | None:
     """Its TeX, whether it is displayed, and where it ends."""
     if not (opening := _OPENING.match(text, start, end)):
         return None

@@ -8,15 +8,16 @@ from urllib.parse import unquote
 
 from markdown_it import MarkdownIt
 from markdown_it.renderer import RendererHTML
-from markdown_it.rules_block import StateBlock
+from markdown_it.rules_block import StateBlock, blockquote
 from markdown_it.token import Token
 
-from node.web.text import code, formulas, mathml
+from node.web.text import code, formulas, mathml, tables
+from verify.paper.nesting import TOO_DEEP, first_too_deep, limit_nesting
 
-# A short row is filled up with cells, so a small table can ask for very many.
 _MAX_BLOCK_TOKENS = 150_000
 _LINK = re.compile(r"https?://|mailto:|#", re.IGNORECASE)
 _ENTRY = re.compile(r"\[[0-9]{1,4}\]:? ")
+_LANGUAGE = re.compile(r"[\w+#.{}-]{0,20}")
 _ANCHORED = {
     "paragraph_open",
     "heading_open",
@@ -33,6 +34,10 @@ class TooIntricate(Exception):
     pass
 
 
+class TooDeep(Exception):
+    pass
+
+
 class _Parser(MarkdownIt):
     def validateLink(self, url: str) -> bool:
         return bool(_LINK.match(url))
@@ -46,15 +51,23 @@ class _Renderer(RendererHTML):
 
     def fence(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:
         token = tokens[idx]
-        html = code.as_html(token.content, "".join(token.info.split()[:1]))
-        return f'<pre tabindex="0"{self.renderAttrs(token)}><code>{html}</code></pre>'
+        language, *more = token.info.split(maxsplit=1) or [""]
+        # The opening line may hold a file's name, a caption, or code that was meant for the next line.
+        caption = (
+            f"<p><code>{escape(token.info.strip())}</code></p>"
+            if more or not _LANGUAGE.fullmatch(language)
+            else ""
+        )
+        html = code.as_html(token.content, language)
+        return f'{caption}<pre tabindex="0"{self.renderAttrs(token)}><code>{html}</code></pre>'
 
     def code_block(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:
         return self.fence(tokens, idx)
 
     def image(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:
         address = escape(str(tokens[idx].attrs["src"]))
-        label = f"[image: {escape(tokens[idx].content) or address}]"
+        words = filter(None, [tokens[idx].content, str(tokens[idx].attrs.get("title", ""))])
+        label = f"[image: {escape('. '.join(words)) or address}]"
         return f'<a href="{address}">{label}</a>' if address.lower().startswith("http") else label
 
     def table_open(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:
@@ -77,15 +90,23 @@ def _within_bounds(state: StateBlock, *_: object) -> bool:
 
 
 # Without link definitions, which would hide `[1]: Cole, 2019` and can repeat one long address without end.
-_PARSER = _Parser("js-default", renderer_cls=_Renderer).disable("reference")
-_PARSER.block.ruler.before("table", "bounds", _within_bounds)
-_PARSER.block.ruler.before("table", "formula", formulas.block, {"alt": ["paragraph", "blockquote", "list"]})
+_PARSER = _Parser("js-default", renderer_cls=_Renderer).disable(["reference", "table"])
+# A table asks before each row whether a block of the kind that ends a quotation begins there.
+_PARSER.block.ruler.before("code", "bounds", _within_bounds, {"alt": ["blockquote"]})
+_PARSER.block.ruler.before("code", "formula", formulas.block, {"alt": ["paragraph", "blockquote", "list"]})
+# After fences, as the review takes a line that opens one for code, whatever bars it has.
+_PARSER.block.ruler.after("fence", "whole_table", tables.block, {"alt": ["paragraph"]})
+limit_nesting(_PARSER, blockquote)
 _PARSER.inline.ruler.before("escape", "formula", formulas.inline)
 
 
 def as_html(source: str, title: str) -> tuple[str, tuple[int, ...]]:
     """Also gives the lines that have anchors. A first heading that repeats the title is left out."""
-    tokens = _PARSER.parse(source)
+    env: dict[str, Any] = {}
+    tokens = _PARSER.parse(source, env)
+    if (line := first_too_deep(env)) is not None:
+        raise TooDeep(f"{TOO_DEEP}, at line {line + 1}")
+    _keep_numbers(tokens)
     if tokens and tokens[0].tag == "h1" and tokens[1].content.strip() == title:
         del tokens[:3]
     lines, slugs = dict[int, None](), set[str]()
@@ -101,12 +122,26 @@ def as_html(source: str, title: str) -> tuple[str, tuple[int, ...]]:
             slugs.add(slug)
             anchor = Token("html_inline", "", 0, content=f'<span id="{slug}"></span>')
             tokens[place + 1].children = [anchor, *(tokens[place + 1].children or [])]
-        if style := token.attrs.pop("style", None):
-            token.attrs["class"] = f"to-{str(style).partition(':')[2]}"
         for child in token.children or []:
             if (address := str(child.attrs.get("href", ""))).startswith("#"):
                 child.attrs["href"] = f"#{_slug(unquote(address))}"
     return _PARSER.renderer.render(tokens, _PARSER.options, {}), tuple(lines)
+
+
+def _keep_numbers(tokens: list[Token]) -> None:
+    """A browser counts a list itself, and would show `7.`, or a wrapped line's `2019.`, as the next number.
+
+    Only a list that repeats one number, as in `1. 1. 1.`, asks to be counted.
+    """
+    written: dict[int, int] = {}
+    for token in tokens:
+        if token.type == "ordered_list_open":
+            written.pop(token.level + 1, None)
+        elif token.type == "list_item_open" and token.info:
+            number = int(token.info)
+            if number - written.get(token.level, number) not in (0, 1):
+                token.attrs["value"] = number
+            written[token.level] = number
 
 
 def _slug(heading: str) -> str:

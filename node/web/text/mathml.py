@@ -4,6 +4,7 @@ import contextlib
 import functools
 import re
 import unicodedata
+from collections import Counter
 from html import escape, unescape
 from xml.etree.ElementTree import Element, tostring
 
@@ -37,6 +38,13 @@ _GATHERED = re.compile(r"\\(begin|end)\{(?:gather|gathered|multline)\*?\}")
 _CHARACTER = re.compile(r"&#x[0-9A-Fa-f]{1,6};")
 _COMMAND = re.compile(r"\\[a-zA-Z]")
 _ESCAPED = re.compile(r"\\([%&_#$])")
+# Commands, and those of their arguments that say how to draw and are not drawn.
+_UNDRAWN = re.compile(
+    r"\\begin\{(?:array|subarray|alignat\*?|alignedat)\}\s*\{[lcr|\d\s]*\}"
+    r"|\\(?:begin|end|color|textcolor|colorbox)\s*\{[#\w*]{1,20}\}"
+    r"|(?:\\(?:[hm]space\*?|m?kern|[hm]skip)\s*\{?|\\\\\s*\[)\s*-?[\d.]+\s*[a-z]{2}"
+    r"|\\[a-zA-Z]+|\\."
+)
 _LETTER = re.compile(r"(?:LATIN|GREEK) (CAPITAL|SMALL) LETTER (\w+)|(DIGIT) (\w+)")
 
 
@@ -58,9 +66,15 @@ def _converted(tex: str, is_display: bool) -> str:
         raise ValueError("it defines a macro")
     tex = _GATHERED.sub(r"\\\1{matrix}", _ALIGNED.sub(r"\\\1{align*}", _UNSEEN.sub("", tex)))
     root = convert_to_element(tex.strip(), display="block" if is_display else "inline")
+    if _letters(_UNDRAWN.sub("", tex)) - _letters(unescape("".join(root.itertext()))):
+        raise ValueError("the converter leaves part of it out, such as all that follows a %")
     _mend(root, None)
     # Not the converter's own serialiser, which lets markup in \text{} through.
     return tostring(root, encoding="unicode", short_empty_elements=False)
+
+
+def _letters(text: str) -> Counter[str]:
+    return Counter(filter(str.isalnum, unicodedata.normalize("NFKD", text)))
 
 
 def _mend(element: Element, variant: str | None) -> None:

@@ -1,0 +1,41 @@
+"""Findings on a paper that goes past what a review reads. Each names the limit and the line.
+
+Whatever could hide a reference rejects the paper, or an author would put inventions behind it.
+"""
+
+from collections.abc import Iterator
+
+from verify.paper.bibliography import Reference
+from verify.paper.document import Document
+from verify.paper.finding import Finding
+from verify.references import bibtex
+from verify.references.citation import MAX_REFERENCE_CHARS, MAX_REFERENCES
+from verify.references.mentions import MAX_MENTIONS, Mention
+
+# An entry may have fields that are no part of the reference, such as an abstract.
+_MAX_BIBTEX_CHARS = 4 * MAX_REFERENCE_CHARS
+
+
+def exceeded(document: Document, mentions: list[Mention]) -> Iterator[Finding]:
+    for sign in document.past_limits:
+        yield Finding("limit", "fail", sign.detail, sign.line)
+    references = document.all_references
+    if len(references) > MAX_REFERENCES:
+        detail = f"it has {len(references):,} references, and the limit is {MAX_REFERENCES:,}"
+        yield Finding("limit", "fail", detail, references[MAX_REFERENCES].line)
+    if too_long := next(filter(None, map(_too_long, references)), None):
+        yield too_long
+    # A wrong identifier rejects no paper, so nothing is gained by hiding one.
+    if len(mentions) > MAX_MENTIONS:
+        detail = f"only the first {MAX_MENTIONS} of its {len(mentions):,} identifiers are looked up"
+        yield Finding("limit", "unchecked", detail, mentions[MAX_MENTIONS].line)
+
+
+def _too_long(reference: Reference) -> Finding | None:
+    written = bibtex.as_reference(reference.text[:_MAX_BIBTEX_CHARS])
+    if written and len(reference.text) > _MAX_BIBTEX_CHARS:
+        what, size, limit = "a BibTeX entry", len(reference.text), _MAX_BIBTEX_CHARS
+    else:
+        what, size, limit = "a reference", len(written or reference.text), MAX_REFERENCE_CHARS
+    detail = f"{what} has {size:,} characters, and the limit is {limit:,}"
+    return Finding("limit", "fail", detail, reference.line) if size > limit else None
