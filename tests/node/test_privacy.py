@@ -13,13 +13,22 @@ from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import pytest
+from aiohttp import web
+from aiohttp.test_utils import make_mocked_request
 
 from cli.demo.process import wait_until
 from node.api.app import all_routes
+from node.api.problems import SEES_DETAILS, problem_for
+from node.reviewing.examiners import Lacking
+from node.reviewing.redacting import fit_to_sign
 from protocol.identity import peer_id
+from protocol.limits import MAX_REASON_CHARS
+from protocol.review import Judgement
+from storage.errors import StoreDamaged, StoreError
 from tests.support.daemons import SETTLED
 from tests.support.programs import program
 from tests.support.samples import key, paper_text
+from verify.sandbox.session import SandboxTrouble
 
 PROXIED = {"X-Forwarded-For": "203.0.113.9"}
 PROOF = "```lean\ntheorem t : True := trivial\n```"
@@ -213,6 +222,27 @@ def test_an_agent_that_registered_itself_is_a_stranger(troubled):
     node = troubled.node
     token = node.http("POST", "/v1/agents", {"name": "passer-by"}, headers=PROXIED).json["token"]
     assert not troubled.secrets.search(ask(node, "GET", "/v1/status", PROXIED, token=token)[1])
+
+
+@pytest.mark.parametrize(
+    "error",
+    [StoreError("canary"), StoreDamaged("canary"), Lacking("canary"), SandboxTrouble("no sandbox", "canary")],
+    ids=lambda error: type(error).__name__,
+)
+@pytest.mark.parametrize("is_operator", [False, True])
+def test_an_error_has_the_nodes_own_trouble_in_full_only_for_its_operator(error, is_operator):
+    app = web.Application()
+    app[SEES_DETAILS] = lambda _: is_operator
+    problem = problem_for(make_mocked_request("GET", "/", app=app), error)
+    assert problem.status in (503, 507) and ("canary" in str(problem)) == is_operator
+
+
+def test_the_last_net_reaches_every_depth_and_keeps_a_reason_within_its_limit():
+    reason, row = ("/n " * MAX_REASON_CHARS)[:MAX_REASON_CHARS], {"output": "at /n/store", "line": 3}
+    found = Judgement(verdict="reject", rules="r", reasons=[reason], evidence={"code": [row]})
+    signed = Judgement(**dict(fit_to_sign(found, Path("/n"))))
+    assert signed.evidence == {"code": [{"output": "at <local>/store", "line": 3}]}
+    assert "/n" not in signed.reasons[0]
 
 
 def test_what_a_papers_own_code_prints_is_signed_without_this_machines_paths(daemons, embedded):
