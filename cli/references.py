@@ -7,6 +7,11 @@ from typing import Any
 from cli.output import inline, say
 from protocol.text import clipped
 
+# Of an accepted paper's references.
+UNCHECKED = (
+    "unchecked: the validators could not ask the databases about some or all of them, and will try again"
+)
+
 _LABEL_CHARS = len("fabricated")
 _MIN_TEXT_CHARS = 30
 _PLAIN = "it matches the record"

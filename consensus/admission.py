@@ -6,7 +6,7 @@ admits the same set in the end.
 
 from dataclasses import dataclass
 
-from consensus.view import View, voters
+from consensus.view import View, required, voters
 from protocol.ballot import Amend, Ballot, Proposal, read_entry
 from protocol.charter import Charter
 from protocol.encoding import encode
@@ -41,15 +41,23 @@ def objection(view: View, record: Record) -> Refuse | Wait | None:
         case Ballot():
             return _to_size(record) or _to_ballot(view, record.signer, body)
         case Charter():
-            if body.replaces is None:
-                return Refuse("the charter is not the first, and replaces none")
-            return _to_seat(view, record, body.replaces)
+            return _to_charter(view, record, body)
         case Motion():
             return _to_seat(view, record, body.charter) or _to_motion(view, body)
         case Consent():
             return _to_consent(view, record.signer, body)
         case Vouch():
             return _to_seat(view, record, body.charter)
+    return None
+
+
+def _to_charter(view: View, record: Record, charter: Charter) -> Refuse | Wait | None:
+    if charter.replaces is None:
+        return Refuse("the charter is not the first, and replaces none")
+    if against := _to_seat(view, record, charter.replaces):
+        return against
+    if charter.protocol < required(view.seats, charter.replaces).protocol:
+        return Refuse("the charter is of an earlier protocol than the one that it replaces")
     return None
 
 

@@ -1,7 +1,7 @@
 """Folds one admitted record into a view. Lists are kept sorted, so no row shows the order of arrival."""
 
-from consensus.lifecycle import having, opinions_on
-from consensus.line import file
+from consensus.ledger import seat
+from consensus.line import file, note_refutation
 from consensus.tally import count
 from consensus.view import Ledger, Moved, Opinion, Seats, View, Vouched, Withdrawn, Word, required
 from protocol.ballot import Ballot
@@ -10,7 +10,7 @@ from protocol.charter import Charter
 from protocol.motion import Consent, Motion, Vouch
 from protocol.paper import Paper
 from protocol.record import Record
-from protocol.review import Basis, Review
+from protocol.review import Review
 from protocol.update import Update
 from protocol.withdrawal import Withdrawal
 
@@ -27,11 +27,9 @@ def fold(view: View, record: Record) -> list[str]:
             dossier = view.dossier(body.subject)
             dossier.opinions = sorted([*dossier.opinions, _opinion(record, body)], key=lambda one: one.review)
             file(view, body.subject, dossier)
-            _weigh(view, body.subject, dossier.target)
             return [body.subject]
         case Challenge():
             view.dossiers[record.id] = view.dossier(record.id).model_copy(update={"target": body.paper})
-            _weigh(view, record.id, body.paper)
             return _open(view, record, None)
         case Ballot():
             return count(view, record.signer, body)
@@ -43,7 +41,7 @@ def fold(view: View, record: Record) -> list[str]:
             _move(view, record.id, body)
             return _open(view, record, None)
         case Consent():
-            return _consent(view, record, body.motion)
+            return _consent(view, record, body)
         case Vouch():
             _vouch(view, record.signer, body)
     return []
@@ -54,24 +52,8 @@ def forget(view: View, subject: str) -> None:
     dossier = view.dossier(subject)
     bare = {"kind": None, "family": None, "author": None, "withdrawn": False, "target": None}
     file(view, subject, dossier.model_copy(update=bare))
-    _weigh(view, subject, dossier.target)
-
-
-def _weigh(view: View, challenge: str, paper: str | None) -> None:
-    """Notes with a paper on which charters a quorum has upheld one challenge to it."""
-    if paper is None:
-        return
-    own, dossier = view.dossier(challenge), view.dossier(paper)
-    charters = [
-        charter
-        for charter in sorted({one.basis.charter for one in own.opinions if own.target})
-        if len(having("accept", opinions_on(own.opinions, Challenge.kind, Basis(charter=charter))))
-        >= view.council(charter).quorum
-    ]
-    if charters != dossier.upheld.get(challenge, []):
-        upheld = dossier.upheld | {challenge: charters}
-        dossier.upheld = {one: upheld[one] for one in sorted(upheld) if upheld[one]}
-        view.dossiers[paper] = dossier
+    if dossier.target:
+        note_refutation(view, dossier.target, subject, is_upheld=False)
 
 
 def _open(view: View, record: Record, family: str | None) -> list[str]:
@@ -102,6 +84,7 @@ def _opinion(record: Record, review: Review) -> Opinion:
         basis=review.basis,
         score=review.score,
         time=record.time,
+        references_unchecked=review.leaves_references_unchecked,
     )
 
 
@@ -110,9 +93,10 @@ def _draw_up(view: View, charter_id: str, charter: Charter) -> None:
         validators=charter.validators,
         seal_interval_ms=charter.policy.seal_interval_ms,
         replaces=charter.replaces,
+        protocol=charter.protocol,
     )
     if charter_id == view.network:
-        view.seats[charter_id], view.ledger = seats, Ledger(charter=charter_id)
+        view.ledger = seat(view, Ledger(charter=charter_id), seats)
     else:
         view.drafts[charter_id] = seats
 
@@ -129,8 +113,10 @@ def _move(view: View, motion_id: str, motion: Motion) -> None:
     )
 
 
-def _consent(view: View, record: Record, motion_id: str) -> list[str]:
-    motion = required(view.motions, motion_id)
+def _consent(view: View, record: Record, consent: Consent) -> list[str]:
+    if not view.counts(consent):
+        return []
+    motion = required(view.motions, motion_id := consent.motion)
     motion.consents[record.signer] = sorted([*motion.consents[record.signer], record.id])
     view.motions[motion_id] = motion
     file(view, motion_id, view.dossier(motion_id))

@@ -3,8 +3,11 @@
 import itertools
 from typing import Any
 
-from consensus.view import Promotion, View, required
-from protocol.ballot import Amend, Certificate, Entry, Promote, Rollback, Seal
+from consensus.lifecycle import REJECTABLE
+from consensus.view import Ledger, Promotion, Seats, View, required
+from protocol.ballot import Amend, Certificate, Entry, Promote, Refute, Reject, Rollback, Seal
+from protocol.challenge import Challenge
+from protocol.charter import PROTOCOL
 from protocol.encoding import decode, id_of
 from protocol.limits import MAX_SEAL_PAPERS
 from protocol.motion import Motion
@@ -12,7 +15,13 @@ from protocol.paper import Paper
 from protocol.review import Basis
 from protocol.update import Update
 
-_ABOUT = {Seal: Paper.kind, Promote: Update.kind, Amend: Motion.kind, Rollback: Motion.kind}
+_ABOUT = {
+    Seal: Paper.kind,
+    Promote: Update.kind,
+    Amend: Motion.kind,
+    Rollback: Motion.kind,
+    Refute: Challenge.kind,
+}
 
 
 def proposed_entry(view: View, value: str) -> dict[str, Any]:
@@ -25,24 +34,30 @@ def is_valid(view: View, entry: Entry) -> bool:
     subjects = {certificate.subject for certificate in entry.certificates}
     return (
         len(subjects) == len(entry.certificates)
+        and (not isinstance(entry, Refute | Reject) or view.protocol >= 2)
         and all(_certified_basis(view, entry, certificate) is not None for certificate in entry.certificates)
         and (not isinstance(entry, Amend | Rollback) or _enacts_its_motion(view, entry))
     )
 
 
 def _certified_basis(view: View, entry: Entry, certificate: Certificate) -> Basis | None:
-    """The current basis, if the certificate holds on it and its subject is not yet in the ledger."""
+    """The basis of a certificate that holds, and whose subject is not yet in the ledger."""
     dossier = view.dossier(certificate.subject)
     listed = [one for one in dossier.opinions if one.review in certificate.reviews]
     if dossier.height is not None or len(listed) != len(certificate.reviews):
         return None
-    about = _ABOUT[type(entry)]
-    basis = view.ledger.basis(listed[0].basis.family if about == Update.kind else None)
-    holds = (
-        (basis.family is not None or about != Update.kind)
-        and all(one.verdict == "accept" and one.about == about and one.basis == basis for one in listed)
-        and len({one.validator for one in listed}) >= view.council(basis.charter).quorum
-    )
+    about, basis, verdict = listed[0].about, listed[0].basis, listed[0].verdict
+    if any((one.about, one.basis, one.verdict) != (about, basis, verdict) for one in listed):
+        return None
+    signers, council = len({one.validator for one in listed}), view.council(basis.charter)
+    if isinstance(entry, Reject):
+        is_new = about in REJECTABLE and dossier.rejected_on is None and basis.charter in view.term
+        return basis if is_new and verdict == "reject" and signers >= council.to_reject else None
+    if isinstance(entry, Refute):
+        is_current = basis.charter in view.term and basis.family is None
+    else:
+        is_current = basis == view.ledger.basis(basis.family) and bool(basis.family) == (about == Update.kind)
+    holds = is_current and about == _ABOUT[type(entry)] and verdict == "accept" and signers >= council.quorum
     return basis if holds else None
 
 
@@ -57,16 +72,46 @@ def _enacts_its_motion(view: View, entry: Amend | Rollback) -> bool:
 
 
 def next_entry(view: View) -> Entry | None:
-    """The oldest carried motion, or else the oldest certified update, or else a seal of certified papers."""
+    """Upheld challenges, or else the oldest carried motion or certified update, or else a seal."""
+    if challenges := list(itertools.islice(view.upheld.values(), MAX_SEAL_PAPERS)):
+        return Refute(certificates=challenges)
     for motion in sorted(
         view.carried.values(), key=lambda one: (one.since, one.entry.certificates[0].subject)
     ):
-        return motion.entry
+        return _rejections_before(view, motion.entry) or motion.entry
     for contender in sorted(view.contenders.values(), key=lambda one: (one.since, one.update)):
         if contender.certificate is not None:
             return Promote(certificates=[contender.certificate])
-    papers = list(itertools.islice(view.unsealed.values(), MAX_SEAL_PAPERS))
-    return Seal(certificates=papers) if papers else None
+    # Of two copies in one seal the first stands, so it is the one that was promoted first.
+    papers = sorted(
+        itertools.islice(view.unsealed.values(), MAX_SEAL_PAPERS),
+        key=lambda one: (one.since, one.certificate.subject),
+    )
+    return Seal(certificates=[one.certificate for one in papers]) if papers else None
+
+
+def _rejections_before(view: View, entry: Amend | Rollback) -> Reject | None:
+    """Rejections cost the ledger nothing until a change of validators is about to end their term."""
+    amend = required(view.motions, entry.certificates[0].subject).amend
+    if amend is None or _continues_term(view, required(view.drafts, amend)):
+        return None
+    rejections = list(itertools.islice(view.rejected.values(), MAX_SEAL_PAPERS))
+    return Reject(certificates=rejections) if rejections else None
+
+
+def _continues_term(view: View, seats: Seats) -> bool:
+    return seats.protocol >= 2 and set(seats.validators) == set(view.seated.validators)
+
+
+def seat(view: View, ledger: Ledger, seats: Seats) -> Ledger:
+    """Notes the charter that has just come into force, and stops the ledger if it cannot be followed."""
+    view.seats[ledger.charter] = seats
+    if seats.protocol <= PROTOCOL:
+        return ledger
+    reason = (
+        f"upgrade needed: the charter is of protocol {seats.protocol}, and this version follows {PROTOCOL}"
+    )
+    return ledger.model_copy(update={"halted": reason})
 
 
 def append(view: View, entry: Entry) -> list[str]:
@@ -74,16 +119,22 @@ def append(view: View, entry: Entry) -> list[str]:
     ledger = view.ledger
     ledger = ledger.model_copy(update={"height": ledger.height + 1, "program": list(ledger.program)})
     subjects = [certificate.subject for certificate in entry.certificates]
-    for certificate in entry.certificates:
+    for place, certificate in enumerate(entry.certificates):
         basis = _certified_basis(view, entry, certificate)
         dossier = view.dossier(certificate.subject)
-        dossier.height, dossier.entered_on, dossier.listed = ledger.height, basis, certificate.reviews
+        if isinstance(entry, Reject):
+            dossier.rejected_on = basis
+        else:
+            dossier.height, dossier.place = ledger.height, place
+            dossier.entered_on, dossier.listed = basis, certificate.reviews
         view.dossiers[certificate.subject] = dossier
-        if basis is not None and basis.family is not None:
+        if isinstance(entry, Promote) and basis is not None and basis.family is not None:
             ledger.program.append(Promotion(update=certificate.subject, family=basis.family))
     if isinstance(entry, Amend):
         ledger.charter = required(view.motions, subjects[0]).amend or ledger.charter
-        view.seats[ledger.charter] = required(view.drafts, ledger.charter)
+        seats = required(view.drafts, ledger.charter)
+        inherits = view.term if _continues_term(view, seats) else []
+        ledger = seat(view, ledger, seats.model_copy(update={"inherits": inherits}))
     elif isinstance(entry, Rollback):
         updates = [promotion.update for promotion in ledger.program]
         kept = updates.index(required(view.motions, subjects[0]).revert or "")

@@ -6,13 +6,17 @@ from typing import Literal
 
 from consensus.view import Dossier, Opinion, View
 from protocol.ballot import Certificate
+from protocol.challenge import Challenge
 from protocol.paper import Paper
-from protocol.review import Basis, Verdict
+from protocol.review import REFERENCES, Basis, Verdict
 from protocol.update import Update
 
 Status = Literal[
     "mempool", "verified", "rejected", "promoted", "canonical", "reverted", "withdrawn", "refuted"
 ]
+
+# The kinds whose rejection outlasts an amendment. A motion lapses, and a dismissed challenge is tested again.
+REJECTABLE = (Paper.kind, Update.kind)
 
 # Any verdict supersedes an abstention, and nothing cancels an accept.
 _RANK: dict[Verdict, int] = {"abstain": 0, "reject": 1, "accept": 2}
@@ -26,6 +30,8 @@ class Standing:
     opinions: dict[str, Opinion]
     # The median of the accepting validators' scores, from 0 to 10.
     score: float | None
+    # It was accepted while the databases could not be asked, and too few validators have asked them since.
+    references_unchecked: bool
 
     def has_verdict_of(self, validator: str) -> bool:
         return validator in self.opinions and self.opinions[validator].verdict != "abstain"
@@ -44,8 +50,7 @@ def having(verdict: Verdict, opinions: dict[str, Opinion]) -> list[Opinion]:
 
 def standing(view: View, dossier: Dossier) -> Standing:
     ledger = view.ledger
-    current = ledger.basis(dossier.family)
-    basis = dossier.entered_on or _basis_of_rejection(view, dossier, ledger.charter) or current
+    basis = dossier.entered_on or _basis_outside(view, dossier)
     council = view.council(basis.charter)
     opinions = scoring = opinions_on(dossier.opinions, dossier.kind, basis)
     is_paper, entered = dossier.kind == Paper.kind, dossier.height is not None
@@ -54,41 +59,96 @@ def standing(view: View, dossier: Dossier) -> Standing:
         listed = [one for one in dossier.opinions if one.review in dossier.listed]
         scoring, seated = opinions_on(listed, dossier.kind, basis), view.council(ledger.charter).validators
         opinions = {did: one for did, one in opinions.items() if did in seated} | scoring
+    # Only on the charter in force, or retired keys could promote a paper that they had rejected.
+    is_promotable = basis.charter == ledger.charter if is_paper else bool(dossier.target)
     accepts, rejects = len(having("accept", opinions)), len(having("reject", opinions))
     # The last row that holds is the status.
     rows: list[tuple[Status, bool]] = [
         ("mempool", True),
         ("verified", accepts >= council.to_verify),
-        ("rejected", rejects >= council.to_reject),
-        ("promoted", accepts >= council.quorum if is_paper or dossier.target else entered),
+        ("rejected", rejects >= council.to_reject or basis == dossier.rejected_on),
+        ("promoted", entered or (is_promotable and accepts >= council.quorum)),
         ("canonical", is_paper and entered),
         ("reverted", dossier.reverted),
         ("withdrawn", is_paper and dossier.withdrawn),
-        # Only on the charter in force, or a quorum of retired keys could refute anything.
-        ("refuted", is_paper and any(ledger.charter in charters for charters in dossier.upheld.values())),
+        ("refuted", is_paper and bool(dossier.refuted_by)),
     ]
     scores = [one.score for one in having("accept", scoring) if one.score is not None]
     score = statistics.median(scores) / 100 if scores else None
-    return Standing([status for status, holds in rows if holds][-1], basis, opinions, score)
+    status = [status for status, holds in rows if holds][-1]
+    is_accepted = is_paper and status in ("verified", "promoted", "canonical")
+    return Standing(status, basis, opinions, score, is_accepted and _is_unchecked(view, dossier, opinions))
 
 
-def _basis_of_rejection(view: View, dossier: Dossier, charter: str) -> Basis | None:
-    """A rejected update stays rejected when its family moves on, but not when the charter does."""
-    if dossier.kind != Update.kind:
-        return None
+def _basis_outside(view: View, dossier: Dossier) -> Basis:
+    """The current basis, unless a verdict on an earlier one stands."""
+    current = view.ledger.basis(dossier.family)
+    if dossier.kind == Challenge.kind:
+        return next(
+            (one for one in _bases_in_term(view) if _accepts(view, dossier, Challenge.kind, one)), current
+        )
+    if dossier.kind not in REJECTABLE:
+        return current
+    rejected_on = dossier.rejected_on or basis_of_rejection(view, dossier, dossier.kind) or current
+    # One faulty validator can complete both a rejection and a certificate. The certificate wins.
+    is_certified = (
+        rejected_on != current and dossier.kind == Paper.kind and _accepts(view, dossier, Paper.kind, current)
+    )
+    return current if is_certified else rejected_on
+
+
+def _bases_in_term(view: View) -> list[Basis]:
+    """No earlier charter counts, or retired keys could refute and reject anything."""
+    return [Basis(charter=charter) for charter in view.term]
+
+
+def basis_of_rejection(view: View, dossier: Dossier, about: str) -> Basis | None:
+    """A rejection stands when an update's family moves on, and for as long as the term lasts."""
     for one in dossier.opinions:
-        if one.verdict == "reject" and one.basis.charter == charter:
-            rejects = having("reject", opinions_on(dossier.opinions, Update.kind, one.basis))
-            if len(rejects) >= view.council(charter).to_reject:
+        if one.verdict == "reject" and one.about == about and one.basis.charter in view.term:
+            rejects = having("reject", opinions_on(dossier.opinions, about, one.basis))
+            if len(rejects) >= view.council(one.basis.charter).to_reject:
                 return one.basis
     return None
 
 
-def certify(view: View, subject: str, dossier: Dossier, about: str, family: str | None) -> Certificate | None:
-    """A quorum of accepts on the current basis, if they are held."""
-    basis = view.ledger.basis(family)
+def has_checked_references(dossier: Dossier, validator: str) -> bool:
+    return any(
+        one.validator == validator
+        and one.verdict == "accept"
+        and one.about in (Paper.kind, REFERENCES)
+        and not one.references_unchecked
+        for one in dossier.opinions
+    )
+
+
+def _is_unchecked(view: View, dossier: Dossier, opinions: dict[str, Opinion]) -> bool:
+    if not any(one.references_unchecked for one in having("accept", opinions)):
+        return False
+    council = view.seated
+    return sum(has_checked_references(dossier, did) for did in council.validators) < council.to_verify
+
+
+def _accepts(view: View, dossier: Dossier, about: str, basis: Basis) -> list[str]:
+    """The ids of a quorum of accepts on that basis, or none."""
     accepts = having("accept", opinions_on(dossier.opinions, about, basis))
     quorum = view.council(basis.charter).quorum
-    if len(accepts) < quorum:
-        return None
-    return Certificate(subject=subject, reviews=sorted(one.review for one in accepts)[:quorum])
+    return sorted(one.review for one in accepts)[:quorum] if len(accepts) >= quorum else []
+
+
+def certify(view: View, subject: str, dossier: Dossier, about: str, family: str | None) -> Certificate | None:
+    """A quorum of accepts on the current basis or, for a challenge, on any charter of the term."""
+    for basis in _bases_in_term(view) if about == Challenge.kind else [view.ledger.basis(family)]:
+        if reviews := _accepts(view, dossier, about, basis):
+            return Certificate(subject=subject, reviews=reviews)
+    return None
+
+
+def certify_rejection(view: View, subject: str, dossier: Dossier) -> Certificate | None:
+    for about in REJECTABLE:
+        if basis := basis_of_rejection(view, dossier, about):
+            rejects = sorted(
+                one.review for one in having("reject", opinions_on(dossier.opinions, about, basis))
+            )
+            return Certificate(subject=subject, reviews=rejects[: view.council(basis.charter).to_reject])
+    return None

@@ -9,9 +9,10 @@ from typing import TypeVar
 from pydantic import BaseModel
 
 from consensus.ledger import is_valid
-from consensus.lifecycle import certify, standing
-from consensus.view import Carried, Contender, Dossier, Outside, Table, View
+from consensus.lifecycle import certify, certify_rejection, standing
+from consensus.view import Carried, Certified, Contender, Dossier, Outside, Table, View
 from protocol.ballot import Amend, Certificate, Rollback
+from protocol.challenge import Challenge
 from protocol.motion import Motion
 from protocol.paper import Paper
 from protocol.update import Update
@@ -25,10 +26,30 @@ def file(view: View, subject: str, dossier: Dossier) -> None:
     is_out = dossier.height is None
     is_reviewed = is_out and bool(dossier.opinions)
     _set(view.outside, subject, Outside(subject=subject) if is_out else None)
-    _set(view.unsealed, subject, certify(view, subject, dossier, Paper.kind, None) if is_reviewed else None)
+    _set(view.unsealed, subject, _certified(view, subject, dossier) if is_reviewed else None)
     _set(view.contenders, subject, _contender(view, subject, dossier) if is_out else None)
     if dossier.kind == Motion.kind:
         _set(view.carried, subject, _carried(view, subject, dossier) if is_reviewed else None)
+    if view.protocol >= 2:
+        _file_verdicts(view, subject, dossier)
+    if dossier.target:
+        note_refutation(view, dossier.target, subject, standing(view, dossier).status == "promoted")
+
+
+def note_refutation(view: View, paper: str, challenge: str, is_upheld: bool) -> None:
+    dossier = view.dossier(paper)
+    if is_upheld != (challenge in dossier.refuted_by):
+        dossier.refuted_by = sorted({*dossier.refuted_by} ^ {challenge})
+        view.dossiers[paper] = dossier
+
+
+def _file_verdicts(view: View, subject: str, dossier: Dossier) -> None:
+    is_out = dossier.height is None
+    if any(one.about == Challenge.kind for one in dossier.opinions):
+        _set(view.upheld, subject, certify(view, subject, dossier, Challenge.kind, None) if is_out else None)
+    if any(one.verdict == "reject" for one in dossier.opinions):
+        is_unrecorded = is_out and dossier.rejected_on is None
+        _set(view.rejected, subject, certify_rejection(view, subject, dossier) if is_unrecorded else None)
 
 
 def _set(table: Table[R], key: str, row: R | None) -> None:
@@ -40,6 +61,11 @@ def _set(table: Table[R], key: str, row: R | None) -> None:
 
 def _since(dossier: Dossier, certificate: Certificate) -> int:
     return max(one.time for one in dossier.opinions if one.review in certificate.reviews)
+
+
+def _certified(view: View, subject: str, dossier: Dossier) -> Certified | None:
+    certificate = certify(view, subject, dossier, Paper.kind, None)
+    return Certified(certificate=certificate, since=_since(dossier, certificate)) if certificate else None
 
 
 def _contender(view: View, subject: str, dossier: Dossier) -> Contender | None:

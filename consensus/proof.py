@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from consensus import ledger
+from consensus import ledger, line
 from consensus.admission import objection
 from consensus.fold import fold
 from consensus.lifecycle import Standing, standing
 from consensus.view import View
-from protocol.ballot import Ballot, Precommit, Proposal, Seal, read_entry
+from protocol.ballot import Ballot, Batched, Precommit, Proposal, read_entry
 from protocol.errors import Invalid
 from protocol.paper import Paper
 from protocol.record import Record
@@ -46,6 +46,8 @@ def check_proof(network: str, subject: str, records: Iterable[Record]) -> Proved
         waiting = _fold_admissible(view, waiting)
     if waiting and (against := objection(view, waiting[0])):
         raise Invalid(f"the record {waiting[0].id} does not belong: {against.reason}")
+    if view.ledger.halted:
+        raise Invalid(view.ledger.halted)
     dossier = view.dossier(subject)
     return Proved(held[subject], standing(view, dossier), view.ledger.height, dossier.height)
 
@@ -65,7 +67,7 @@ def _fold_admissible(view: View, records: list[Record]) -> list[Record]:
 
 
 def _append(view: View, subject: str, number: int, ballots: list[Record]) -> None:
-    """A quorum of precommits vouches for the other papers in a seal, so their reviews need not be here."""
+    """A quorum of precommits vouches for a batch's other subjects, so their reviews need not be here."""
     council = view.council(view.ledger.charter)
     for record in ballots:
         proposal = record.body
@@ -80,11 +82,16 @@ def _append(view: View, subject: str, number: int, ballots: list[Record]) -> Non
         entry = read_entry(proposal.entry)
         if entry is None:
             raise Invalid(f"upgrade needed: the entry at height {number} is unknown to this version")
-        if isinstance(entry, Seal):
-            own = [certificate for certificate in entry.certificates if certificate.subject == subject]
+        if isinstance(entry, Batched):
+            own = [
+                one
+                for one in entry.certificates
+                if subject in (one.subject, view.dossier(one.subject).target)
+            ]
             entry = entry.model_copy(update={"certificates": own})
         if not ledger.is_valid(view, entry):
             raise Invalid(f"it lacks the reviews that certify the entry at height {number}")
-        ledger.append(view, entry)
+        for changed in {*ledger.append(view, entry), *view.dossier(subject).refuted_by}:
+            line.file(view, changed, view.dossier(changed))
         return
     raise Invalid(f"it does not show that height {number} was decided")

@@ -2,7 +2,7 @@
 
 from consensus import ledger, line
 from consensus.view import NIL, DoubleVote, Height, Offer, Proposed, Round, View
-from protocol.ballot import Ballot, Precommit, Promote, Proposal, Seal, Vote, read_entry
+from protocol.ballot import Amend, Ballot, Precommit, Promote, Proposal, Rollback, Vote, read_entry
 from protocol.encoding import encode
 
 
@@ -71,7 +71,7 @@ def _decide(view: View, number: int, height: Height, value: str) -> list[str]:
     if isinstance(entry, Promote):
         # The family has moved on, so its other updates stand on a new basis.
         changed |= {contender.update for contender in view.contenders.values()}
-    elif not isinstance(entry, Seal):
+    elif isinstance(entry, Amend | Rollback):
         changed |= {one.subject for one in view.outside.values()}
     for subject in sorted(changed):
         line.file(view, subject, view.dossier(subject))

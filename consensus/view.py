@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 from consensus.quorum import Council
 from protocol.ballot import Amend, Certificate, Rollback
+from protocol.motion import Consent
 from protocol.review import Basis, Verdict
 
 R = TypeVar("R", bound=BaseModel)
@@ -49,6 +50,9 @@ class Seats(BaseModel):
     validators: list[str]
     seal_interval_ms: int
     replaces: str | None = None
+    protocol: int = 1
+    # The charters just before it, with the same validators. From protocol 2, verdicts on them still stand.
+    inherits: list[str] = []
 
 
 class Moved(BaseModel):
@@ -66,6 +70,13 @@ class Carried(BaseModel):
     """A motion that has all that it needs, and awaits the ledger."""
 
     entry: Amend | Rollback
+    since: int
+
+
+class Certified(BaseModel):
+    """A paper that awaits its seal."""
+
+    certificate: Certificate
     since: int
 
 
@@ -90,6 +101,7 @@ class Opinion(BaseModel):
     basis: Basis
     score: int | None
     time: int
+    references_unchecked: bool = False
 
 
 class Dossier(BaseModel):
@@ -101,14 +113,17 @@ class Dossier(BaseModel):
     withdrawn: bool = False
     # Factories, because pydantic would deep-copy a default for every new subject.
     opinions: list[Opinion] = Field(default_factory=list)
-    # The height at which it entered the ledger, and the basis and the reviews of its certificate there.
+    # The height at which it entered the ledger, and the place, basis and reviews of its certificate there.
     height: int | None = None
+    place: int = 0
     entered_on: Basis | None = None
     listed: list[str] = Field(default_factory=list)
     reverted: bool = False
-    # Of a challenge: its paper. Of a paper: the challenges that a quorum upheld, each with on which charters.
+    # The basis on which the ledger has recorded its rejection.
+    rejected_on: Basis | None = None
+    # Of a challenge: its paper. Of a paper: the challenges that stand upheld.
     target: str | None = None
-    upheld: dict[str, list[str]] = Field(default_factory=dict)
+    refuted_by: list[str] = Field(default_factory=list)
 
     @property
     def promoted_in(self) -> str | None:
@@ -201,7 +216,10 @@ class View:
     dossiers = Opened("dossier", Dossier)
     withdrawals = Opened("withdrawn", Withdrawn)
     contenders = Opened("contender", Contender)
-    unsealed = Opened("unsealed", Certificate)
+    unsealed = Opened("unsealed", Certified)
+    # Upheld challenges, and rejections, that the ledger has yet to record.
+    upheld = Opened("upheld", Certificate)
+    rejected = Opened("rejected", Certificate)
     heights = Opened("height", Height)
     proposed = Opened("proposed", Proposed)
 
@@ -234,6 +252,23 @@ class View:
         """The validators of the charter in force."""
         return self.council(self.ledger.charter)
 
+    @property
+    def protocol(self) -> int:
+        """That of the charter in force."""
+        return required(self.seats, self.ledger.charter).protocol
+
+    @property
+    def term(self) -> list[str]:
+        """The charters on which a rejection or an upheld challenge stands. The last is in force."""
+        charter = self.ledger.charter
+        return [*required(self.seats, charter).inherits, charter]
+
+    def counts(self, consent: Consent) -> bool:
+        """Nobody is seated whose software cannot follow the network's protocol."""
+        return (
+            consent.protocol >= required(self.seats, required(self.motions, consent.motion).charter).protocol
+        )
+
     def vouchers_of(self, host: str) -> list[str]:
         """A vouch lasts as long as its signer's seat."""
         words = found.words if (found := self.vouches.get(host)) else {}
@@ -241,6 +276,13 @@ class View:
 
     def dossier(self, subject: str) -> Dossier:
         return self.dossiers.get(subject) or Dossier()
+
+    def is_sealed_before(self, paper: str, other: str) -> bool:
+        """At an earlier height, or earlier in one seal."""
+        first, second = self.dossier(paper), self.dossier(other)
+        if first.height is None or second.height is None:
+            return False
+        return (first.height, first.place) < (second.height, second.place)
 
     def withdrawal_of(self, paper: str) -> str | None:
         """The id of the record with which its author withdrew it."""

@@ -14,7 +14,7 @@ from node.config_file import commented_config, testnet_config
 from node.home import Home, HomeError, write_file
 from node.ingest import Ingest, now_ms
 from node.recovery.reindex import mark_current
-from protocol.charter import Charter, Policy
+from protocol.charter import PROTOCOL, Charter, Policy
 from protocol.errors import explain
 from protocol.identity import Key, peer_id
 from protocol.invite import Invite
@@ -78,8 +78,9 @@ def write_network(home: Home, network: str, addresses: Sequence[str] = (), pin: 
 def first_records(founder: Key, validators: list[str], policy: Policy | None = None) -> list[Record]:
     """A new network's charter, and the data of its tasks."""
     tasks, data = starter_suite()
+    policy = (policy or Policy()).with_added_rules()
     charter = sign(
-        Charter(validators=validators, tasks=tasks, policy=policy or Policy()),
+        Charter(validators=validators, tasks=tasks, policy=policy, protocol=PROTOCOL),
         founder,
         network=None,
         time=now_ms(),

@@ -25,6 +25,7 @@ from node.p2p.peering import Peering
 from node.publisher import Publisher
 from node.remarks import Remarks
 from node.replies import Replies
+from node.reviewing.audits import Challenger, CopyAudit, ReferenceAudit
 from node.reviewing.challenge_examiner import ChallengeExaminer
 from node.reviewing.dry_runs import DryRuns
 from node.reviewing.gatherer import Gatherer
@@ -38,6 +39,7 @@ from node.tribunal.registrar import Registrar
 from node.tribunal.sittings import Sittings
 from node.web.typesetter import Typesetter
 from node.workers import Worker
+from protocol.challenge import Challenge
 from protocol.identity import Key
 from protocol.invite import Invite
 from storage.archive import Archive
@@ -120,6 +122,7 @@ class Parts:
             one.kind: Reviewer(one, ingest, cascade, 1 / settings.reviews.untrusted_per_s)
             for one in (self.paper_examiner, self.update_examiner, challenge_examiner)
         }
+        challenger = Challenger(ingest, cascade, self.reviewers[Challenge.kind].retry_now)
         self.voter = Voter(ingest, self.sync.has_synced_with, self.sync.pin)
         self.registrar = Registrar(home, key, writer, settings.tribunal, now_ms)
         self.sittings = Sittings(writer, settings.tribunal.limits, now_ms)
@@ -127,7 +130,7 @@ class Parts:
         self.guests = Guests(key, writer, self.registrar, settings.tribunal.limits, now_ms)
         self.publisher = Publisher(ingest, self.clearances)
         self.remarks = Remarks(ingest, cascade)
-        self.governor = Governor(ingest, cascade, tasks, gate_worker)
+        self.governor = Governor(ingest, cascade, tasks, gate_worker, self.sync.protocol_of)
         self.activation = Activation(home, ingest)
         self.library = Library(ingest, cascade, self.activation)
         self.proposer = Proposer(ingest, tasks, self.library, self.update_examiner, gate_worker)
@@ -147,8 +150,12 @@ class Parts:
             "the pin": partial(keep_pinned, home, ingest, self.sync.pin),
             "the voter": self.voter.run,
             **{f"the {kind} reviewer": reviewer.run for kind, reviewer in self.reviewers.items()},
+            "the audit of copies": CopyAudit(ingest, self.paper_examiner, challenger).run,
             **self.upkeep,
         }
+        if any(map(self.sources.is_on, self.sources.all)):
+            audit = ReferenceAudit(ingest, cascade, self.paper_examiner, self.sources, challenger)
+            self.duties["the audit of references"] = audit.run
         if hours := settings.storage.scrub_interval_hours:
             self.duties["the scrub"] = partial(self.scrubber.run, hours * 3600)
 

@@ -13,7 +13,7 @@ from protocol.challenge import Challenge, Ground
 from protocol.identity import peer_id
 from protocol.paper import Grading, Paper, Provenance
 from protocol.record import Record
-from protocol.review import Basis, Review, Verdict
+from protocol.review import REFERENCES, Basis, Review, Verdict
 from protocol.update import Update
 from protocol.withdrawal import Withdrawal
 
@@ -77,8 +77,12 @@ class PaperReport(SubjectReport):
     # Its author's versions of it, oldest first. It is one of them.
     versions: list[Version]
     withdrawal: WithdrawalReport | None
-    # The challenges that the validators in office have upheld.
+    # The challenges that stand upheld.
     refuted_by: list[str]
+    # It was accepted while the databases could not be asked, and too few validators have asked them since.
+    references_unchecked: bool
+    # By the validators that have asked them since.
+    reference_reviews: list[ReviewReport]
     # As the publisher states them.
     human_names: list[str] | None
     category: str | None
@@ -113,10 +117,10 @@ async def report_on(parts: Parts, subject: Record) -> PaperReport | UpdateReport
         if (summary := views.summaries.get(subject.id)) is None:
             raise Lacking(f"{subject.id} is out of the views until `clawnode scrub --repair` mends a record")
         versions, withdrawal = views.versions(summary), views.withdrawal_of(subject.id)
-        standing, height = views.standing(subject.id), views.dossier(subject.id).height
+        standing, dossier = views.standing(subject.id), views.dossier(subject.id)
         validators = views.council(standing.basis.charter).validators
-        upheld = views.dossier(subject.id).upheld
-        refuted_by = [one for one, charters in upheld.items() if views.ledger.charter in charters]
+        later = {one.validator: one for one in dossier.opinions if one.about == REFERENCES}
+        looked_again = [one for did, one in sorted(later.items()) if views.is_validator(did)]
         awaited = _awaited(parts, views, subject, standing)
     reviews = [
         await review_report(parts, standing.opinions[did]) for did in validators if did in standing.opinions
@@ -130,7 +134,7 @@ async def report_on(parts: Parts, subject: Record) -> PaperReport | UpdateReport
         "author": subject.signer,
         "time": subject.time,
         "status": standing.status,
-        "height": height,
+        "height": dossier.height,
         "basis": standing.basis,
         "reviews": reviews,
         "waiting_for": awaited,
@@ -143,7 +147,9 @@ async def report_on(parts: Parts, subject: Record) -> PaperReport | UpdateReport
             score=standing.score,
             versions=[Version(**dict(version)) for version in versions],
             withdrawal=await _withdrawal(parts, withdrawal) if withdrawal else None,
-            refuted_by=refuted_by,
+            refuted_by=dossier.refuted_by,
+            references_unchecked=standing.references_unchecked,
+            reference_reviews=[await review_report(parts, one) for one in looked_again],
         )
     if isinstance(challenge := subject.body, Challenge):
         return ChallengeReport(**common, **dict(challenge), outcome=_OUTCOMES.get(standing.status, "open"))
@@ -160,9 +166,10 @@ async def report_on(parts: Parts, subject: Record) -> PaperReport | UpdateReport
 def is_lasting(parts: Parts, report: SubjectReport) -> bool:
     """Whether a report holds until the store changes, or a peer comes or goes."""
     withdrawal = report.withdrawal if isinstance(report, PaperReport) else None
+    reviews = [*report.reviews, *(report.reference_reviews if isinstance(report, PaperReport) else [])]
     return (
         all(one.validator != parts.ingest.key.did for one in report.waiting_for)
-        and all(one.reasons != [_DAMAGED_REVIEW] for one in report.reviews)
+        and all(one.reasons != [_DAMAGED_REVIEW] for one in reviews)
         and not (withdrawal and withdrawal.time is None)
     )
 

@@ -1,5 +1,6 @@
 """The ledger's entries, and the proposals and votes that order them."""
 
+import contextlib
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
@@ -36,7 +37,23 @@ class Rollback(Value):
     certificates: Annotated[list[Certificate], Field(min_length=1, max_length=1)]
 
 
-Entry = Promote | Seal | Amend | Rollback
+class Refute(Value):
+    """Its certificates are of challenges. From protocol 2."""
+
+    type: Literal["refute"] = "refute"
+    certificates: Annotated[list[Certificate], Field(min_length=1, max_length=MAX_SEAL_PAPERS)]
+
+
+class Reject(Value):
+    """Its certificates list rejects, of papers and updates. From protocol 2."""
+
+    type: Literal["reject"] = "reject"
+    certificates: Annotated[list[Certificate], Field(min_length=1, max_length=MAX_SEAL_PAPERS)]
+
+
+Entry = Promote | Seal | Amend | Rollback | Refute | Reject
+# The entries whose certificates are independent of each other, so that a proof may leave some out.
+Batched = Seal | Refute | Reject
 
 
 def read_entry(entry: dict[str, Any]) -> Entry | None:
@@ -50,6 +67,10 @@ def read_entry(entry: dict[str, Any]) -> Entry | None:
             return Amend.model_validate(entry)
         case "rollback":
             return Rollback.model_validate(entry)
+        case "refute" | "reject" as added:
+            # Protocol 1 admits a proposal with anything under these names, so a fault refuses no record.
+            with contextlib.suppress(ValidationError):
+                return (Refute if added == "refute" else Reject).model_validate(entry)
     return None
 
 

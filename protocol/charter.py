@@ -4,9 +4,14 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from protocol.fields import FIRST_FAULT, Body, Count, Did, Id, Value
+from protocol.fields import ADDED_LATER, FIRST_FAULT, Body, Count, Did, Id, ProtocolVersion, Value
 from protocol.limits import MAX_VALIDATORS
 from protocol.task import Task
+
+# The latest protocol version that this software follows, which a new network has at once.
+PROTOCOL = 2
+# The rules of the policy that protocol 1 lacks, as a new network has them.
+ADDED_RULES = {"fabricated_list_percent": 20}
 
 # A number, as every rule of a policy is.
 Switch = Annotated[int, Field(ge=0, le=1)]
@@ -19,6 +24,10 @@ class Policy(Value):
     copy_percent: Annotated[int, Field(ge=50, le=100)] = 80
     # A paper is rejected if more than this share of its checkable references is fabricated.
     fabricated_percent: Annotated[int, Field(ge=0, le=100)] = 50
+    # It is also rejected if two or more are fabricated, and they are more than this share of its whole list.
+    fabricated_list_percent: Annotated[
+        int, Field(ge=0, le=100, exclude_if=lambda percent: percent == 100), ADDED_LATER
+    ] = 100
     # At 1, a validator that cannot look the references up abstains. At 0 it leaves them unchecked.
     require_references: Switch = 0
     # A paper that scores less than this share of ten points is rejected.
@@ -32,6 +41,11 @@ class Policy(Value):
     # How long validators gather promoted papers before they open a height to seal them.
     seal_interval_ms: Count = 2000
 
+    def with_added_rules(self) -> "Policy":
+        """A rule that was given a value keeps it."""
+        given = {name: getattr(self, name) for name in self.model_fields_set}
+        return Policy(**ADDED_RULES | given)
+
 
 class Charter(Body):
     kind = "charter"
@@ -41,6 +55,7 @@ class Charter(Body):
     policy: Policy
     # The charter that it amends. Only the first has none.
     replaces: Id | None = None
+    protocol: ProtocolVersion = 1
 
     @model_validator(mode="after")
     def _nothing_twice(self) -> Self:

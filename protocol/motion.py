@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from protocol.fields import Body, Count, Did, Id
+from protocol.fields import Body, Count, Did, Id, ProtocolVersion
 from protocol.limits import MAX_REASON_CHARS
 
 
@@ -33,6 +33,8 @@ class Consent(Body):
     kind = "consent"
 
     motion: Id
+    # That of the motion's charter, to show that the signer's software can follow it.
+    protocol: ProtocolVersion = 1
 
 
 class Vouch(Body):

@@ -12,7 +12,7 @@ from protocol.charter import Charter
 from protocol.data import Data
 from protocol.encoding import decode, encode, id_of_digest
 from protocol.errors import Invalid, TooLarge, explain
-from protocol.fields import Body, Did, Id, Name, Value
+from protocol.fields import RECEIVED, Body, Did, Id, Name, Value
 from protocol.identity import Key, is_signed
 from protocol.limits import MAX_RECORD_BYTES
 from protocol.motion import Consent, Motion, Vouch
@@ -106,7 +106,8 @@ def parse(raw: bytes, *, checksummed: bool = False) -> Record:
     if payload.network is None and payload.kind != Charter.kind:
         raise Invalid("only a first charter may name no network")
     try:
-        body = KINDS[payload.kind].model_validate(payload.body) if payload.kind in KINDS else None
+        model = KINDS.get(payload.kind)
+        body = model.model_validate(payload.body, context=RECEIVED) if model else None
     except ValidationError as error:
         raise Invalid(f"malformed {payload.kind}: {explain(error)}") from None
     record_id = id_of_digest(digest)

@@ -9,6 +9,9 @@ from protocol.limits import MAX_REASON_CHARS
 
 Verdict = Literal["accept", "reject", "abstain"]
 
+# The `about` of a review that looked a sealed paper's references up again. It counts towards no status.
+REFERENCES = "references"
+
 
 class Basis(Value):
     """What a subject was judged against. Only reviews on one basis are counted together."""
@@ -38,3 +41,18 @@ class Review(Judgement, Body):
     # The subject's kind, so that the ledger can be checked from reviews alone.
     about: Name
     basis: Basis
+
+    @property
+    def leaves_references_unchecked(self) -> bool:
+        """Whether its evidence says that the databases could not be asked about some reference."""
+        if any(row.get("cause") == "could_not_ask" for row in self._rows("references")):
+            return True
+        # The rows of a long list are not all there.
+        return "references_left_out" in self.evidence and any(
+            (row.get("rule"), row.get("outcome")) == ("fabricated-references", "unchecked")
+            for row in self._rows("findings")
+        )
+
+    def _rows(self, part: str) -> list[dict[str, Any]]:
+        rows = self.evidence.get(part)
+        return [row for row in rows if isinstance(row, dict)] if isinstance(rows, list) else []

@@ -6,7 +6,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from protocol.encoding import decode, encode
 from protocol.errors import Invalid, explain
-from protocol.fields import Count, Id, Value
+from protocol.fields import Count, Id, ProtocolVersion, Value
 from protocol.limits import MAX_BATCH_RECORDS, MAX_PAGE_IDS
 
 SYNC_PROTOCOL = "/clawnode/sync/1"
@@ -44,6 +44,8 @@ class Page(Value):
     end: Cursor
     # The length of the whole log.
     length: Count
+    # The latest protocol that its server's software follows.
+    protocol: ProtocolVersion = 1
 
 
 class Fetch(Value):

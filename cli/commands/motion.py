@@ -28,6 +28,10 @@ def propose(
     ] = None,
     publish_data: PublishData = False,
     remove_task: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Drop a task.")] = None,
+    upgrade: Annotated[
+        bool,
+        typer.Option("--upgrade", help="Move to the latest protocol, once every validator can follow it."),
+    ] = False,
     rollback: Annotated[
         str | None, typer.Option(metavar="SNAPSHOT", help="Return the program to this snapshot.")
     ] = None,
@@ -42,10 +46,11 @@ def propose(
         "add_tasks": [read_update_folder(folder) for folder in add_task or [] if folder.is_dir()],
         "adopt_tasks": [str(name) for name in add_task or [] if not name.is_dir()],
         "remove_tasks": [name.strip().lower() for name in remove_task or []],
+        "upgrade": upgrade,
     }
     if any(amendment.values()) == bool(rollback):
         raise typer.BadParameter(
-            "give --rollback, or any of --add, --remove, --policy, --add-task, --remove-task"
+            "give --rollback, or any of --add, --remove, --policy, --add-task, --remove-task, --upgrade"
         )
     body = amendment | {"rollback": rollback, "note": note, "publish_data": publish_data}
     motion = post_with_consent(Client(context.obj), "motions", body=body)

@@ -46,9 +46,18 @@ def show(context: typer.Context, as_json: AsJson = False) -> None:
     if as_json:
         return say_json(charter | {"vouches": vouches})
     rows = [["network", charter["network"]], ["charter", charter["id"]]]
+    rows += [["protocol", _protocol(charter["protocol"])]]
     rows += [["council", tolerance(len(charter["validators"]))]]
     rows += [["validator", did] for did in charter["validators"]]
     rows += [["policy", f"{name}={number}"] for name, number in charter["policy"].items()]
     rows += [["task", f"{task['name']} ({task['family']})"] for task in charter["tasks"]]
     rows += [["vouched for", f"{one['host']} by {', '.join(one['vouchers'])}"] for one in vouches]
     return say_table(rows)
+
+
+def _protocol(version: int) -> str:
+    from protocol.charter import PROTOCOL
+
+    if version >= PROTOCOL:
+        return str(version)
+    return f"{version}. Once every validator runs this version: clawnode motion propose --upgrade"

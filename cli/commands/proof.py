@@ -6,6 +6,7 @@ import typer
 from cli.client import running_or_not
 from cli.files import save
 from cli.output import AnId, AsJson, Failure, say, say_json, say_table
+from cli.references import UNCHECKED
 
 group = typer.Typer(name="proof", help="A status that anyone can check offline.", no_args_is_help=True)
 
@@ -43,7 +44,8 @@ def verify(
         return say_json(proved)
     status = proved["status"] + (f", at height {proved['height']}" if proved["height"] else "")
     rows = [[proved["kind"], proved["title"]], ["id", proved["id"]], ["author", proved["author"]]]
-    rows += [["status", status], *([one["verdict"], one["validator"]] for one in proved["reviews"])]
+    rows += [["status", status], *([["references", UNCHECKED]] if proved["references_unchecked"] else [])]
+    rows += [[one["verdict"], one["validator"]] for one in proved["reviews"]]
     say_table(rows)
     return say(
         f"The proof is sound, as of height {proved['as_of']} of the ledger. "
@@ -74,6 +76,7 @@ def _checked(file: Path, network: str | None) -> dict[str, Any]:
         "author": record.signer,
         "status": proved.standing.status,
         "score": proved.standing.score,
+        "references_unchecked": proved.standing.references_unchecked,
         "height": proved.entered_at,
         "as_of": proved.as_of,
         "reviews": [{"validator": did, "verdict": one.verdict} for did, one in sorted(opinions.items())],

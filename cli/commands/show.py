@@ -7,7 +7,7 @@ from cli.client import Client, Refused
 from cli.commands.motion import say_motion
 from cli.commands.remarks import say_challenge
 from cli.output import AnId, AsJson, Failure, date, inline, say, say_awaited, say_gate, say_json, say_table
-from cli.references import say_results
+from cli.references import UNCHECKED, say_results
 
 
 def show(
@@ -56,12 +56,15 @@ def say_report(report: dict[str, Any]) -> None:
         rows.append(["words", f"{report['word_count']:,}"])
         if report["score"] is not None:
             rows.append(["score", f"{report['score']:.1f} of 10, the median of its validators'"])
+        rows += [["references", UNCHECKED]] if report["references_unchecked"] else []
         rows += _history(report)
     else:
         rows.append(["unverified", report["unverified"]["description"]])
     say_table(rows)
-    for review in report["reviews"]:
-        say(f"\n{review['verdict']} by {review['validator']}")
+    headed = [(review["verdict"], review) for review in report["reviews"]]
+    headed += [("references looked up again", review) for review in report.get("reference_reviews", [])]
+    for heading, review in headed:
+        say(f"\n{heading} by {review['validator']}")
         for reason in review["reasons"]:
             say(f"  {inline(reason)}")
         say_gate(review["evidence"], "  ")

@@ -20,6 +20,7 @@ class _Charter(BaseModel):
     id: str
     network: str
     replaces: str | None
+    protocol: int
     validators: list[str]
     quorum: int
     policy: Policy

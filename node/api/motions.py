@@ -144,6 +144,8 @@ def _awaited(parts: Parts, views: Views, motion: Moved) -> list[Awaited]:
     is_approved = sum(one.verdict == "accept" for one in answers.values()) >= council.quorum
     silent = [] if is_approved else [did for did in council.validators if did not in answers]
     needed = dict.fromkeys(silent, "its operator's answer has not arrived") | {
-        did: "its operator's consent has not arrived" for did, ids in motion.consents.items() if not ids
+        did: f"its operator's consent has not arrived, from a node that follows protocol {views.protocol}"
+        for did, ids in motion.consents.items()
+        if not ids
     }
     return [Awaited(validator=did, reason=f"{why}; {reach(parts, did)}") for did, why in needed.items()]

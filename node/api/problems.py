@@ -17,7 +17,7 @@ from node.evolving.canvas_files import DamagedCanvas
 from node.evolving.proposer import WasReverted
 from node.evolving.snapshots import NoSuch
 from node.evolving.tasks import TaskExists
-from node.governing.governor import NotSeated, TooLate
+from node.governing.governor import NotSeated, NotUpgraded, TooLate
 from node.ingest import NotAdmitted
 from node.keeping.retention import Blocked
 from node.publisher import NotTheAuthor, Superseded
@@ -53,7 +53,7 @@ _STATUSES: list[tuple[type[Exception] | tuple[type[Exception], ...], int]] = [
     (TooLarge, 413),
     ((Invalid, BadFolder, Miswired, NotAdmitted, BadQuestion), 400),
     ((NotTheAuthor, NotSeated), 403),
-    ((Superseded, TooLate), 409),
+    ((Superseded, TooLate, NotUpgraded), 409),
     ((TaskExists, WasReverted), 409),
     (DataIsPrivate, 403),
     ((NoRepair, Undrawable, CodeFailed), 422),

@@ -59,6 +59,7 @@ class Item(BaseModel):
     time: int
     status: Status
     score: float | None
+    references_unchecked: bool
 
 
 class Items(BaseModel):

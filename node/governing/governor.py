@@ -1,6 +1,7 @@
 """Signs what an operator decides: motions, answers to them, and vouches."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Annotated
 
@@ -16,7 +17,7 @@ from node.indexes.views import Views
 from node.ingest import Ingest
 from node.reviewing.examiners import Lacking, body_of
 from node.workers import Worker
-from protocol.charter import Charter, Policy
+from protocol.charter import ADDED_RULES, PROTOCOL, Charter, Policy
 from protocol.errors import Invalid
 from protocol.fields import Did
 from protocol.limits import MAX_REASON_CHARS
@@ -40,6 +41,10 @@ class TooLate(Exception):
     """The motion, or this node's answer to it, can no longer change."""
 
 
+class NotUpgraded(Exception):
+    """A validator has not reported that it can follow the protocol to which a motion upgrades."""
+
+
 class Wish(BaseModel):
     """What a motion is to do: amend the charter, or roll the program back."""
 
@@ -55,17 +60,29 @@ class Wish(BaseModel):
     # Consent to publish the new tasks' data for good, unless it is public already.
     publish_data: bool = False
     remove_tasks: list[str] = []
+    # To the latest protocol that this version follows, with the rules that a new network has.
+    upgrade: bool = False
     # The snapshot to return to. The start of its id will do.
     rollback: Annotated[str, Field(min_length=1)] | None = None
     note: Note = ""
 
     @property
     def amends(self) -> bool:
-        return any((self.add, self.remove, self.policy, self.add_tasks, self.adopt_tasks, self.remove_tasks))
+        tasks = self.add_tasks, self.adopt_tasks, self.remove_tasks
+        return any((self.add, self.remove, self.policy, self.upgrade, *tasks))
 
 
 class Governor:
-    def __init__(self, ingest: Ingest, cascade: Cascade, tasks: Tasks, worker: Worker) -> None:
+    def __init__(
+        self,
+        ingest: Ingest,
+        cascade: Cascade,
+        tasks: Tasks,
+        worker: Worker,
+        protocol_of: Callable[[str], int | None],
+    ) -> None:
+        """`protocol_of` gives the latest protocol that a validator reports, if it is connected."""
+        self._protocol_of = protocol_of
         self._tasks = tasks
         self._ingest = ingest
         self._cascade = cascade
@@ -85,6 +102,8 @@ class Governor:
             sources = await self._new_tasks(wish)
             tasks = [source.task for source in sources]
             amended = _amended(charter, await body_of(self._cascade, charter, Charter), wish, tasks)
+            if wish.upgrade:
+                self._require_followers(amended.validators, amended.protocol, unheard=0)
             await self._tasks.require_consent(sources, publish_data=wish.publish_data)
             chunks = {sha256: chunk for source in sources for sha256, chunk in source.chunks.items()}
             records = [self._ingest.sign(body) for body in (*self._tasks.unpublished(chunks), amended)]
@@ -101,6 +120,10 @@ class Governor:
                 body = self._answer(views, motion, approves, reason)
                 if body and (state := state_of(views, motion)) in ("carried", "lapsed"):
                     raise TooLate(f"the motion has {state}, so an answer would change nothing")
+                draft = required(views.drafts, motion.amend) if motion.amend else None
+                if body and approves and draft and draft.protocol > views.protocol:
+                    # Its mover has heard from all of them, and this node need not be connected to each.
+                    self._require_followers(draft.validators, draft.protocol, unheard=draft.protocol)
             if body is None:
                 return False
             record = self._ingest.sign(body)
@@ -121,13 +144,27 @@ class Governor:
             await self._ingest.originate(self._ingest.sign(vouch))
             return True
 
+    def _require_followers(self, validators: list[str], protocol: int, *, unheard: int) -> None:
+        """`unheard` is what a validator that is not connected is taken to follow."""
+        causes = [
+            f"{did} " + (f"follows only protocol {reported}" if reported else "is not connected to this node")
+            for did in validators
+            if ((reported := self._protocol_of(did)) or unheard) < protocol
+        ]
+        if causes:
+            raise NotUpgraded(
+                f"every validator must first report that it can follow protocol {protocol}: "
+                f"{'; '.join(causes)}. Have each run the latest version, or move to remove one that is gone"
+            )
+
     def _answer(self, views: Views, motion: Moved, approves: bool, reason: str) -> Consent | Review | None:
         if self._me in motion.consents:
             if motion.consents[self._me] and not approves:
                 raise TooLate("this node has consented, and that cannot be taken back")
             if not approves:
                 raise NotSeated("the motion cannot carry without this node's consent. To decline, give none")
-            return None if motion.consents[self._me] else Consent(motion=motion.motion)
+            protocol = required(views.seats, motion.charter).protocol
+            return None if motion.consents[self._me] else Consent(motion=motion.motion, protocol=protocol)
         if self._me not in views.council(motion.charter).validators:
             raise NotSeated("only its charter's validators, and those that it adds, can answer a motion")
         earlier = answers_to(views, motion).get(self._me)
@@ -171,14 +208,23 @@ def _amended(charter_id: str, charter: Charter, wish: Wish, new_tasks: list[Task
         *(f"the charter has no task {name[:64]!r}" for name in wish.remove_tasks if name not in names),
         *(f"the policy has no {name[:64]!r}" for name in wish.policy if name not in Policy.model_fields),
     ]
+    if wish.upgrade and charter.protocol >= PROTOCOL:
+        faults.append(f"the network follows protocol {charter.protocol} already")
+    # With the same validators, what they have refuted and rejected stands.
+    if wish.upgrade and (wish.add or wish.remove):
+        faults.append("an upgrade cannot change the validators. Make that a motion of its own")
+    if charter.protocol < PROTOCOL and not wish.upgrade:
+        needs = "needs a later protocol. Move to upgrade first: clawnode motion propose --upgrade"
+        faults += [f"{name} {needs}" for name in wish.policy if name in ADDED_RULES]
     validators = [did for did in dict.fromkeys([*charter.validators, *wish.add]) if did not in wish.remove]
     if faults or not validators:
         raise Invalid(faults[0] if faults else "the motion would leave no validator")
     amended = Charter(
         validators=validators,
         tasks=[*(task for task in charter.tasks if task.name not in wish.remove_tasks), *new_tasks],
-        policy=Policy(**dict(charter.policy) | wish.policy),
+        policy=Policy(**dict(charter.policy) | (ADDED_RULES if wish.upgrade else {}) | wish.policy),
         replaces=charter_id,
+        protocol=PROTOCOL if wish.upgrade else charter.protocol,
     )
     if amended == charter.model_copy(update={"replaces": charter_id}):
         raise Invalid("the motion would change nothing")

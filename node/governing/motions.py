@@ -31,6 +31,8 @@ def differences(before: Charter, after: Charter) -> Iterator[str]:
     yield from (f"remove the validator {did}" for did in before.validators if did not in after.validators)
     if before.validators != after.validators and set(before.validators) == set(after.validators):
         yield "change the order in which validators propose"
+    if after.protocol != before.protocol:
+        yield f"upgrade the network to protocol {after.protocol}, from {before.protocol}"
     for name, number in after.policy:
         if number != (was := getattr(before.policy, name)):
             yield f"set {name} to {number}, from {was}"

@@ -4,19 +4,17 @@ from consensus.ledger import proposed_entry
 from consensus.view import Dossier, Opinion, required
 from node.ingest import Ingest
 from node.reviewing.examiners import Lacking
-from protocol.ballot import Amend, Precommit, Proposal, Rollback, Seal, read_entry
+from protocol.ballot import Amend, Batched, Precommit, Proposal, Rollback, read_entry
 from protocol.paper import Paper
+from protocol.review import REFERENCES
 from storage.cascade import Cascade
 
 
 async def proof_of(ingest: Ingest, cascade: Cascade, subject: str) -> list[str]:
     with ingest.views() as views:
         dossier, withdrawal = views.dossier(subject), views.withdrawal_of(subject)
-        # Nothing later in the ledger changes a sealed paper's status, unless it has been refuted.
-        through = (
-            dossier.kind == Paper.kind and not dossier.upheld and dossier.height
-        ) or views.ledger.height
-        challenges = {challenge: views.dossier(challenge) for challenge in dossier.upheld}
+        through = dossier.height if dossier.height and _ends_with_its_seal(dossier) else views.ledger.height
+        challenges = {challenge: views.dossier(challenge) for challenge in dossier.refuted_by}
         # The proof's ledger has the charters up to there, and no review on a later one is in it.
         charters = {views.height(height).charter for height in range(1, through + 2)}
     reviews = [one.review for one in dossier.opinions if _fits(one, dossier, charters)]
@@ -28,17 +26,28 @@ async def proof_of(ingest: Ingest, cascade: Cascade, subject: str) -> list[str]:
     return list(dict.fromkeys(ids))
 
 
+def _ends_with_its_seal(dossier: Dossier) -> bool:
+    """Nothing later bears on a paper, unless it was refuted, or checked again under a later charter."""
+    return (
+        dossier.kind == Paper.kind
+        and not dossier.refuted_by
+        and all(one.basis == dossier.entered_on for one in dossier.opinions if one.about == REFERENCES)
+    )
+
+
 def _fits(opinion: Opinion, dossier: Dossier, charters: set[str]) -> bool:
     is_on_its_basis = dossier.family is not None or not opinion.basis.updates
-    return opinion.about == dossier.kind and opinion.basis.charter in charters and is_on_its_basis
+    return (
+        opinion.about in (dossier.kind, REFERENCES) and opinion.basis.charter in charters and is_on_its_basis
+    )
 
 
 async def _decision(ingest: Ingest, cascade: Cascade, height: int) -> list[str]:
-    """The proposals and precommits for one height's entry and, unless it is a seal, all that it lists."""
+    """The proposals and precommits for one height's entry and, unless it is a batch, all that it lists."""
     with ingest.views() as views:
         ballots, decided = views.ballots(height), views.height(height).decided
         entry = read_entry(proposed_entry(views, decided or ""))
-        ids = [] if entry is None or isinstance(entry, Seal) else list(entry.certificates[0].reviews)
+        ids = [] if entry is None or isinstance(entry, Batched) else list(entry.certificates[0].reviews)
         if isinstance(entry, Amend | Rollback):
             motion = required(views.motions, entry.certificates[0].subject)
             ids += [motion.motion, *filter(None, [motion.amend])]

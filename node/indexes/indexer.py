@@ -1,12 +1,15 @@
 """Brings the views up to date within one batch."""
 
+import statistics
+import time
+
 from consensus.admission import objection
 from consensus.fold import fold, forget
 from consensus.lifecycle import Standing, standing
 from consensus.view import required
 from node.indexes import aliases, census, events
 from node.indexes.rankings import Rankings
-from node.indexes.views import Summary, Views, content_key, slot_key, text_key
+from node.indexes.views import UNCHECKED, Summary, Views, content_key, slot_key, text_key
 from protocol.ballot import Ballot, Precommit, Proposal
 from protocol.challenge import Challenge
 from protocol.charter import Charter
@@ -87,7 +90,7 @@ class Indexer:
         self._rankings.settle()
 
     def _shelve(self, record: Record, body: Paper | Update | Motion | Challenge, position: int) -> None:
-        paper = body if isinstance(body, Paper) else None
+        paper, now_ms = body if isinstance(body, Paper) else None, time.time_ns() // 1_000_000
         summary = self.views.summaries[record.id] = Summary(
             id=record.id,
             kind=record.kind,
@@ -97,6 +100,8 @@ class Indexer:
             host=record.host,
             footing=self.views.footing_of(record.host),
             time=record.time,
+            listed_at=min(record.time, now_ms),
+            indexed_at=now_ms,
             position=position,
             revises=paper.revises if paper else None,
         )
@@ -123,10 +128,15 @@ class Indexer:
     def _refresh(self, summary: Summary) -> None:
         dossier, name = self.views.dossier(summary.id), summary.id.encode()
         now = standing(self.views, dossier)
-        if (now.status, now.score, dossier.height) != (summary.status, summary.score, summary.height):
-            changed = summary.model_copy(
-                update={"status": now.status, "score": now.score, "height": dossier.height}
-            )
+        facts = {
+            "status": now.status,
+            "score": now.score,
+            "height": dossier.height,
+            "references_unchecked": now.references_unchecked,
+            "listed_at": _listed_at(summary, now),
+        }
+        if any(getattr(summary, fact) != value for fact, value in facts.items()):
+            changed = summary.model_copy(update=facts)
             self.views.summaries[summary.id] = changed
             for shelf in _shelves(summary) - _shelves(changed):
                 self._batch.delete("views", shelf)
@@ -137,7 +147,7 @@ class Indexer:
             if summary.kind == Paper.kind:
                 self._rankings.move(summary, changed)
                 census.move(self._batch, summary, changed)
-            if dossier.height:
+            if dossier.height and summary.kind != Challenge.kind:
                 self._batch.put("views", f"proven/{summary.host}", b"")
         if self._is_owed(summary.kind, now):
             self._batch.put("views", summary.owed_key, name)
@@ -167,6 +177,12 @@ class Indexer:
         )
 
 
+def _listed_at(summary: Summary, now: Standing) -> int:
+    """A date in the future is not believed. The reviews' dates still show that after a recovery."""
+    reviewed = [one.time for one in now.opinions.values()]
+    return min(summary.time, summary.indexed_at, statistics.median_high(reviewed or [summary.time]))
+
+
 def _title(body: Paper | Update | Motion | Challenge) -> str:
     if isinstance(body, Update):
         return body.skill.name
@@ -191,5 +207,7 @@ def _keys_of(record: Record) -> list[str]:
 
 
 def _shelves(summary: Summary) -> set[str]:
-    names = [summary.status] if summary.status == "withdrawn" else [summary.status, "all"]
+    names: list[str] = [summary.status] if summary.status == "withdrawn" else [summary.status, "all"]
+    if summary.references_unchecked and summary.height:
+        names.append(UNCHECKED)
     return {f"list/{summary.kind}/{name}/{summary.rank}" for name in names}

@@ -17,6 +17,8 @@ _MAX_VERSIONS = 256
 _MAX_TWINS = 512
 _LAST = 10**16 - 1
 _IN_GOOD_STANDING = ("mempool", "verified", "promoted", "canonical")
+# Listed as a status is: the sealed papers whose references are unchecked.
+UNCHECKED = "unchecked"
 
 # How well a host is known: it is a validator or one has vouched for it; it has had work promoted; neither.
 Footing = Literal["trusted", "proven", "unknown"]
@@ -32,12 +34,16 @@ class Summary(BaseModel):
     host: str
     # The host's, when the subject arrived here. It decides the subject's lane in the review queue.
     footing: Footing
+    # As its signer claims. The lists go by `listed_at`, which is no later than it was seen to exist.
     time: int
+    listed_at: int
+    indexed_at: int
     position: int
     status: Status = "mempool"
     score: float | None = None
     height: int | None = None
     revises: str | None = None
+    references_unchecked: bool = False
 
     @property
     def owed_key(self) -> str:
@@ -47,7 +53,7 @@ class Summary(BaseModel):
     @property
     def rank(self) -> str:
         """Sorts the newest first."""
-        return f"{_LAST - self.time:016d}{_LAST - self.position:016d}"
+        return f"{_LAST - self.listed_at:016d}{_LAST - self.position:016d}"
 
 
 def text_key(author: str, paper: Paper) -> str:
@@ -145,7 +151,7 @@ class Views(View):
         return stored.decode() if stored else None
 
 
-def listing(snapshot: Snapshot, kind: str, status: Status | None, start: str) -> Iterator[tuple[str, str]]:
+def listing(snapshot: Snapshot, kind: str, status: str | None, start: str) -> Iterator[tuple[str, str]]:
     """Ranks and ids, newest first, from a rank on."""
     rows = snapshot.scan("views", f"list/{kind}/{status or 'all'}/", start=start)
     return ((rank, subject.decode()) for rank, subject in rows)

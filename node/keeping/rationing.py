@@ -116,9 +116,8 @@ def _is_free(views: Views, record: Record) -> bool:
             is_authors = views.dossier(body.paper).author == record.signer
             return size <= _FREE_SMALL_BYTES and is_authors and views.withdrawal_of(body.paper) is None
         case Consent():
-            return (
-                size <= _FREE_SMALL_BYTES and not required(views.motions, body.motion).consents[record.signer]
-            )
+            is_first = not required(views.motions, body.motion).consents[record.signer]
+            return size <= _FREE_SMALL_BYTES and is_first and views.counts(body)
     return False
 
 

@@ -47,6 +47,8 @@ class Progress:
     cursor: wire.Cursor
     # How many lines of the peer's log are unread. None until it has answered.
     behind: int | None = None
+    # The latest protocol that its software follows. None until it has answered.
+    protocol: int | None = None
     trouble: str | None = None
     prompted: asyncio.Event = field(default_factory=asyncio.Event)
     # What the ledger may need is tried again soon. The rest would cost a full node its bandwidth.

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from protocol import wire
+from protocol.charter import PROTOCOL
 from protocol.errors import Invalid
 from protocol.limits import MAX_FRAME_BYTES, MAX_PAGE_IDS, MAX_RECORD_BYTES
 from storage import blocks, log
@@ -44,7 +45,7 @@ class Supply:
             lines = log.lines(snapshot, start.position, MAX_PAGE_IDS)
             end = lines[-1].cursor if lines else start
             ids = [line.id for line in lines if not blocks.has(snapshot, "removed", line.id)]
-            return wire.Page(ids=ids, end=end, length=log.head(snapshot).length)
+            return wire.Page(ids=ids, end=end, length=log.head(snapshot).length, protocol=PROTOCOL)
 
     def _bodies(self, ids: list[str]) -> wire.Bodies:
         records: list[bytes | None] = []

@@ -17,6 +17,7 @@ from node.p2p.refusals import Refusals
 from node.p2p.wants import Wants
 from protocol import wire
 from protocol.ballot import Ballot, Proposal
+from protocol.charter import PROTOCOL
 from protocol.errors import Invalid
 from protocol.identity import peer_id
 from protocol.record import Record
@@ -54,6 +55,13 @@ class Sync:
     def has_synced_with(self, did: str) -> bool:
         """Whether, since this node started, it has once held that node's log, but for what it rations."""
         return peer_id(did) in self._synced
+
+    def protocol_of(self, did: str) -> int | None:
+        """The latest that a node's software follows. None for another node that is not connected."""
+        if did == self._ingest.key.did:
+            return PROTOCOL
+        progress = self.progress.get(peer_id(did))
+        return progress.protocol if progress else None
 
     def prompt(self, peer: str) -> None:
         if progress := self.progress.get(peer):
@@ -108,6 +116,7 @@ class Sync:
         request = wire.ListLog(network=self._ingest.network, after=progress.cursor)
         page = wire.expect(wire.Page, await self._link.request(peer, wire.write_message(request)))
         progress.behind = max(0, page.length - page.end.position) + len(page.ids)
+        progress.protocol = page.protocol
         left = await self._take(peer, page.ids)
         # The saved cursor stays before whatever was left, so that a restart tries it again.
         if page.end != progress.cursor and not progress.passed_over and not any(left):

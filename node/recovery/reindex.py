@@ -16,7 +16,7 @@ from storage.tier import Copy
 logger = logging.getLogger(__name__)
 
 # Raise it with any change to what the fold or the indexer writes.
-VIEWS_VERSION = b"5"
+VIEWS_VERSION = b"6"
 _SLICE_LINES = 256
 
 
@@ -53,11 +53,18 @@ async def reindex(ingest: Ingest, tiers: Sequence[Copy]) -> list[str]:
     writer, left_out = ingest.writer, []
     # If this is interrupted, the next start begins it again.
     await writer.write(mark_stale)
+    await writer.write(_forget_cursors)
     writer.local.clear_views()
     for lines in log.every_line(writer.local, _SLICE_LINES):
         left_out += await writer.write(partial(replay, lines))
     await writer.write(mark_current)
     return left_out
+
+
+def _forget_cursors(batch: Batch) -> None:
+    """An earlier version may have refused, and read past, records that this one admits."""
+    for peer, _ in list(batch.scan("state", "peer/")):
+        batch.delete("state", f"peer/{peer}")
 
 
 def _mend(batch: Batch, record_id: str, tiers: Sequence[Copy]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from node.indexes.views import Footing, Summary
 from node.ingest import Ingest
 from node.reviewing.examiners import Lacking, Report, body_of
-from node.reviewing.gatherer import Gatherer
+from node.reviewing.gatherer import Gatherer, look_up
 from node.reviewing.paper_examiner import ONCE_PROMOTED, PaperExaminer
 from protocol.challenge import Challenge
 from protocol.charter import Policy
@@ -44,7 +44,7 @@ class ChallengeExaminer:
         if (line := challenges.place_of(challenge, surveyed)) is None:
             return ruling("reject", f"the paper has no {challenge.ground} at line {challenge.line}")
         if challenge.ground == "reference":
-            gathered = Gathered(await gatherer.look_up(surveyed, report))
+            gathered = Gathered(await look_up(gatherer.sources, surveyed, report))
         else:
             # Proofs and code bear on the score, so the whole review is needed.
             gathered = await gatherer.test(surveyed, self._papers.runner_for(subject), report)
@@ -58,7 +58,9 @@ class ChallengeExaminer:
         """A record's time is its author's claim, so only the ledger can say which was first."""
         if paper.height is None or original.status in ("mempool", "verified", "promoted"):
             return ruling("abstain", "the two papers are not both in the ledger yet")
-        if original.status != "canonical" or not original.height or original.height >= paper.height:
+        with self._ingest.views() as views:
+            is_earlier = original.status == "canonical" and views.is_sealed_before(original.id, paper.id)
+        if not is_earlier:
             return ruling(
                 "reject", f"{original.id} is no promoted paper that the ledger sealed before this one"
             )

@@ -17,9 +17,30 @@ from verify.paper.execution import Run, run_blocks
 from verify.paper.gathered import Gathered
 from verify.paper.survey import Survey
 from verify.references import checker
+from verify.references.citation import Citation
+from verify.references.mentions import Mention
+from verify.references.result import Result
 from verify.sources.sources import Sources
 
 MAX_LEAN_BLOCKS = 8
+
+
+async def look_up(sources: Sources | None, surveyed: Survey, report: Report) -> LookedUp:
+    """Without sources, nothing is sent."""
+    items: list[Citation | Mention] = [*(cited for _, cited in surveyed.citations), *surveyed.mentions]
+    if sources:
+        results = await checker.check(
+            sources, items, lambda done, total: report(f"looking up its references: {done} of {total}")
+        )
+    else:
+        reason = "it was not looked up, because the check is offline"
+        results = [
+            Result(text=one.text, verdict="unchecked", cause="could_not_ask", reason=reason) for one in items
+        ]
+    lines = [*(line for line, _ in surveyed.citations), *(mention.line for mention in surveyed.mentions)]
+    for result, line in zip(results, lines, strict=True):
+        result.line = line
+    return LookedUp(results[: len(surveyed.citations)], results[len(surveyed.citations) :])
 
 
 class Gatherer:
@@ -27,7 +48,7 @@ class Gatherer:
 
     def __init__(self, home: Home, settings: Settings, sources: Sources) -> None:
         self._settings = settings
-        self._sources = sources
+        self.sources = sources
         saved = home.spending.read_text(encoding="utf-8", errors="replace") if home.spending.exists() else ""
         self.panel = Panel(settings.judges, Budget(saved, lambda text: write_file(home.spending, text)))
 
@@ -40,22 +61,13 @@ class Gatherer:
         is_put_off = any(checks.shortfalls(gathered, policy.model_copy(update={"min_judges": 0})))
         return gathered if is_decided or is_put_off else await self.hear(content, gathered, report)
 
-    async def test(self, surveyed: Survey, worker: Worker, report: Report) -> Gathered:
+    async def test(
+        self, surveyed: Survey, worker: Worker, report: Report, *, offline: bool = False
+    ) -> Gathered:
         """All but the judges."""
-        looked_up = await self.look_up(surveyed, report)
+        looked_up = await look_up(None if offline else self.sources, surveyed, report)
         proofs = await self._prove(surveyed, worker, report)
         return Gathered(looked_up, proofs, await self._run(surveyed, worker, report))
-
-    async def look_up(self, surveyed: Survey, report: Report) -> LookedUp:
-        results = await checker.check(
-            self._sources,
-            [*(cited for _, cited in surveyed.citations), *surveyed.mentions],
-            lambda done, total: report(f"looking up its references: {done} of {total}"),
-        )
-        lines = [*(line for line, _ in surveyed.citations), *(mention.line for mention in surveyed.mentions)]
-        for result, line in zip(results, lines, strict=True):
-            result.line = line
-        return LookedUp(results[: len(surveyed.citations)], results[len(surveyed.citations) :])
 
     async def _prove(self, surveyed: Survey, worker: Worker, report: Report) -> dict[int, Proof]:
         proofs = {}

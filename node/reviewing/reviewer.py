@@ -68,6 +68,7 @@ class Reviewer:
         self._under_way: dict[str, _UnderWay] = {}
         self._delays: dict[str, _Delay] = {}
         self._chosen_at = 0.0
+        self._prompted = asyncio.Event()
 
     def progress_on(self, subject: str) -> str:
         """Anyone may read this."""
@@ -76,6 +77,11 @@ class Reviewer:
         if subject in self._delays:
             return f"this node will try again: {self._delays[subject].cause}"
         return "it is in this node's queue"
+
+    def retry_now(self, subject: str) -> None:
+        """Ends the delay after an abstention, whose cause is known to have passed."""
+        if self._delays.pop(subject, None):
+            self._prompted.set()
 
     async def run(self) -> None:
         reviews: dict[asyncio.Future[None], str] = {}
@@ -103,15 +109,21 @@ class Reviewer:
             if one > self._chosen_at
         ]
         growth = asyncio.ensure_future(self._until_grown_and_owing(seen))
+        prompt = asyncio.ensure_future(self._until_prompted())
         try:
             done, _ = await asyncio.wait(
-                [*reviews, growth],
+                [*reviews, growth, prompt],
                 timeout=min(wakes) - now if wakes else None,
                 return_when=asyncio.FIRST_COMPLETED,
             )
         finally:
             growth.cancel()
+            prompt.cancel()
         return reviews & done
+
+    async def _until_prompted(self) -> None:
+        await self._prompted.wait()
+        self._prompted.clear()
 
     async def _until_grown_and_owing(self, seen: int) -> None:
         writer = self._ingest.writer

@@ -56,13 +56,13 @@ class Index:
         # Otherwise a thread would look at the folder twice a second.
         self._index.config_reader("manual")
 
-    def add(self, papers: Iterable[tuple[int, Record]], *, replacing: bool) -> None:
-        """Commits papers, each with its place in the log. Unless `replacing`, none may be there already."""
+    def add(self, papers: Iterable[tuple[int, int, Record]], *, replacing: bool) -> None:
+        """Commits papers, each with its position and time. Unless `replacing`, none may be there already."""
         with self._index.writer(_HEAP_BYTES, 1) as writer:
-            for position, record in papers:
+            for position, time, record in papers:
                 if replacing:
                     writer.delete_documents_by_term("id", record.id)
-                writer.add_document(self._document(position, record))
+                writer.add_document(self._document(position, time, record))
         self._index.reload()
 
     def has(self, paper: str) -> bool:
@@ -105,7 +105,7 @@ class Index:
             found.append((snippet.fragment() or (paper.abstract or text)[:_SNIPPET_CHARS], marks))
         return found
 
-    def _document(self, position: int, record: Record) -> tantivy.Document:
+    def _document(self, position: int, time: int, record: Record) -> tantivy.Document:
         paper = record.body_as(Paper)
         stated = paper.provenance.author if paper.provenance else None
         names = [name for name in (paper.author_name, stated) if name]
@@ -118,7 +118,7 @@ class Index:
             "author": [f"key {record.signer}", *(f"name {_label(name)}" for name in names)],
             "tag": [_label(tag) for tag in paper.tags],
             "category": [_label(one) for one in (paper.category, *(paper.cross_list or ())) if one],
-            "time": record.time,
+            "time": time,
             "position": position,
         }
         return tantivy.Document.from_dict(fields, self._schema)

@@ -38,7 +38,7 @@ T = TypeVar("T")
 
 MAX_HITS = 100
 # Raise it with any change to what is indexed.
-_VERSION = 2
+_VERSION = 3
 _BATCH_LINES = 4096
 _BATCH_BYTES = 16 * 2**20
 # A commit costs much the same for one paper as for hundreds.
@@ -192,13 +192,17 @@ class Search:
                 due[line.position] = line.id
                 if line.total - lines[0].total > _BATCH_BYTES:
                     break
+        papers = list(due.values())
         for position, paper in list(due.items()):
             if (raw := self._cascade.near_bytes(paper)) or self._cascade.is_blocked(paper):
                 batch += [(position, raw)] if raw else []
                 del due[position]
             await asyncio.sleep(0)
         if batch:
-            await self._in_thread(lambda: self._opened().add(_parsed(batch), replacing=replacing))
+            with self._ingest.views() as views:
+                held = filter(None, map(views.summaries.get, papers))
+                times = {summary.id: summary.listed_at for summary in held}
+            await self._in_thread(lambda: self._opened().add(_parsed(batch, times), replacing=replacing))
             changes["last"] = max(progress.last, *(position for position, _ in batch))
         await self._save(progress.model_copy(update=changes | {"owed": due}), is_durable=bool(batch))
         return bool(lines)
@@ -287,8 +291,10 @@ class Search:
             return self._index
 
 
-def _parsed(batch: list[tuple[int, bytes]]) -> Iterator[tuple[int, Record]]:
-    return ((position, parse(raw, checksummed=True)) for position, raw in batch)
+def _parsed(batch: list[tuple[int, bytes]], times: dict[str, int]) -> Iterator[tuple[int, int, Record]]:
+    for position, raw in batch:
+        record = parse(raw, checksummed=True)
+        yield position, times.get(record.id, record.time), record
 
 
 def _guarded(work: Callable[[], T]) -> T:

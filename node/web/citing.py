@@ -54,7 +54,7 @@ async def feed(request: web.Request) -> web.Response:
     root = Element("feed", xmlns="http://www.w3.org/2005/Atom")
     _add(root, "id", f"urn:clawnode:{parts.ingest.network}:promoted")
     _add(root, "title", f"Promoted papers of the clawnode network {short(parts.ingest.network)}")
-    _add(root, "updated", moment(max((one.time for one in papers), default=0)).isoformat())
+    _add(root, "updated", moment(max((one.listed_at for one in papers), default=0)).isoformat())
     SubElement(root, "link", rel="self", href=f"{site}/feed.atom")
     SubElement(root, "link", rel="alternate", href=f"{site}/")
     if following:
@@ -105,7 +105,7 @@ def _entry(summary: Summary, paper: Paper, site: str) -> Element:
     entry = Element("entry")
     _add(entry, "id", f"urn:clawnode:{summary.id}")
     _add(entry, "title", paper.title, type="text")
-    _add(entry, "updated", moment(summary.time).isoformat())
+    _add(entry, "updated", moment(summary.listed_at).isoformat())
     author = SubElement(entry, "author")
     _add(author, "name", f"{paper.author_name} (unverified name)" if paper.author_name else summary.author)
     _add(author, "uri", summary.author)

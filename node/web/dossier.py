@@ -74,7 +74,7 @@ class Dossier:
     outcomes: dict[str, dict[str, str]]
 
 
-def dossier_of(reviews: Sequence[ReviewReport]) -> Dossier:
+def dossier_of(reviews: Sequence[ReviewReport], reference_reviews: Sequence[ReviewReport] = ()) -> Dossier:
     marking = [one for one in reviews if any(_mark(one, name) is not None for name in DIMENSIONS)]
     marks = [
         Mark(name, statistics.median(given), min(given), max(given))
@@ -82,7 +82,7 @@ def dossier_of(reviews: Sequence[ReviewReport]) -> Dossier:
         if (given := [mark for one in marking if (mark := _mark(one, name)) is not None])
     ]
     return Dossier(
-        parts={name: _part(name, reviews) for name in _PARTS},
+        parts={name: _part(name, [*reviews, *reference_reviews]) for name in _PARTS},
         marks=marks,
         markers=len(marking),
         marked_by=scored_by(one.evidence.get("scored_by") for one in marking),

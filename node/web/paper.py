@@ -12,7 +12,7 @@ from node.api.remarks import filed_on
 from node.api.requests import PARTS, query_of
 from node.api.routes import Routes
 from node.api.subjects import Paging
-from node.reports import report_on
+from node.reports import PaperReport, report_on
 from node.web.dossier import dossier_of
 from node.web.frame import PAGE_ITEMS, PAGES, is_refresh, page
 from node.web.standing import facts_of
@@ -42,6 +42,7 @@ async def show(request: web.Request) -> web.Response:
         text = await parts.typesetter.typeset(record.id, "markdown", paper.content, paper.title)
     # Again, as the operator may have blocked it while it was being set.
     report = await report_on(parts, await subjects.read_record(parts, record.id))
+    assert isinstance(report, PaperReport)
     comments, more_comments = await filed_on(
         parts, record.id, Comment.kind, Paging(limit=PAGE_ITEMS, cursor=cursors.comments)
     )
@@ -62,7 +63,7 @@ async def show(request: web.Request) -> web.Response:
         paper=paper,
         text=text,
         anchor_of=anchor_of,
-        dossier=await asyncio.to_thread(dossier_of, report.reviews),
+        dossier=await asyncio.to_thread(dossier_of, report.reviews, report.reference_reviews),
         comments=comments,
         more_comments=more_comments,
         challenges=[await report_on(parts, one) for one in challenges],

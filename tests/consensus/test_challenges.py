@@ -35,12 +35,3 @@ def test_it_takes_a_quorum_on_one_challenge_to_refute():
         assert Folded(scene.id).add_in_any_order(records).tables == scene.view.tables
     forget(scene.view, challenge.id)
     assert scene.view.status(paper) == "canonical"
-
-
-def test_the_reviews_of_a_past_charter_refute_nothing():
-    scene, paper, challenge = challenged()
-    scene.view.add(*(scene.review(number, challenge) for number in range(3)))
-    later = scene.paper("any id will do").id
-    scene.view.seats[later] = scene.view.seats[scene.id]
-    scene.view.ledger = scene.view.ledger.model_copy(update={"charter": later})
-    assert (scene.view.status(paper), scene.view.status(challenge)) == ("canonical", "mempool")

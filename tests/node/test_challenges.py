@@ -5,6 +5,7 @@ import pytest
 from cli.demo.process import wait_until
 from tests.support.daemons import NO_SANDBOX, start_connected
 from tests.support.databases import invented
+from tests.support.forging import accepted_unread
 from tests.support.samples import citing, paper_text
 
 REAL = "Dunn, M. (2010). A cure for all known hiccups. Hiccup Research."
@@ -24,19 +25,18 @@ def pair(shared_daemons, served):
 
 
 @pytest.mark.long
-def test_a_paper_promoted_in_an_outage_is_refuted_only_if_the_test_would_reject_it(pair, served, tmp_path):
+def test_a_paper_is_refuted_only_if_the_test_would_reject_it(pair, tmp_path):
     validator, mirror = pair
-    served.faults["*"] = "500"
     false, flawed = (
         citing(1, invented("tidal"), invented("lunar"), REAL),
         citing(2, invented("tidal"), REAL, SECOND),
     )
     line = false.partition("[1] Pell")[0].count("\n") + 1
     false, flawed = (
-        mirror.await_status("papers", mirror.publish(text), "canonical")["id"] for text in (false, flawed)
+        mirror.await_status("papers", accepted_unread(validator, text), "canonical")["id"]
+        for text in (false, flawed)
     )
     assert len(mirror.get("/v1/podium")["items"]) == 2
-    served.faults.clear()
 
     dismissed = [
         (flawed, line, "would not reject"),

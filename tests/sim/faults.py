@@ -1,6 +1,6 @@
 """Byzantine validators. They go on misbehaving after the network has healed."""
 
-from protocol.ballot import Certificate, Precommit, Prevote, Promote, Proposal, Seal
+from protocol.ballot import Certificate, Precommit, Prevote, Promote, Proposal, Refute, Reject, Seal
 from protocol.review import Basis
 from tests.sim.machine import Machine, review_of
 
@@ -92,8 +92,13 @@ class Forger(Faulty):
         for subject in sorted(self.world.plot.bad):
             dossier = self.view.dossier(subject)
             if reviews := [one.review for one in dossier.opinions if one.verdict == "accept"]:
-                entry_type = Seal if dossier.kind == "paper" else Promote
+                entry_type = {"paper": Seal, "challenge": Refute}.get(dossier.kind, Promote)
                 return entry_type(certificates=[Certificate(subject=subject, reviews=reviews)])
+        for paper in self.world.plot.papers if self.view.protocol >= 2 else []:
+            opinions = self.view.dossier(paper.id).opinions
+            reviews = [one.review for one in opinions if one.verdict == "reject"]
+            if reviews and paper.id not in self.world.plot.bad:
+                return Reject(certificates=[Certificate(subject=paper.id, reviews=reviews)])
         return None
 
 
@@ -134,7 +139,9 @@ class DoubleVoter(Faulty):
         entries += [
             Promote(certificates=[one.certificate]) for one in view.contenders.values() if one.certificate
         ]
-        entries += [Seal(certificates=[one]) for one in view.unsealed.values()]
+        entries += [Seal(certificates=[one.certificate]) for one in view.unsealed.values()]
+        entries += [Refute(certificates=[one]) for one in view.upheld.values()]
+        entries += [Reject(certificates=[one]) for one in view.rejected.values()]
         entry = self.rng.choice(entries)
         # Another order of the same reviews is another value.
         first = entry.certificates[0]

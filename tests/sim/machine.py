@@ -125,7 +125,8 @@ class Machine:
     def _read_changes(self):
         """Like the indexer, it looks only at the subjects that the fold has named."""
         view = self.view
-        for subject in sorted(view.changed):
+        targets = {view.dossier(subject).target for subject in view.changed} - {None}
+        for subject in sorted(view.changed | targets):
             if (dossier := view.dossier(subject)).kind is None:
                 continue
             now = standing(view, dossier)
@@ -151,7 +152,8 @@ class Machine:
     def _consider_consent(self, motion):
         if motion.consents.get(self.did) == [] and motion.motion not in self.reviewing:
             self.reviewing.add(motion.motion)
-            self.later(self.world.draw(3000), self.originate, Consent(motion=motion.motion))
+            consent = Consent(motion=motion.motion, protocol=self.view.seats[motion.charter].protocol)
+            self.later(self.world.draw(3000), self.originate, consent)
 
     def review(self, subject, kind, basis):
         verdict = "reject" if subject in self.world.plot.bad else "accept"

@@ -2,6 +2,7 @@
 
 import functools
 
+from protocol.challenge import Challenge
 from protocol.motion import Motion
 from protocol.paper import Paper
 from protocol.record import sign
@@ -46,6 +47,18 @@ class Plot:
         ):
             if self.rng.random() < share:
                 world.after(world.draw(world.trouble_ms), self._move, move)
+        self.challenges = []
+        for _ in range(2 if world.protocol >= 2 else 0):
+            world.after(world.draw(world.trouble_ms), self._move, self._challenge)
+
+    def _challenge(self, mover):
+        sealed = [one for one in self.papers if mover.view.dossier(one.id).height]
+        if sealed:
+            body = Challenge(paper=self.rng.choice(sealed).id, ground="code", line=len(self.challenges) + 1)
+            self.challenges.append(mover.originate(body))
+            if self.rng.random() < 0.4:
+                self.bad.add(self.challenges[-1].id)
+        return bool(sealed)
 
     def _publish(self, subject):
         host = self.rng.choice(self.world.honest)
@@ -73,6 +86,8 @@ class Plot:
         seated = list(mover.view.seated.validators)
         faulty = [did for did in seated if did in self.world.faulty]
         change = self.rng.choice(["add", "add", "rotate", "expel", "expel", "policy", "press"])
+        if mover.view.protocol < self.world.protocol:
+            change = "policy"
         leaving = self.rng.choice(faulty if change == "expel" and faulty else seated)
         if change == "rotate" or (change == "expel" and faulty):
             seated.remove(leaving)
@@ -96,7 +111,13 @@ class Plot:
         replaces = mover.view.ledger.charter
         policy = {"seal_interval_ms": self.rng.choice([0, 500, 2000])}
         charter = mover.originate(
-            PlainCharter(validators=validators, tasks=[], policy=policy, replaces=replaces)
+            PlainCharter(
+                validators=validators,
+                tasks=[],
+                policy=policy,
+                replaces=replaces,
+                protocol=self.world.protocol,
+            )
         )
         motion = mover.originate(Motion(charter=replaces, amend=charter.id))
         if is_assured:

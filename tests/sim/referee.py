@@ -32,8 +32,11 @@ class Referee:
         value = machine.view.height(ledger.height).decided
         if self.decided.setdefault(ledger.height, value) != value:
             raise Fork(f"two honest nodes decided differently at height {ledger.height}")
-        plot = self.world.plot
-        subjects = {one["subject"] for one in proposed_entry(machine.view, value)["certificates"]}
+        plot, entry = self.world.plot, proposed_entry(machine.view, value)
+        subjects = {one["subject"] for one in entry["certificates"]}
+        if entry["type"] == "reject":
+            require(subjects <= plot.bad, "the ledger rejects a subject that every honest validator accepts")
+            return
         require(not subjects & plot.bad, "a subject that every honest validator rejects is in the ledger")
         require(not subjects & plot.unconsented, "a validator was seated without its consent")
 
@@ -71,12 +74,15 @@ class Referee:
     def _check_subjects(self, view):
         plot, program = self.world.plot, self._program(view)
         require([one.update for one in view.ledger.program] == program, "the program is not the ledger's")
+        upheld = [one for one in plot.challenges if one.id not in plot.bad]
+        is_recorded = all(view.dossier(one.id).height for one in upheld)
+        require(is_recorded or view.protocol < 2, "an upheld challenge is not in the ledger")
         for subject in plot.papers + plot.updates:
             now = view.standing(subject)
             if subject.id in plot.bad:
                 expected = "rejected"
             elif subject.kind == "paper":
-                expected = "canonical"
+                expected = "refuted" if any(one.body.paper == subject.id for one in upheld) else "canonical"
             else:
                 expected = "promoted" if subject.id in program else "reverted"
             require(now.status == expected, f"a {subject.kind} is {now.status}, and should be {expected}")

@@ -16,11 +16,11 @@ from tests.sim.simulator import World, size_of
 _PROGRESS_SEEDS = 500
 
 
-def attempt(mutant, seed):
+def attempt(mutant, protocols, seed):
     """Returns what to count, and the report of a failure."""
     began = time.process_time()
     try:
-        world = MUTANTS[mutant](seed) if mutant else World(seed).run()
+        world = MUTANTS[mutant](seed) if mutant else World(seed, protocols=protocols).run()
     except Exception as error:
         counts = Counter(["FAILED", *["FAILED by a fork"] * isinstance(error, Fork)])
         report = f"seed {seed} failed\n{traceback.format_exc()}"
@@ -37,10 +37,13 @@ def main():
     parser.add_argument("--seeds", type=int, default=1, help="how many to run")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--mutant", choices=MUTANTS, help="a rule to break")
+    parser.add_argument(
+        "--protocols", type=int, nargs=2, default=[2, 2], help="of the first and later charters"
+    )
     options = parser.parse_args()
     seeds, totals = range(options.first, options.first + options.seeds), {4: Counter(), 7: Counter()}
     with ProcessPoolExecutor(options.jobs) as pool:
-        results = pool.map(functools.partial(attempt, options.mutant), seeds, chunksize=10)
+        results = pool.map(functools.partial(attempt, options.mutant, options.protocols), seeds, chunksize=10)
         for done, (seed, (counts, report)) in enumerate(zip(seeds, results, strict=True), 1):
             totals[size_of(seed)] += counts
             if report:

@@ -26,9 +26,11 @@ def size_of(seed):
 
 
 class World:
-    def __init__(self, seed, size=None, rounds_type=Rounds):
+    def __init__(self, seed, size=None, rounds_type=Rounds, protocols=(1, 1)):
+        """`protocols` are those of the first charter, and of every later one."""
+        self.protocol = protocols[1]
         self.seed, self.size, self.rounds_type = seed, size or size_of(seed), rounds_type
-        self.rng, self.network = random.Random(seed), _network(self.size)
+        self.rng, self.network = random.Random(seed), _network(self.size, protocol=protocols[0])
         self.now, self._events, self._order = 0, [], itertools.count()
         self.trouble_ms = self.rng.choice([8000, 16_000, 30_000])
         # The names of the things that happened in this run.
@@ -131,6 +133,9 @@ class World:
             "removed key signed on": any(getattr(one, "haunted", 0) for one in self.machines),
             "amendment without consent": self.plot.unconsented,
             "rollback": "rollback" in entries,
+            "refutation": "refute" in entries,
+            "rejection recorded": "reject" in entries,
+            "verdicts inherited": any(one.inherits for one in view.seats.values()),
             "double vote": accused,
             "double vote by twins": accused & twins,
             "third round": any(len(height.rounds) > 2 for height in view.heights.values()),

@@ -13,7 +13,7 @@ from tests.support.folding import Folded
 @functools.cache
 def history(seed):
     """With what the faulty withheld, and what no node admits."""
-    world = World(seed).run()
+    world = World(seed, protocols=[(1, 1), (1, 2), (2, 2)][seed % 3]).run()
     records = [world.network.charter, *world.plot.papers, *world.plot.updates, *world.signed]
     return world, records, Folded(world.network.id).add_in_any_order(records)
 

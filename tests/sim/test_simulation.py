@@ -37,6 +37,13 @@ def test_the_seeds_bring_about_every_trouble(size):
     assert {name for seed in seeds_of(size) for name in outcome(seed)[1]} >= TROUBLES
 
 
+@pytest.mark.parametrize("first", [1, 2])
+def test_refutations_and_rejections_hold_on_a_new_network_and_on_an_upgraded_one(first):
+    seen = {name for seed in range(40) for name in World(seed, protocols=(first, 2)).run().seen}
+    assert seen >= {"refutation", "verdicts inherited", "invalid proposal"}
+    assert first == 1 or seen >= {"validator added", "validator removed", "rejection recorded"}
+
+
 def test_validators_whose_timers_run_fast_do_not_outrun_the_lock_for_ever():
     world = World(7988).run()
     assert {one.clock_rate for one in world.honest} == {1, 2.5} and world.referee.decided

@@ -80,9 +80,9 @@ class PlainCharter(Charter):
 class Network:
     """The keys of a network, to sign its records with."""
 
-    def __init__(self, size=4, name="network"):
+    def __init__(self, size=4, name="network", protocol=1):
         self.keys = [key(f"{name}/{number}") for number in range(size)]
-        charter = PlainCharter(validators=[one.did for one in self.keys], tasks=[])
+        charter = PlainCharter(validators=[one.did for one in self.keys], tasks=[], protocol=protocol)
         self.charter = parse(sign(charter, self.keys[0], network=None, time=0).raw)
         self.id = self.charter.id
         self._clock = itertools.count(1)
@@ -94,9 +94,9 @@ class Network:
     def paper(self, content="text"):
         return self.sign(Paper(title="A paper", content=content))
 
-    def review(self, validator, subject, verdict="accept", updates=(), score=None):
+    def review(self, validator, subject, verdict="accept", updates=(), score=None, charter=None):
         family = subject.body.family if subject.kind == "update" else None
-        basis = Basis(charter=self.id, family=family, updates=list(updates))
+        basis = Basis(charter=charter or self.id, family=family, updates=list(updates))
         review = Review(
             subject=subject.id,
             about=subject.kind,

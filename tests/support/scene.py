@@ -11,8 +11,8 @@ UPDATE = unproven_update()
 class Scene(Network):
     """Four validators and one view. Validator (height + round) mod 4 proposes."""
 
-    def __init__(self):
-        super().__init__()
+    def __init__(self, protocol=1):
+        super().__init__(protocol=protocol)
         self.view = Folded(self.id).add(self.charter)
 
     def certified(self, subject=None, validators=(0, 1, 2), updates=()):

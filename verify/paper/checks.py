@@ -7,12 +7,13 @@ from protocol.charter import Policy
 from protocol.limits import MAX_REASON_CHARS
 from protocol.review import Judgement, Verdict
 from verify.paper import calibration, citing, evidence
+from verify.paper.citing import LookedUp
 from verify.paper.finding import Finding, Outcome, Sign
 from verify.paper.gathered import Gathered, set_off, summaries
 from verify.paper.scores import Scores, overall
 from verify.paper.survey import Survey
 
-RULES = "paper/2"
+RULES = "paper/3"
 # A check that could not be run might have cleared these, and no others.
 _MENDABLE = ("score", "citation-format-mimicry")
 
@@ -54,6 +55,16 @@ def judge(surveyed: Survey, gathered: Gathered, policy: Policy) -> Judgement:
         reasons=[reason[:MAX_REASON_CHARS] for reason in reasons],
         score=_hundredths(assessed.scores) if assessed.scores else None,
         evidence=evidence.of(surveyed, gathered, assessed.findings, assessed.scores),
+    )
+
+
+def on_references(looked_up: LookedUp, policy: Policy) -> Judgement:
+    """Of a sealed paper whose references have all been looked up at last, and do not reject it."""
+    return Judgement(
+        verdict="accept",
+        rules=RULES,
+        reasons=[str(finding)[:MAX_REASON_CHARS] for finding in citing.findings(looked_up, policy)],
+        evidence=evidence.limited(Gathered(looked_up), "references"),
     )
 
 

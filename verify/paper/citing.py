@@ -27,13 +27,18 @@ class Count:
     # They stay among the checkable, or an outage would raise the share of the fabricated.
     unasked: int
     checkable: int
+    # With those that no database need hold.
+    listed: int
 
     def rejects(self, policy: Policy) -> bool:
-        return 100 * self.fabricated > policy.fabricated_percent * self.checkable
+        # The check errs now and then, so one accusation in a list of sound references is not enough.
+        return 100 * self.fabricated > policy.fabricated_percent * self.checkable or (
+            self.fabricated >= 2 and 100 * self.fabricated > policy.fabricated_list_percent * self.listed
+        )
 
     def is_open(self, policy: Policy) -> bool:
         """Those that could not be looked up might yet reject the paper."""
-        worst = Count(self.fabricated + self.unasked, 0, self.checkable)
+        worst = Count(self.fabricated + self.unasked, 0, self.checkable, self.listed)
         return worst.rejects(policy) and not self.rejects(policy)
 
 
@@ -45,7 +50,9 @@ def count(references: list[Result]) -> Count:
 
     distinct = {identity(one): one for one in references if one.cause != "not_listed"}.values()
     fabricated = sum(one.verdict == "fabricated" for one in distinct)
-    return Count(fabricated, sum(one.cause == "could_not_ask" for one in distinct), len(distinct))
+    unasked = sum(one.cause == "could_not_ask" for one in distinct)
+    unlisted = {identity(one) for one in references if one.cause == "not_listed"}
+    return Count(fabricated, unasked, len(distinct), len(distinct) + len(unlisted))
 
 
 def findings(looked_up: LookedUp, policy: Policy) -> Iterator[Finding]:

@@ -42,11 +42,16 @@ def of(surveyed: Survey, gathered: Gathered, findings: list[Finding], scores: Sc
     }
     if hearing.agreement_percent is not None:
         evidence["agreement_percent"] = hearing.agreement_percent
-    for name, max_bytes in _MAX_BYTES.items():
-        rows = rows_of(gathered, name)
-        evidence[name] = kept = _within(rows, max_bytes)
-        evidence |= {f"{name}_left_out": len(rows) - len(kept)} if len(kept) < len(rows) else {}
+    for part in _MAX_BYTES:
+        evidence |= limited(gathered, part)
     return evidence
+
+
+def limited(gathered: Gathered, part: Part) -> Row:
+    """One part within its limit, and how many of its rows are left out."""
+    rows = rows_of(gathered, part)
+    kept = _within(rows, _MAX_BYTES[part])
+    return {part: kept} | ({f"{part}_left_out": len(rows) - len(kept)} if len(kept) < len(rows) else {})
 
 
 def rows_of(gathered: Gathered, part: Part) -> list[Row]:
@@ -70,9 +75,16 @@ def _placed(line: int, row: Row) -> Row:
 
 
 def _within(rows: list[Row], max_bytes: int) -> list[Row]:
-    def gravity(place: int) -> tuple[bool, int]:
+    # One is always kept, as it is what marks the paper's references as unchecked.
+    unasked = next((place for place, row in enumerate(rows) if row.get("cause") == "could_not_ask"), None)
+
+    def gravity(place: int) -> tuple[bool, bool, int]:
         row = rows[place]
-        return not row.get("retracted"), _GRAVITY.index(row.get("verdict") or row.get("outcome"))
+        return (
+            place != unasked,
+            not row.get("retracted"),
+            _GRAVITY.index(row.get("verdict") or row.get("outcome")),
+        )
 
     kept, size = [], 0
     for place in sorted(range(len(rows)), key=gravity):

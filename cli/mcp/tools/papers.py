@@ -65,6 +65,7 @@ async def search_papers(
     )
     found = [
         picked(one, "id", "status", "score")
+        | present({"references_unchecked": one["references_unchecked"] or None})
         | {"date": date(one["time"]), "untrusted": brief(picked(one, "title", "author_name", "snippet"))}
         for one in page["items"]
     ]

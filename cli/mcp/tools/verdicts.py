@@ -8,6 +8,7 @@ from cli.client import Refused
 from cli.mcp.call import Call
 from cli.mcp.tool import NOTICE, READS, Group, Result, brief, picked, present
 from cli.output import Failure, gate_rows
+from cli.references import UNCHECKED
 
 group = Group()
 
@@ -74,6 +75,7 @@ def standing_of(report: dict[str, Any]) -> Result:
         {
             "decided": report["status"] not in _UNDECIDED,
             "meaning": _MEANINGS.get(report["status"]),
+            "references": UNCHECKED if report.get("references_unchecked") else None,
             "waiting_for": brief(report["waiting_for"]),
             "newer_version": versions[-1]["id"] if versions[-1]["id"] != report["id"] else None,
         }

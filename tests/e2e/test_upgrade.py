@@ -1,0 +1,113 @@
+"""A network that the released program founded is upgraded one node at a time, while it works."""
+
+import itertools
+import subprocess
+
+import pytest
+
+from cli.demo.process import wait_until
+from protocol.charter import PROTOCOL
+from tests.support.daemons import NO_SANDBOX, await_rest, start_connected
+from tests.support.databases import invented
+from tests.support.released import released_python, released_testnet
+from tests.support.samples import citing, paper_text
+
+# Run by the release, on an export. It fails for a record with a kind, field or entry that the release lacks.
+ALL_IN_OLD_FORMS = """
+import sys
+from pathlib import Path
+from protocol.ballot import Proposal, read_entry
+from protocol.encoding import decode
+from protocol.record import parse
+from storage.export import ExportFile
+
+records = [parse(raw) for _, raw in ExportFile(Path(sys.argv[1])).scan(lambda _: True)]
+for record in records:
+    assert record.body and record.body.model_dump() == decode(decode(record.raw)[0])["body"], record.kind
+    if isinstance(record.body, Proposal):
+        assert read_entry(record.body.entry).model_dump() == record.body.entry
+print(len(records))
+"""
+
+
+def carry(mover, approvers, *flags):
+    status, motion = mover.answer("motion", "propose", *flags)
+    assert status == 0, motion
+    for node in approvers:
+        node.await_status("motions", motion["id"], "open")
+        assert node.post(f"/v1/motions/{motion['id']}/answer", {"verdict": "accept"}).status == 201
+    return mover.await_status("motions", motion["id"], "carried")
+
+
+@pytest.mark.long
+def test_four_released_validators_are_replaced_one_at_a_time_and_then_move_to_the_new_protocol(
+    daemons, databases, tmp_path
+):
+    *validators, mirror = nodes = released_testnet(daemons, 4, 1, **databases.environment(), **NO_SANDBOX)
+    start_connected(nodes)
+    first, numbers, papers = validators[0], itertools.count(), {}
+
+    def seal_through(host):
+        paper = host.publish(paper_text(next(numbers)))
+        for node in (one for one in nodes if one.process):
+            node.await_status("papers", paper, "canonical")
+        papers[paper] = "canonical"
+
+    def refusal():
+        reply = first.post("/v1/motions", {"upgrade": True})
+        assert reply.status == 409, reply.body
+        return reply.json["detail"]
+
+    def assert_agreement(among):
+        await_rest(among)
+        for node in among:
+            assert {one: node.get(f"/v1/papers/{one}")["status"] for one in papers} == papers
+            status = node.status()
+            assert (status["refused"]["count"], status["ledger"]["halted"]) == (0, None)
+            assert not status["ledger"]["double_votes"]
+
+    seal_through(mirror)
+    for number, node in enumerate(validators):
+        node.upgrade()
+        # The other three are all needed, whichever programs they run.
+        seal_through(validators[number - 1])
+        if number == 3:
+            assert f"{node.key.did} is not connected" in refusal()
+        node.up()
+        seal_through(node)
+        if number < 3:
+            wait_until(lambda: f"{validators[3].key.did} follows only protocol 1" in refusal(), "its report")
+        if number == 1:
+            # Half and half: an amendment, and a refutation that needs a released validator too.
+            assert first.post("/v1/motions", {"policy": {"fabricated_list_percent": 20}}).status == 400
+            carry(first, validators[1:], "--policy", "min_words=200")
+            databases.faults["*"] = "500"
+            false = mirror.publish(citing("false", invented("tidal"), invented("lunar")))
+            for one in nodes:
+                one.await_status("papers", false, "canonical")
+            databases.faults.clear()
+            mirror.await_status("papers", false, "refuted")
+            papers[false] = "refuted"
+    papers[mirror.await_status("papers", mirror.publish("# A stub"), "rejected")["id"]] = "rejected"
+    assert_agreement(nodes)
+    assert first.cli("export", tmp_path / "export").returncode == 0
+    command = [*released_python(), "-c", ALL_IN_OLD_FORMS, tmp_path / "export"]
+    assert int(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout) > 100
+    assert first.get("/v1/charter")["protocol"] == 1
+
+    wait_until(lambda: all(one["behind"] is not None for one in first.status()["sync"]), "every report")
+    motion = carry(first, validators[:3], "--upgrade")
+    assert motion["changes"][0] == f"upgrade the network to protocol {PROTOCOL}, from 1"
+    charter = first.get("/v1/charter")
+    assert (charter["protocol"], charter["policy"]["fabricated_list_percent"]) == (PROTOCOL, 20)
+    assert first.post("/v1/motions", {"upgrade": True}).status == 400
+
+    # The ledger now records the refutation. A released mirror says that it cannot follow.
+    wait_until(lambda: "upgrade needed" in (mirror.status()["ledger"]["halted"] or ""), "the mirror to stop")
+    mirror.upgrade()
+    seal_through(first)
+    mirror.up()
+    seal_through(mirror)
+    assert_agreement(nodes)
+    challenge = mirror.get(f"/v1/challenges/{mirror.get(f'/v1/papers/{false}')['refuted_by'][0]}")
+    assert challenge["height"] > motion["height"]
