@@ -1,3 +1,4 @@
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
@@ -7,10 +8,13 @@ import typer
 from cli.client import Client, Refused
 from cli.output import AgentToken, AsJson, Failure, complain, inline, say, say_json
 from cli.papers import MARKDOWN, Submission, papers_in
+from cli.references import UNCHECKED
 from protocol.limits import MAX_REASON_CHARS, MAX_TITLE_CHARS
 
 # Documents of other kinds are found too, so that nobody takes them for published.
 _IN_FOLDERS = MARKDOWN | {".json", ".pdf", ".doc", ".docx", ".odt", ".tex"}
+# A review may spend five minutes on references alone, and may first wait its turn.
+_MAX_WAIT_S = 900
 
 Wait = Annotated[bool, typer.Option("--wait", help="Wait for each verdict; exit 1 unless promoted.")]
 Clearance = Annotated[
@@ -66,14 +70,47 @@ def send(
             answer = client.post(
                 "papers", answer["id"], "withdraw", body={"reason": reason[:MAX_REASON_CHARS]}
             )[1]
+        elif wait:
+            answer = _awaited(client, answer)
     except Refused as refusal:
         where = f"{file}, {inline(place)}" if place else file
         return _skip(file, f"{where}: {refusal}", as_json, refusal.problem.get("id"))
     if as_json:
-        say_json({"file": str(file), "id": answer["id"], "status": answer["status"], "created": code == 201})
+        said = {"file": str(file), "id": answer["id"], "status": answer["status"], "created": code == 201}
+        say_json(said | {name: answer[name] for name in ["references_unchecked"] if name in answer})
     else:
         _say_published(file, answer, code == 201)
     return not wait or reason is not None or answer["status"] in ("promoted", "canonical")
+
+
+def _awaited(client: Client, report: dict[str, Any]) -> dict[str, Any]:
+    """Goes on waiting, one time-out of the node's at a time, while a verdict can still be expected."""
+    deadline = time.monotonic() + _MAX_WAIT_S
+    while report["waiting_for"] and time.monotonic() < deadline:
+        if not (expected := _expected(client.get("status"), report)):
+            break
+        say(
+            f"{report['id']} waits for {expected[0]['validator']}: {inline(expected[0]['reason'])}",
+            error=True,
+        )
+        report = client.get("papers", report["id"], wait="verdict")
+    return report
+
+
+def _expected(status: dict[str, Any], report: dict[str, Any]) -> list[dict[str, str]]:
+    """The awaited validators that have not abstained, and whose review can reach this node."""
+    from protocol.identity import peer_id
+
+    abstained = {review["validator"] for review in report["reviews"] if review["verdict"] == "abstain"}
+    peers = {one["peer"] for one in status["sync"]}
+    # Validators connect to each other, but a mirror may hear of them through any peer.
+    is_relayed = status["role"] == "mirror" and bool(peers)
+    return [
+        one
+        for one in report["waiting_for"]
+        if (did := one["validator"]) not in abstained
+        and (is_relayed or did == status["did"] or peer_id(did) in peers)
+    ]
 
 
 def _files(paths: list[Path]) -> Iterator[Path]:
@@ -97,6 +134,8 @@ def _skip(file: Path, cause: str, as_json: bool, stored_as: str | None = None) -
 
 def _say_published(file: Path, answer: dict[str, Any], created: bool) -> None:
     say(f"{answer['id']}  {answer['status']:<9}  {inline(file)}{'' if created else ' (published before)'}")
+    if answer.get("references_unchecked"):
+        say(f"  its references are {UNCHECKED}")
     objections = {
         reason
         for review in answer.get("reviews", [])
