@@ -100,7 +100,9 @@ def run(
     column: Annotated[
         str | None, typer.Option(help="The series, or the column to predict where it is empty.")
     ] = None,
-    feature: Annotated[list[str] | None, typer.Option(help="A column to predict from. Default: all.")] = None,
+    feature: Annotated[
+        list[str] | None, typer.Option(help="A column to predict from. Default: all but identifiers.")
+    ] = None,
     settings: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="PORT=NUMBER", help="One more input, as in horizon=6."),

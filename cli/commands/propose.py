@@ -36,6 +36,7 @@ def publish_update(
             if as_json:
                 say_json({"id": None, "status": None, "gate": gate})
             else:
+                _say_notes(refusal.problem.get("notes", []))
                 say_gate(gate["evidence"])
         raise
     if not as_json:
@@ -54,7 +55,13 @@ def publish_update(
         raise typer.Exit(1)
 
 
+def _say_notes(notes: list[str]) -> None:
+    for note in notes:
+        say(inline(note))
+
+
 def _say_published(answer: dict[str, Any]) -> None:
+    _say_notes(answer["notes"])
     if gate := answer["gate"]:
         say_gate(gate["evidence"])
         for reason in gate["reasons"]:

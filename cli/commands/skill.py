@@ -36,6 +36,9 @@ def new(
     ],
     source: Annotated[Path, typer.Option(metavar="CSV", help="Your table, a row a sample.")],
     column: Annotated[str, typer.Option(help="The series, or the column to predict.")],
+    feature: Annotated[
+        list[str] | None, typer.Option(help="A column to predict from. Default: all but identifiers.")
+    ] = None,
     period: Annotated[float | None, typer.Option(min=1, help="For forecast: samples in one season.")] = None,
     horizon: Annotated[
         int | None,
@@ -51,7 +54,7 @@ def new(
     table = read_text(source, _MAX_TABLE_BYTES)
     try:
         files = new_folder(
-            folder.resolve().name, family, table, column, period, horizon, MAX_UPDATE_FILE_BYTES
+            folder.resolve().name, family, table, column, period, horizon, MAX_UPDATE_FILE_BYTES, feature
         )
     except (Unreadable, BadFolder) as error:
         raise Failure(f"{source}: {str(error).removeprefix('source.csv: ')}") from None
@@ -62,4 +65,4 @@ def new(
         say(inline(note))
     say(f"Wrote {', '.join(files)} in {folder}.")
     say(f"Put your repair in operator.py and describe it in SKILL.md. Then: clawnode propose {folder}")
-    say("Proposing makes this data public: what was read is published with the update.")
+    say("Proposing makes this data public, for good, so `propose` asks first, or needs --publish-data.")

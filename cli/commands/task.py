@@ -32,7 +32,9 @@ def add(
     ] = None,
     source: Annotated[Path | None, typer.Option(metavar="FILE", help="CSV, TSV, JSON or npy.")] = None,
     column: Annotated[str | None, typer.Option(help="The series, or the column to predict.")] = None,
-    feature: Annotated[list[str] | None, typer.Option(help="A column to predict from. Default: all.")] = None,
+    feature: Annotated[
+        list[str] | None, typer.Option(help="A column to predict from. Default: all but identifiers.")
+    ] = None,
     like: Annotated[
         str | None, typer.Option(help="For a family of your own: the starter whose ports it has.")
     ] = None,

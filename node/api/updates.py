@@ -32,6 +32,8 @@ class Published(subjects.Receipt):
 
     # This node's own run of the gate. None if it was forced.
     gate: Judgement | None
+    # What was read from a folder's table, and what was left out.
+    notes: list[str]
 
 
 @routes.post(
@@ -55,6 +57,7 @@ async def propose(request: web.Request) -> web.Response:
 
 async def answer_to(parts: Parts, proposed: Proposed, waiting: Waiting, status: int = 201) -> web.Response:
     gate = proposed.tried and proposed.tried.judgement.model_dump()
+    notes = list(proposed.notes)
     if proposed.id is None:
         assert proposed.tried is not None
         judgement = proposed.tried.judgement
@@ -63,9 +66,11 @@ async def answer_to(parts: Parts, proposed: Proposed, waiting: Waiting, status: 
             raise Problem(
                 503, f"not published, because this node could not run the gate: {reasons}", gate=gate
             )
-        raise Problem(422, f"not published, because it fails the gate on this node: {reasons}", gate=gate)
+        raise Problem(
+            422, f"not published, because it fails the gate on this node: {reasons}", gate=gate, notes=notes
+        )
     answer = await subjects.acknowledge(parts, proposed.id, waiting)
-    return web.json_response(answer.model_dump(mode="json") | {"gate": gate}, status=status)
+    return web.json_response(answer.model_dump(mode="json") | {"gate": gate, "notes": notes}, status=status)
 
 
 @routes.get("/v1/updates", "List updates", "public", query=subjects.Listing, reply=Page[subjects.Item])

@@ -1,7 +1,7 @@
 """Publishes updates: it records the evidence, tries the gate on this node, and signs."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from pydantic import BaseModel
 
@@ -43,6 +43,8 @@ class Proposed:
     id: str | None
     # None if the gate was not asked for.
     tried: Tried | None
+    # What was read from a folder's table, and what was left out.
+    notes: Sequence[str] = ()
 
 
 class Proposer:
@@ -66,7 +68,8 @@ class Proposer:
             await self._tasks.require_consent([source], publish_data=publish_data)
             evidence = await self._examiner.record_evidence(folder.skill, folder.task, source.chunks)
             update = Update(skill=folder.skill, evidence=evidence)
-            return await self.publish(author.key, update, source.chunks, now_ms(), force=force)
+            proposed = await self.publish(author.key, update, source.chunks, now_ms(), force=force)
+            return replace(proposed, notes=folder.notes)
 
     async def publish(
         self,

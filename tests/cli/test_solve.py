@@ -237,6 +237,7 @@ def test_private_data_is_not_published_unasked(node, model, cli, tmp_path):
     model.script = [REPAIR]
     (report,) = cli("evolve", "run", "own", "--publish", "--json").lines
     assert counts(report, "accepted published") == [1, 0] and "--publish-data" in report["results"][0]["note"]
+    assert "200 rows of the column 'y'" in report["results"][0]["note"]
     assert node.get("/v1/updates")["items"] == []
 
 

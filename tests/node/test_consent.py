@@ -5,6 +5,7 @@ import os
 import pty
 import random
 import select
+import struct
 import subprocess
 
 import pytest
@@ -56,7 +57,7 @@ def authored(node):
 
 def says_what_leaves(text):
     named = ["240 rows", "'age'", "'dose'", "'smoker=daily'", "'outcome'", "'relapse'", "public for good"]
-    return all(one in text for one in named) and "remark" not in text
+    return all(one in text for one in named) and "remark" not in text and "patient_id" not in text
 
 
 def at_a_terminal(node, typed, *arguments):
@@ -113,6 +114,31 @@ def test_a_series_is_named_as_its_owner_knows_it(node):
     files = new_folder("sun", "forecast", sunshine(7), "hours")
     reply = node.post("/v1/motions", {"add_tasks": [files, folder()]})
     assert reply.status == 403 and "240 rows of the column 'hours'. Other" in reply.json["detail"]
+    add_task(node, "sun", sunshine(7), family="forecast", validates=False)
+    assert "of the column 'hours'" in node.post("/v1/motions", {"adopt_tasks": ["sun"]}).json["detail"]
+
+
+def test_an_identifier_is_in_a_task_or_a_folder_only_if_it_is_named(node, tmp_path):
+    (table := tmp_path / "ward.csv").write_text(ward(6))
+    options = ["--family", "classification", "--source", table, "--column", "outcome"]
+    named = ["--feature", "Patient ID", "--feature", "age"]
+    for command in (["task", "add", "plain", "--no-validate"], ["skill", "new", tmp_path / "plain"]):
+        said = node.in_process(*command, *options)
+        assert "from age, dose," in said and "'patient_id' is left out" in said and "--feature" in said
+    node.in_process("task", "add", "named", "--no-validate", *options, *named)
+    node.in_process("skill", "new", tmp_path / "named", *options, *named)
+    for task in ("named", tmp_path / "named"):
+        refusal = node.in_process("motion", "propose", "--add-task", task, status=1)
+        assert "the columns 'patient_id', 'age' and 'outcome'" in refusal
+
+
+def test_a_stored_task_keeps_its_identifier_and_the_refusal_names_it(node):
+    add_task(node, "kept", ward(9), family="regression", column="pulse", features=["patient_id", "age"])
+    stored = json.loads((file := node.home.tasks / "kept.json").read_text())
+    file.write_text(json.dumps({key: stored[key] for key in ("task", "validates", "notes")}))
+    detail = node.post("/v1/motions", {"adopt_tasks": ["kept"]}).json["detail"]
+    assert "240 rows of the columns 'patient_id', 'age' and the column to predict" in detail
+    node.in_process("task", "remove", "kept")
 
 
 def test_a_motion_that_cannot_be_made_says_so_before_it_asks(node):
@@ -161,10 +187,12 @@ def test_at_a_terminal_propose_asks_and_only_what_it_named_leaves(node, embedded
         status == 1 and says_what_leaves(shown) and "error without" not in shown and authored(node) == before
     )
 
-    assert at_a_terminal(node, b"y\n", "propose", place, "--force")[0] == 0
+    status, shown = at_a_terminal(node, b"y\n", "propose", place, "--force")
+    assert status == 0 and "'patient_id' is left out" in shown
     assert len(authored(node)[0] - before[0]) == 1
     stored = b"".join(file.read_bytes() for file in node.home.store.iterdir())
     assert b"smoker=daily" in stored and b"remark" not in stored and b"in bay" not in stored
+    assert b"patient_id" not in stored and struct.pack("<d", 70_008) not in stored
     assert node.post("/v1/motions", {"add_tasks": [ward_folder(4)]}).status == 201
 
 

@@ -9,10 +9,10 @@ from pathlib import PurePath
 from verify.datafiles.delimited import samples_sheet, series_sheet
 from verify.datafiles.json_sheet import json_lines_sheet, json_sheet
 from verify.datafiles.samples import Table, table_of
-from verify.datafiles.series import series_of
+from verify.datafiles.series import only_numeric, series_of
 from verify.datafiles.sheet import Sheet, Unreadable
 
-__all__ = ["MAX_FILE_BYTES", "Table", "read_series", "read_table"]
+__all__ = ["MAX_FILE_BYTES", "Table", "read_named_series", "read_series", "read_table"]
 
 MAX_FILE_BYTES = 128 * 2**20
 _DELIMITED = (".csv", ".tsv", ".txt")
@@ -21,7 +21,13 @@ _JSON = {".json": json_sheet, ".jsonl": json_lines_sheet, ".ndjson": json_lines_
 
 def read_series(name: str, content: bytes, column: str | None) -> array[float]:
     """Oldest first, with NaN for a gap. With no column, of the only one that holds numbers."""
-    return series_of(_sheet(name, content, series_sheet, column), column)
+    return read_named_series(name, content, column)[1]
+
+
+def read_named_series(name: str, content: bytes, column: str | None) -> tuple[str, array[float]]:
+    sheet = _sheet(name, content, series_sheet, column)
+    chosen = only_numeric(sheet) if column is None else sheet.find(column)
+    return sheet.names[chosen], series_of(sheet, chosen)
 
 
 def read_table(
@@ -33,7 +39,7 @@ def read_table(
     as_classes: bool = False,
     with_unanswered: bool = False,
 ) -> Table:
-    """With no features named, every column of numbers or of a few categories is one."""
+    """With no features named, every column of numbers or of a few categories is one, except identifiers."""
     named = target if target is not None else next(iter(features or []), None)
     return table_of(
         _sheet(name, content, samples_sheet, named), target, features, as_classes, with_unanswered

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from verify.datafiles.categories import Categories, categories_of, classes_of, missing_texts
+from verify.datafiles.identifiers import is_identifier
 from verify.datafiles.notation import (
     MISSING,
     Numbers,
@@ -21,13 +22,14 @@ from verify.datafiles.notation import (
     numeric_share,
     refuse_sentinels,
 )
-from verify.datafiles.sheet import MAX_VALUES, Batch, Column, Sheet, Unreadable, too_large
+from verify.datafiles.sheet import MAX_VALUES, Batch, Column, Sheet, Unreadable, listed, too_large
 
 MAX_FEATURES = 256
 MAX_CATEGORIES = 16
 # With this share of numbers, a column's words are mistakes. Classes such as 1, 2 and "more" are common.
 _NUMERIC_FEATURE = 0.5
 _NUMERIC_CLASSES = 0.95
+_HOW_TO_NAME = "name all the features that you want, with --feature or as `features` in the .toml file"
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,17 @@ def table_of(
     if goal and not with_unanswered:
         _drop_unlabelled(columns, as_classes, notes)
     shares = {column: numeric_share(column, not (as_classes and column is goal)) for column in columns}
+    identifiers = [c for c in columns if features is None and c is not goal and _identifies(c, shares[c])]
+    columns = [column for column in columns if column not in identifiers]
+    if identifiers and not any(column is not goal and column.name for column in columns):
+        raise Unreadable(
+            f"it has no features but identifiers: {listed([one.name for one in identifiers])}. "
+            f"To use one, {_HOW_TO_NAME}"
+        )
+    notes += [
+        f"the column {one.name!r} is left out: it looks like an identifier. To use it, {_HOW_TO_NAME}"
+        for one in identifiers
+    ]
     numeric = [c for c in columns if c is not goal and c.name and (shares[c] or 0) >= _NUMERIC_FEATURE]
     if goal and shares[goal] is None and not as_classes:
         raise _empty(goal)
@@ -116,6 +129,13 @@ def _chosen(sheet: Sheet, target: str | None, features: list[str] | None) -> lis
     if not chosen:
         raise Unreadable("it has no features. Give at least one column besides the target")
     return chosen + goal
+
+
+def _identifies(column: Column, share: float | None) -> bool:
+    """One that could not be a feature even if it were named is left out for that cause instead."""
+    if not (column.name and is_identifier(column)):
+        return False
+    return (share or 0) >= _NUMERIC_FEATURE or categories_of(column, MAX_CATEGORIES, []) is not None
 
 
 def _size_watch(has_target: bool) -> Callable[[Batch], None]:

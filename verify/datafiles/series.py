@@ -16,7 +16,7 @@ from verify.datafiles.notation import Numbers, as_cell, is_sum, known, numeric_s
 from verify.datafiles.sheet import MAX_VALUES, Batch, Column, Sheet, Unreadable, key, listed, too_large
 from verify.workflow.instances import Series
 
-__all__ = ["Unreadable", "as_cell", "read_column", "series_of"]
+__all__ = ["Unreadable", "as_cell", "only_numeric", "read_column", "series_of"]
 
 _DATE = re.compile(r"(1[5-9]|20)[0-9]{2}($|[-/.Q ])|[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{4}")
 # Columns that together make a date, in the order in which they are read.
@@ -27,18 +27,18 @@ _GLANCE = 10_000
 
 def read_column(text: str, column: str) -> Series:
     """The column's values, oldest first, with None for an empty cell or a skipped date."""
-    return [None if math.isnan(value) else value for value in series_of(series_sheet(text, column), column)]
+    sheet = series_sheet(text, column)
+    return [None if math.isnan(value) else value for value in series_of(sheet, sheet.find(column))]
 
 
-def series_of(sheet: Sheet, name: str | None) -> array[float]:
-    """Oldest first, with NaN for a gap. With no name, of the only column of numbers."""
-    chosen = _only_numeric(sheet) if name is None else sheet.find(name)
+def series_of(sheet: Sheet, chosen: int) -> array[float]:
+    """Oldest first, with NaN for a gap."""
     parts = _label_columns(sheet, chosen)
     column, *label_columns = sheet.read([chosen, *parts.values()])
     labels = _labels(dict(zip(parts, label_columns, strict=True)), column)
     values = Numbers(column, sheet.separator).values()
     if next(known(values), None) is None:
-        raise Unreadable(f"the column {name or column.name!r} holds no numbers")
+        raise Unreadable(f"the column {column.name!r} holds no numbers")
     if sheet.separator and _ends_in_a_total(column, values, labels):
         values[_last(values)] = math.nan
     refuse_sentinels(column, values)
@@ -51,7 +51,7 @@ def series_of(sheet: Sheet, name: str | None) -> array[float]:
     return _spaced(values, labels) if parts else values
 
 
-def _only_numeric(sheet: Sheet) -> int:
+def only_numeric(sheet: Sheet) -> int:
     if len(sheet.names) == 1:
         return 0
 

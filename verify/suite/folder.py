@@ -180,16 +180,21 @@ def new_folder(
     period: float | None = None,
     horizon: int | None = None,
     max_source_bytes: int | None = None,
+    features: list[str] | None = None,
 ) -> dict[str, str]:
     """The files of a folder that can be proposed as it is. Raises Unreadable or BadFolder."""
     family = FAMILIES[family_name]
     settings, source, kept = "", table, column
     if family in (FORECAST, GAP_FILL):
+        if features:
+            raise BadFolder(f"a {family.name} task has no features. Leave out --feature")
         series, kept = read_column(table, column), _SERIES
         settings = f"read_from = {json.dumps(column, ensure_ascii=False)}\n"
         source = f"sample,{_SERIES}\n" + "".join(
             f"{index},{as_cell(one)}\n" for index, one in enumerate(series, 1)
         )
+    elif features:
+        settings = f"features = {json.dumps(features, ensure_ascii=False)}\n"
     else:
         settings = '# features = ["one column", "another"]\n'
     if max_source_bytes is not None and (size := len(source.encode())) > max_source_bytes:

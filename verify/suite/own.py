@@ -12,7 +12,7 @@ from protocol.fields import ANY_CASE, Name, PortName
 from protocol.task import Budget, Draw, Mask, Metric, RollingOrigin, Samples, Task
 from protocol.text import counted
 from protocol.workflow import Port, Step
-from verify.datafiles.reading import read_series, read_table
+from verify.datafiles.reading import read_named_series, read_table
 from verify.suite.families import (
     BUDGET,
     CLASSIFICATION,
@@ -134,7 +134,7 @@ class Made:
     data: list[Data]
     # What was read, and what was left out, for its owner to check.
     notes: list[str]
-    # The series if it was named, or the column to predict.
+    # The series, or the column to predict.
     column: str | None
 
 
@@ -192,7 +192,7 @@ def make_task(choices: Choices, file_name: str, content: bytes) -> Made:
 def _read(choices: Choices, file_name: str, content: bytes) -> tuple[Doubles, Draw, list[str], str | None]:
     family = choices.starter
     if family in (FORECAST, GAP_FILL):
-        series = read_series(file_name, content, choices.column)
+        column, series = read_named_series(file_name, content, choices.column)
         gaps = sum(map(math.isnan, series))
         note = (
             f"Read {len(series) - gaps:,} values and {counted(gaps, 'gap')}: "
@@ -201,7 +201,7 @@ def _read(choices: Choices, file_name: str, content: bytes) -> tuple[Doubles, Dr
         period = None if choices.period is None else f"{choices.period:f}".rstrip("0").rstrip(".")
         origin = RollingOrigin(horizon=choices.horizon or DEFAULT_HORIZON, period=period)
         mask = Mask(window=choices.window or MASK.window, hidden=choices.hidden or MASK.hidden)
-        return series, origin if family is FORECAST else mask, [note], choices.column
+        return series, origin if family is FORECAST else mask, [note], column
     table = read_table(
         file_name, content, choices.column, choices.features, as_classes=family is CLASSIFICATION
     )

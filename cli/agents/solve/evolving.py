@@ -9,6 +9,7 @@ from typing import Any
 from cli.agents.solve.solving import Attempt, Limits, Solver, gated
 from cli.client import Client
 from cli.output import Failure, short
+from node.evolving.consent import REFUSED
 from node.home import Home
 from protocol.update import Skill
 
@@ -130,7 +131,8 @@ class Evolution:
         if twin := self._published.get(substance):
             result.note = f"not published, because it is the same edit as {short(twin.update or '')}"
         elif candidate["is_data_private"] and not self._terms.publish_data:
-            result.note = f"not published, because its task's data is private: {command} --publish-data"
+            remedy = f"To allow that: {command} --publish-data"
+            result.note = " ".join(filter(None, [REFUSED, candidate["disclosure"], remedy]))
         elif not self._terms.publish:
             result.note = f"publish it by: {command}"
         else:

@@ -44,9 +44,7 @@ async def propose_update(
     gate, following = tried["gate"], _NEXT[tried["gate"]["verdict"]]
     if gate["verdict"] == "accept" and tried["is_data_private"]:
         command = call.link.command("evolve", "publish", tried["id"], "--publish-data")
-        following = (
-            f"It would publish a private task's data for good, so only the operator can send it: {command}."
-        )
+        following = f"Its task's data is private, so only the operator can send it: {command}."
     return present(
         {
             "canvas": tried["id"],
@@ -55,6 +53,7 @@ async def propose_update(
             "gate": VERDICTS[gate["verdict"]],
             "reasons": brief(gate["reasons"]),
             "gains": brief(gains_in(gate["evidence"])),
+            "disclosure": tried["disclosure"],
             "next": following,
         }
     )
@@ -64,7 +63,8 @@ async def propose_update(
 async def publish_update(call: Call, canvas: CanvasId) -> Result:
     """Sends the candidate from `propose_update` to the network, if it passes the gate on this node.
 
-    ITS CODE, ITS PROSE AND ITS TASK'S DATA ARE THEN PUBLIC FOR GOOD, so publish only if the user wants that.
+    ITS CODE AND ITS PROSE ARE THEN PUBLIC FOR GOOD, so publish only if the user wants that. It refuses if the
+    task's data is private, which only the node's operator can release.
     It waits a little for the verdict; if that is undecided, follow it with `get_verdict`. Agents use a
     promoted update once their node's operator activates it.
     """
