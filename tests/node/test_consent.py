@@ -1,5 +1,6 @@
 """No table becomes a record unless its owner consents."""
 
+import asyncio
 import json
 import os
 import pty
@@ -9,6 +10,7 @@ import struct
 import subprocess
 
 import pytest
+from mcp import Client, StdioServerParameters
 
 from tests.support.repairs import RIDGE, Agent, add_task, sunshine
 from tests.support.samples import folder
@@ -82,6 +84,13 @@ def at_a_terminal(node, typed, *arguments):
         finally:
             process.kill()
             os.close(ours)
+
+
+async def over_mcp(node, token, tool, **arguments):
+    command, *rest = node.command("mcp")
+    server = StdioServerParameters(command=command, args=rest, env=os.environ | {"CLAWNODE_TOKEN": token})
+    async with Client(server) as client:
+        return await client.call_tool(tool, arguments)
 
 
 def test_no_request_publishes_a_table_unasked(daemons, tmp_path):
@@ -210,6 +219,8 @@ def test_an_agent_consents_for_its_own_folder_and_never_for_the_operators_task(n
     assert "240 rows" in disclosure and "'outcome=relapse'" in disclosure and "'pulse'" in disclosure
     refusal = agent.publish(403, publish_data=True, force=True)["detail"]
     assert disclosure in refusal and "Only this node's operator" in refusal
+    told = asyncio.run(over_mcp(node, token, "publish_update", canvas=agent.id))
+    assert told.is_error and refusal in told.content[0].text
 
     command = ["evolve", "publish", agent.id, "--force"]
     status, shown = at_a_terminal(node, b"y\n", *command, "--token", token)
