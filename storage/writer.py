@@ -11,9 +11,18 @@ from storage.errors import StoreError
 from storage.local import Batch, Local
 
 T = TypeVar("T")
+_Job = tuple[Callable[[Batch], Any], asyncio.Future[Any]]
 
 _MAX_GROUP_JOBS = 256
 _MAX_STAGING_S = 0.01
+
+
+def _fail(done: asyncio.Future[Any], error: BaseException) -> None:
+    # A future refuses StopIteration, and a cancellation would pass for the caller's own.
+    if isinstance(error, StopIteration) or not isinstance(error, Exception):
+        error = StoreError(f"the write was interrupted by {type(error).__name__}")
+    if not done.done():
+        done.set_exception(error)
 
 
 class Writer:
@@ -21,7 +30,7 @@ class Writer:
         self.local = local
         with local.snapshot() as snapshot:
             self.length = log.head(snapshot).length
-        self._waiting: deque[tuple[Callable[[Batch], Any], asyncio.Future[Any]]] = deque()
+        self._waiting: deque[_Job] = deque()
         self._draining: asyncio.Task[None] | None = None
         self._committed = asyncio.Event()
         self._committing = asyncio.Lock()
@@ -31,8 +40,7 @@ class Writer:
         """Runs `job` on the event loop, after every job before it. Returns once its changes are durable."""
         done: asyncio.Future[T] = asyncio.get_running_loop().create_future()
         self._waiting.append((job, done))
-        if self._draining is None or self._draining.done():
-            self._draining = asyncio.create_task(self._drain())
+        self._start_draining()
         return await done
 
     async def grown_past(self, position: int) -> None:
@@ -50,7 +58,7 @@ class Writer:
             self.local.switch_to_copy()
             done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
             self._waiting.appendleft((then, done))
-            await self._commit_group()
+            self._start_draining()
         await done
 
     async def close(self) -> None:
@@ -59,20 +67,32 @@ class Writer:
         self._thread.shutdown()
         self.local.close()
 
+    def _start_draining(self) -> None:
+        if self._draining is None or self._draining.done():
+            self._draining = asyncio.create_task(self._drain())
+            self._draining.add_done_callback(self._fail_the_rest)
+
+    def _fail_the_rest(self, draining: asyncio.Task[None]) -> None:
+        """A task that was cancelled leaves jobs behind."""
+        while draining is self._draining and self._waiting:
+            _fail(self._waiting.popleft()[1], asyncio.CancelledError())
+
     async def _drain(self) -> None:
         while self._waiting:
             async with self._committing:
-                await self._commit_group()
+                jobs = [self._waiting.popleft() for _ in range(min(len(self._waiting), _MAX_GROUP_JOBS))]
+                try:
+                    await self._commit_group(jobs)
+                except BaseException as error:
+                    for _, done in jobs:
+                        _fail(done, error)
+                    if not isinstance(error, Exception):
+                        raise
 
-    async def _commit_group(self) -> None:
-        batch, length, answers = self._gather()
-        try:
-            if not batch.is_empty:
-                await self._commit(batch)
-        except StoreError as error:
-            for done in (done for done, _ in answers if not done.done()):
-                done.set_exception(error)
-            return
+    async def _commit_group(self, jobs: list[_Job]) -> None:
+        batch, length, answers = self._gather(jobs)
+        if not batch.is_empty:
+            await self._commit(batch)
         for done, result in answers:
             if not done.done():
                 done.set_result(result)
@@ -87,18 +107,16 @@ class Writer:
         self.local.staged.wait(_MAX_STAGING_S)
         await committing
 
-    def _gather(self) -> tuple[Batch, int, list[tuple[asyncio.Future[Any], Any]]]:
+    def _gather(self, jobs: list[_Job]) -> tuple[Batch, int, list[tuple[asyncio.Future[Any], Any]]]:
         answers: list[tuple[asyncio.Future[Any], Any]] = []
         with self.local.snapshot() as snapshot:
             batch = Batch(snapshot)
-            while self._waiting and len(answers) < _MAX_GROUP_JOBS:
-                job, done = self._waiting.popleft()
+            for job, done in jobs:
                 # Staged apart, so that a job that fails leaves nothing behind and spoils no other.
                 staged = Batch(batch)
                 try:
                     answers.append((done, job(staged)))
                     batch.absorb(staged)
-                except Exception as error:
-                    if not done.done():
-                        done.set_exception(error)
+                except (Exception, asyncio.CancelledError) as error:
+                    _fail(done, error)
             return batch, log.head(batch).length, answers
