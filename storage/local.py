@@ -3,9 +3,11 @@
 import contextlib
 import heapq
 import itertools
+import mmap
 import os
 import shutil
 import threading
+import time
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -22,8 +24,11 @@ from storage.probe import can_be_read
 Space = Literal["records", "log", "views", "state"]
 
 FORMAT = b"1"
-# Sparse, so it costs nothing until it is used. Growing a map would invalidate its readers.
-_MAP_BYTES = 2**40
+# How far the map reaches past what is in use. It takes address space, of which some machines have little.
+_MAP_BYTES = 2**28
+# A map can grow only while no snapshot is open.
+_MAX_GROWTH_WAIT_S = 10.0
+_GROWTH_POLL_S = 0.002
 _CHECKSUM_BYTES = 4
 # A commit is held in memory, and a row may have a megabyte.
 _ROWS_PER_COPY = 32
@@ -41,10 +46,15 @@ def _checked(space: Space, key: bytes, stored: bytes) -> bytes:
     return value
 
 
-def _environment(path: Path, *, is_scratch: bool = False) -> lmdb.Environment:
-    in_use = not is_scratch
+def _map_for(used_bytes: int) -> int:
+    return used_bytes - used_bytes % mmap.PAGESIZE + _MAP_BYTES
+
+
+def _environment(path: Path, used_bytes: int, *, is_scratch: bool = False) -> lmdb.Environment:
+    """The size that is given here wins over the one that the file records."""
+    in_use, size = not is_scratch, _map_for(used_bytes)
     return lmdb.open(
-        str(path), map_size=_MAP_BYTES, max_dbs=8, readahead=False, mode=0o700, sync=in_use, lock=in_use
+        str(path), map_size=size, max_dbs=8, readahead=False, mode=0o700, sync=in_use, lock=in_use
     )
 
 
@@ -71,11 +81,14 @@ class Local:
         self._compactions = 0
         # Set by a commit once it has only the disk to wait for.
         self.staged = threading.Event()
+        # Held to begin a read, and to replace the map.
+        self._mapping = threading.RLock()
+        self._snapshots: set[Snapshot] = set()
         self._open()
 
     def _open(self) -> None:
         try:
-            self._env = _environment(self.path)
+            self._env = _environment(self.path, self.size() if self._data.exists() else 0)
         except lmdb.Error as error:
             raise self._damaged(error) from error
         try:
@@ -93,7 +106,7 @@ class Local:
     def _require_whole_file(self) -> None:
         """LMDB never writes a page that one commit both took and freed, so a sound file may end early too."""
         page_bytes = self._env.stat()["psize"]
-        if self.size() < (expected := (self._env.info()["last_pgno"] + 1) * page_bytes):
+        if self.size() < (expected := self._used_bytes()):
             if self.size() % page_bytes or not can_be_read(self.path):
                 raise lmdb.Error("data.mdb is cut short")
             os.truncate(self._data, expected)
@@ -106,10 +119,13 @@ class Local:
     def size(self) -> int:
         return self._data.stat().st_size
 
+    def _used_bytes(self) -> int:
+        return (self._env.info()["last_pgno"] + 1) * self._env.stat()["psize"]
+
     def version(self) -> tuple[int, int]:
         """It changes the moment that a commit can be seen. A compact copy counts its commits afresh."""
         # The environment's `last_txnid` rises earlier, while the commit's last write is being synced.
-        with self._env.begin() as txn:
+        with self._mapping, self._env.begin() as txn:
             return self._compactions, txn.id()
 
     def clear_views(self) -> None:
@@ -127,7 +143,7 @@ class Local:
         shutil.rmtree(self._compact, ignore_errors=True)
         try:
             self._compact.mkdir()
-            with self._env.begin() as txn, _environment(self._compact, is_scratch=True) as copy:
+            with self._env.begin() as txn, _environment(self._compact, self.size(), is_scratch=True) as copy:
                 for space, source in self._spaces.items():
                     _append_all(copy, space, txn.cursor(source).iternext())
             sync_path(self._compact / self._data.name)
@@ -147,21 +163,59 @@ class Local:
             self._open()
 
     def snapshot(self) -> "Snapshot":
-        return Snapshot(self._env.begin(), self._spaces)
+        with self._mapping:
+            return Snapshot(self._env.begin(), self._spaces, self._snapshots)
 
     def commit(self, batch: "Batch") -> None:
         """Returns once the changes are on the disk: all of them, or none."""
         try:
-            with self._env.begin(write=True) as txn:
-                for space, changes in batch.changes.items():
-                    rows = [(key.encode(), value) for key, value in changes.items() if value is not None]
-                    sealed = [(key, _checksum(key, value) + value) for key, value in rows]
-                    txn.cursor(self._spaces[space]).putmulti(sealed)
-                    for key in (key for key, value in changes.items() if value is None):
-                        txn.delete(key.encode(), db=self._spaces[space])
-                self.staged.set()
+            # Early, so that a commit seldom has to wait for a long read.
+            if self._env.info()["map_size"] - (used := self._used_bytes()) < _MAP_BYTES // 2:
+                with contextlib.suppress(StoreError):
+                    self._grow(_map_for(used), wait_s=0)
+            while True:
+                try:
+                    return self._commit(batch)
+                except lmdb.MapFullError:
+                    self._grow(_map_for(self._env.info()["map_size"]), _MAX_GROWTH_WAIT_S)
         except lmdb.Error as error:
             raise StoreError(f"the store cannot be written: {error}") from error
+
+    def _commit(self, batch: "Batch") -> None:
+        with self._env.begin(write=True) as txn:
+            for space, changes in batch.changes.items():
+                rows = [(key.encode(), value) for key, value in changes.items() if value is not None]
+                sealed = [(key, _checksum(key, value) + value) for key, value in rows]
+                txn.cursor(self._spaces[space]).putmulti(sealed)
+                for key in (key for key, value in changes.items() if value is None):
+                    txn.delete(key.encode(), db=self._spaces[space])
+            self.staged.set()
+
+    def _grow(self, size: int, wait_s: float) -> None:
+        deadline = time.monotonic() + wait_s
+        while True:
+            with self._mapping:
+                if not self._snapshots:
+                    return self._remap(size)
+            if time.monotonic() >= deadline:
+                raise StoreError("the store cannot be written: a long read keeps it from growing. Try again")
+            time.sleep(_GROWTH_POLL_S)
+
+    def _remap(self, size: int) -> None:
+        try:
+            # Tried first, because LMDB gives up its old map before it asks for the new one.
+            mmap.mmap(-1, size - self._env.info()["map_size"], flags=mmap.MAP_PRIVATE, prot=0).close()
+        except OSError:
+            raise StoreError(
+                f"the store cannot be written: it needs {size // 2**20:,} MB of address space, which this "
+                "process cannot have. Raise its limit (`ulimit -v`, or LimitAS in a systemd unit)"
+            ) from None
+        try:
+            self._env.set_mapsize(size)
+        except lmdb.Error:
+            self._env.close()
+            self._open()
+            raise
 
     def close(self) -> None:
         self._env.close()
@@ -170,15 +224,23 @@ class Local:
 class Snapshot:
     """The store as of one commit. Close it soon: LMDB reuses no page that an open one can see."""
 
-    def __init__(self, txn: "lmdb.Transaction[bytes]", spaces: "dict[Space, lmdb._Database]") -> None:
+    def __init__(
+        self,
+        txn: "lmdb.Transaction[bytes]",
+        spaces: "dict[Space, lmdb._Database]",
+        those_open: set["Snapshot"],
+    ) -> None:
         self._txn = txn
         self._spaces = spaces
+        self._those_open = those_open
+        those_open.add(self)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
         self._txn.abort()
+        self._those_open.discard(self)
         # It keeps one of LMDB's 126 places for readers until it is freed, and a caller's variable may last.
         del self._txn
 

@@ -74,16 +74,6 @@ async def test_a_job_that_fails_leaves_nothing_and_spoils_no_other(writer):
         assert log.read(snapshot, PAPERS[0].id) is None
 
 
-async def test_a_full_store_fails_the_write_and_keeps_what_it_had(tmp_path, monkeypatch):
-    monkeypatch.setattr("storage.local._MAP_BYTES", 256 * 1024)
-    writer = Writer(Local(tmp_path / "small"))
-    await writer.write(lambda batch: log.append(batch, PAPERS[0], own=True))
-    with pytest.raises(StoreError, match="cannot be written"):
-        await writer.write(lambda batch: log.append(batch, NETWORK.paper("x" * 500_000), own=True))
-    assert await writer.write(lambda batch: log.append(batch, PAPERS[1], own=True)) == 2
-    await writer.close()
-
-
 def test_the_digest_ignores_order_and_the_running_hash_does_not():
     heads = []
     for papers in (PAPERS, PAPERS[::-1], PAPERS[1:]):
