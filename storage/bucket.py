@@ -1,14 +1,15 @@
 """The S3 tier: one object per record, at `<prefix><network>/records/<id>`."""
 
+import base64
 import contextlib
 import functools
+import hashlib
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from protocol.errors import Invalid
 from protocol.fields import is_id
 from protocol.limits import MAX_RECORD_BYTES
 from storage import blocks
@@ -36,6 +37,9 @@ def _client(endpoint_url: str | None, region: str | None) -> Any:
         # The replicator backs off and tries again itself.
         retries={"total_max_attempts": 2},
         s3={"addressing_style": "path" if endpoint_url else "auto"},
+        # By default an upload over HTTPS is aws-chunked, with a trailer that other vendors' stores refuse.
+        request_checksum_calculation="when_required",
+        response_checksum_validation="when_required",
     )
     return boto3.client("s3", endpoint_url=endpoint_url, region_name=region, config=config)
 
@@ -92,7 +96,7 @@ class Bucket:
     def scan(self, is_wanted: Wanted = every) -> Iterator[tuple[str, bytes | None]]:
         ids = self.ids()
         while some := list(itertools.islice(ids, 4 * _PARALLEL_CALLS)):
-            found = self._each(lambda one: self._get_if_readable(one) if is_wanted(one) else None, some)
+            found = self._each(lambda one: self.get(one) if is_wanted(one) else None, some)
             yield from zip(some, found, strict=True)
 
     def blocked(self) -> BlockList:
@@ -110,12 +114,6 @@ class Bucket:
         """A bucket has no structure beyond its objects."""
         return None
 
-    def _get_if_readable(self, record_id: str) -> bytes | None:
-        try:
-            return self.get(record_id)
-        except Invalid:
-            return None
-
     def _each(self, function: Callable[[str], T], ids: Iterable[str]) -> list[T]:
         # The client is made first, as making one is not safe in several threads at once.
         with self.location.client(), ThreadPoolExecutor(_PARALLEL_CALLS) as threads:
@@ -123,12 +121,12 @@ class Bucket:
             return list(threads.map(function, ids))
 
     def _write(self, name: str, content: bytes) -> None:
+        # The checksum that every vendor takes. A bucket with Object Lock takes no upload without one.
+        digest = base64.b64encode(hashlib.md5(content, usedforsecurity=False).digest()).decode()
         with self.location.client() as s3:
-            s3.put_object(Bucket=self.location.bucket, Key=self._key(name), Body=content)
+            s3.put_object(Bucket=self.location.bucket, Key=self._key(name), Body=content, ContentMD5=digest)
 
     def _read(self, name: str, max_bytes: int | None) -> bytes | None:
-        from botocore.exceptions import FlexibleChecksumError
-
         with self.location.client() as s3:
             try:
                 with contextlib.closing(
@@ -137,8 +135,6 @@ class Bucket:
                     return bytes(body.read(max_bytes))
             except s3.exceptions.NoSuchKey:
                 return None
-            except FlexibleChecksumError:
-                raise Invalid("it does not match the bucket's own checksum") from None
 
     def _delete(self, name: str) -> None:
         with self.location.client() as s3:
