@@ -2,6 +2,7 @@
 
 import shlex
 import tomllib
+from dataclasses import replace
 from typing import Annotated, Literal, Self
 
 from pydantic import (
@@ -24,7 +25,8 @@ from protocol.errors import explain
 from protocol.fields import ANY_CASE
 from protocol.invite import Address
 from storage.bucket import Location
-from storage.remote import Remote
+from storage.remote import USUAL_PUSH_MB, USUAL_PUSHES_PER_MINUTE, Remote
+from storage.ssh import USUAL_KNOWN_HOSTS
 from verify.lean.settings import LeanSettings
 from verify.models.settings import ModelSettings
 from verify.sandbox.choice import Choice
@@ -95,11 +97,35 @@ class Git(_Section):
     remote: str | None = None
     username: str = "git"
     token: SecretStr | None = None
+    # A private key's file. Unset, ssh-agent and the usual files in ~/.ssh are tried.
+    ssh_key: str | None = None
+    known_hosts: str = USUAL_KNOWN_HOSTS
+    max_push_mb: Annotated[int, Field(ge=1)] = USUAL_PUSH_MB
+    pushes_per_minute: Annotated[float, Field(gt=0)] = USUAL_PUSHES_PER_MINUTE
+
+    @field_validator("ssh_key", "known_hosts")
+    @classmethod
+    def _is_a_whole_path(cls, path: str | None) -> str | None:
+        """The daemon and each command have working folders of their own."""
+        if path is not None and not path.startswith(("/", "~")):
+            raise ValueError("give the path of a file, beginning with / or ~")
+        return path
 
     @property
     def as_remote(self) -> Remote | None:
+        return self.remote_at(self.remote) if self.remote else None
+
+    def remote_at(self, url: str) -> Remote:
+        """The user's name and the token are for the configured remote, and no other server may see them."""
+        remote = Remote(
+            url,
+            ssh_key=self.ssh_key,
+            known_hosts=self.known_hosts,
+            max_push_bytes=self.max_push_mb * 2**20,
+            pushes_per_minute=self.pushes_per_minute,
+        )
         token = self.token.get_secret_value() if self.token else None
-        return Remote(self.remote, self.username, token) if self.remote else None
+        return replace(remote, username=self.username, token=token) if url == self.remote else remote
 
 
 class Storage(_Section):

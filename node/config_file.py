@@ -1,6 +1,6 @@
 """The `config.toml` that a new home gets."""
 
-from node.config import USUAL_HTTP_PORT, USUAL_P2P_PORT, Http
+from node.config import USUAL_HTTP_PORT, USUAL_P2P_PORT, Git, Http
 from node.keeping.allowances import Allowance, Allowances
 from node.p2p.limits import TESTNET, Limits
 from node.tribunal.settings import TribunalLimits
@@ -76,10 +76,16 @@ def commented_config(
 # scrub_interval_hours = 168
 
 [storage.git]
-# An empty repository, for this node alone, to push the archive to. SSH uses ssh-agent.
+# An empty repository, for this node alone, to push the archive to.
 # remote = "https://git.example.org/you/archive.git"
 # username = "git"
 # token = ""
+# For SSH: a private key with no passphrase, and the file that lists the host's key.
+# ssh_key = "~/.ssh/id_ed25519"  # unset: ssh-agent, and then the usual files
+# known_hosts = "{Git().known_hosts}"
+# What the host takes.
+# max_push_mb = {Git().max_push_mb}
+# pushes_per_minute = {Git().pushes_per_minute}
 
 [storage.s3]
 # Naming a bucket turns the S3 tier on. Credentials come from wherever boto3 finds them.

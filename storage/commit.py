@@ -12,6 +12,7 @@ from storage.packs import Pack, object_id
 _AUTHOR = "clawnode <clawnode@localhost>"
 _FOLDER = b"40000"
 _ID_BYTES = 20
+_EMPTY_TREE = object_id("tree", b"")
 _ENTRY = re.compile(rb"(([0-7]+) ([^\0]+)\0.{20})", re.DOTALL)
 
 
@@ -20,7 +21,8 @@ class Commit:
         self.pack = Pack()
         self._repository = repository
         self._parent = parent
-        self._files: dict[str, bytes] = {}
+        # None removes a file.
+        self._files: dict[str, bytes | None] = {}
         # Unlike the repository's own look-up, this does not list the packs again at every miss.
         self._packed = pygit2.OdbBackendPack(str(Path(repository.path, "objects")))
 
@@ -31,6 +33,9 @@ class Commit:
             self.pack.add_slice(oid, base, len(within), start, len(content))
         self._files[path] = self._add("blob", content, oid)
 
+    def remove_file(self, path: str) -> None:
+        self._files[path] = None
+
     def names_in(self, folder: str) -> set[str]:
         """Of the files that the parent has there."""
         tree = self._parent.tree_id.raw if self._parent else None
@@ -40,28 +45,38 @@ class Commit:
 
     def finish(self, message: str) -> pygit2.Oid | None:
         """The commit's id. None if it would change nothing."""
-        parent = self._parent
-        tree = self._add_tree(parent.tree_id.raw if parent else None, self._files)
+        parent, tree = self._parent, self.tree()
         if parent and tree == parent.tree_id.raw:
             return None
-        stamp = f"{_AUTHOR} {int(time.time())} +0000"
+        return self.add_commit(tree, parent, message, int(time.time()))
+
+    def tree(self) -> bytes:
+        """The id of the parent's tree with the changes made."""
+        return self._add_tree(self._parent.tree_id.raw if self._parent else None, self._files)
+
+    def add_commit(self, tree: bytes, parent: pygit2.Commit | None, message: str, time_s: int) -> pygit2.Oid:
+        stamp = f"{_AUTHOR} {time_s} +0000"
         lines = [f"tree {tree.hex()}", *([f"parent {parent.id}"] if parent else [])]
         lines += [f"author {stamp}", f"committer {stamp}", "", message, ""]
         return pygit2.Oid(raw=self._add("commit", "\n".join(lines).encode()))
 
-    def _add_tree(self, base: bytes | None, files: dict[str, bytes]) -> bytes:
+    def _add_tree(self, base: bytes | None, files: dict[str, bytes | None]) -> bytes:
         entries = self._entries(base)
-        folders: dict[str, dict[str, bytes]] = {}
+        folders: dict[str, dict[str, bytes | None]] = {}
         for path, oid in files.items():
             name, _, rest = path.partition("/")
             if rest:
                 folders.setdefault(name, {})[rest] = oid
+            elif oid is None:
+                entries.pop(name.encode(), None)
             else:
                 entries.pop(f"{name}/".encode(), None)
                 entries[name.encode()] = b"100644 %s\0%s" % (name.encode(), oid)
         for name, inside in folders.items():
             oid = self._add_tree(_folder(entries, name), inside)
             entries[f"{name}/".encode()] = b"%s %s\0%s" % (_FOLDER, name.encode(), oid)
+            if oid == _EMPTY_TREE:
+                del entries[f"{name}/".encode()]
         return self._add("tree", b"".join(map(entries.__getitem__, sorted(entries))))
 
     def _entries(self, tree: bytes | None) -> dict[bytes, bytes]:

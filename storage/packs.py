@@ -5,6 +5,8 @@ spends milliseconds on each object looking for deltas. Here a commit is one pack
 """
 
 import bisect
+import contextlib
+import fcntl
 import hashlib
 import itertools
 import mmap
@@ -176,10 +178,22 @@ def _read_index(index: Path) -> list[_Entry]:
     return [_Entry(*fields) for fields in zip(ids, numbers[:count], numbers[count:], strict=True)]
 
 
+@contextlib.contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Any process but the one that merges must hold this to save a pack."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
 def merge_small_packs(folder: Path) -> None:
     # Left by a writer that was killed.
-    for stray in folder.glob(".*.unfinished"):
-        stray.unlink()
+    with locked(folder):
+        for stray in folder.glob(".*.unfinished"):
+            stray.unlink()
     by_order: dict[int, list[Path]] = {}
     for size, index in sorted(_sizes(folder), reverse=True):
         if size < _MAX_MERGED_BYTES:

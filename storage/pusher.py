@@ -2,15 +2,30 @@
 
 import asyncio
 import contextlib
+import logging
+import time
 
 from storage.archive import Archive
 from storage.follower import Call, Follower
-from storage.remote import Remote
+from storage.remote import Pushed, Remote
 from storage.replicator import Replicator
 from storage.writer import Writer
 
-# Hosted remotes limit how often they are pushed to.
-_MIN_GAP_S = 5.0
+logger = logging.getLogger(__name__)
+
+# So that a paper's reviews join its push, unless a caller waits.
+_GATHER_S = 5.0
+_MAX_NAMED_RECORDS = 5
+
+
+def _describe(refused: dict[str, str]) -> str:
+    ids = list(refused)[-_MAX_NAMED_RECORDS:]
+    more = f" and {len(refused) - len(ids):,} more" if len(refused) > len(ids) else ""
+    return (
+        f"it lacks {', '.join(ids)}{more}, which its host refuses. Other records are still pushed. "
+        "Allow each at the host and run `clawnode scrub --repair`, or remove it from this node with "
+        f"`clawnode block ID`. The last time, {refused[ids[-1]]}"
+    )
 
 
 class Pusher(Follower):
@@ -19,31 +34,77 @@ class Pusher(Follower):
         self._remote = remote
         self._archive = archive
         self._git = git
+        self._pushing = asyncio.Lock()
+        self._next_push = 0.0
+        # The host's reason for each record that pushes now leave out. Every start offers them again.
+        self._refused: dict[str, str] = {}
+
+    @property
+    def behind(self) -> int:
+        return super().behind + len(self._refused)
+
+    @property
+    def trouble(self) -> str | None:
+        return _describe(self._refused) if self._refused and not self._failure else super().trouble
+
+    def has(self, record_id: str | None, position: int) -> bool:
+        return super().has(record_id, position) and record_id not in self._refused
 
     async def drain(self) -> None:
-        # While the archive is being filled again it has less than the remote, and may not replace it.
-        length = self._writer.length
-        await self._git.until(lambda: self._git.has("", max(1, length)) and self._git.obeys_blocks())
-        archived = self._git.progress
-        await self._write(self._remote.push, self._archive)
-        await self._advance(**archived.model_dump(exclude={"place"}))
+        async with self._pushing:
+            await self._push_all(dict(self._refused))
 
     async def audit(self, repair: bool) -> str | None:
         """What is wrong with the remote, or was before the repair. Lag is no fault."""
+        problem = _describe(self._refused) if self._refused else await self._difference()
+        if problem and repair:
+            async with self._pushing:
+                await self._push_all({})
+        return problem
+
+    async def _difference(self) -> str | None:
         pushed = self.progress
         if not self._is_level() or await self.ask(self._remote.is_level_with, self._archive):
             return None
-        if not self._is_level() or self.progress != pushed:
-            return None
-        if repair:
-            await self.ask(self._remote.push, self._archive)
-        return "its branch main is not the archive's"
+        return (
+            "its branch main is not the archive's" if self._is_level() and self.progress == pushed else None
+        )
+
+    async def _push_all(self, withheld: dict[str, str]) -> None:
+        while True:
+            await asyncio.sleep(self._next_push - time.monotonic())
+            await self._until_archived(self._writer.length)
+            archived = self._git.progress
+            pushed = await self._push(set(withheld))
+            if pushed.is_done:
+                break
+            withheld |= dict.fromkeys(pushed.refused, pushed.reason)
+        # Only now is it known that the host wants the rest, and that it did not just list what it was sent.
+        refused = {one: reason for one, reason in withheld.items() if one in pushed.left_out}
+        for record_id in refused.keys() - self._refused.keys():
+            logger.warning("the remote tier is incomplete: %s", _describe({record_id: refused[record_id]}))
+        self._refused = refused
+        await self._advance(**archived.model_dump(exclude={"place"}))
+
+    async def _until_archived(self, length: int) -> None:
+        """While the archive is being filled again it has less than the remote, and may not replace it."""
+        await self._git.until(lambda: self._git.has("", max(1, length)) and self._git.obeys_blocks())
+
+    async def _push(self, withheld: set[str]) -> Pushed:
+        # One that fails may have reached the host.
+        pushed = Pushed(was_sent=True, is_done=False)
+        try:
+            pushed = await self._write(self._remote.push, self._archive, withheld)
+        finally:
+            if pushed.was_sent:
+                self._next_push = time.monotonic() + self._remote.gap_s
+        return pushed
 
     def _is_level(self) -> bool:
         return self.progress.model_dump(exclude={"place"}) == self._git.progress.model_dump(exclude={"place"})
 
     async def _await_work(self) -> None:
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._wanted.wait(), _MIN_GAP_S)
+            await asyncio.wait_for(self._wanted.wait(), _GATHER_S)
         while self._is_level():
             await self._git.moved()

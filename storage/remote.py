@@ -1,45 +1,46 @@
 """A git remote: cloning an archive from it, and pushing one to it."""
 
+import contextlib
 import re
+import shutil
 import tempfile
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote
 
 import pygit2
-from pygit2.enums import CredentialType
 
 from protocol.errors import Invalid
 from storage import repository as git
+from storage import ssh, steps
 from storage.archive import Archive, network_of
+from storage.connection import Connection, Refused
 from storage.errors import TierError
 
-_CONNECT_TIMEOUT_MS = 10_000
-_SILENCE_TIMEOUT_MS = 60_000
+# GitHub takes 2 GB in a push, and advises 6 pushes a minute.
+USUAL_PUSH_MB = 256
+USUAL_PUSHES_PER_MINUTE = 6
+
+# A new history that needs several pushes gathers here, so that main is whole at every moment.
+_INCOMING = "refs/heads/clawnode-incoming"
+_CLONE_PREFIX = ".remote-"
+# Up to the last @, as a password may have any character. A query may be a token too.
+_SECRETS = re.compile(r"(?<!file://)(?<=://).*@|^(?!\w[\w+]*://)[^/]*:.*@|(?<=[^?])\?.*=.*", re.DOTALL)
+_MIN_SECRET_CHARS = 5
+_MAX_NAMED_RECORDS = 5
 
 
-class _Callbacks(pygit2.RemoteCallbacks):
-    def __init__(self, remote: "Remote") -> None:
-        super().__init__()
-        self._remote = remote
-        self._asked = False
-
-    def credentials(
-        self, url: str, username_from_url: str | None, allowed_types: CredentialType
-    ) -> pygit2.Username | pygit2.UserPass | pygit2.Keypair:
-        username = username_from_url or self._remote.username
-        if allowed_types & CredentialType.USERNAME:
-            return pygit2.Username(username)
-        # libgit2 asks again after a refusal, for ever.
-        asked, self._asked = self._asked, True
-        if not asked and allowed_types & CredentialType.SSH_KEY:
-            return pygit2.KeypairFromAgent(username)
-        if not asked and self._remote.token:
-            return pygit2.UserPass(username, self._remote.token)
-        raise pygit2.GitError("it refused the credentials. Set storage.git.token, or add a key to ssh-agent")
-
-    def push_update_reference(self, refname: str, message: str | None) -> None:
-        if message:
-            raise pygit2.GitError(f"it refused the push: {message}")
+class Pushed(NamedTuple):
+    # Whether anything was sent.
+    was_sent: bool
+    # Whether main now has all that the archive had, but for `left_out`.
+    is_done: bool
+    left_out: Collection[str] = ()
+    # The records for which the host refused this push, and its words.
+    refused: Collection[str] = ()
+    reason: str = ""
 
 
 @dataclass(frozen=True)
@@ -47,37 +48,69 @@ class Remote:
     url: str = field(repr=False)
     username: str = "git"
     token: str | None = field(default=None, repr=False)
+    ssh_key: str | None = None
+    known_hosts: str = ssh.USUAL_KNOWN_HOSTS
+    max_push_bytes: int = USUAL_PUSH_MB * 2**20
+    pushes_per_minute: float = USUAL_PUSHES_PER_MINUTE
 
     def __str__(self) -> str:
-        """Without any password in the URL: this goes into logs, and into a status that anyone may read."""
-        return re.sub(r"(?<=://)[^/]*@", "", self.url)
+        """Without any credentials in the URL: this goes into logs and statuses."""
+        return _SECRETS.sub("", self.url)
+
+    @property
+    def gap_s(self) -> float:
+        """The least time between pushes. A folder needs none."""
+        is_folder = ":" not in self.url or self.url.startswith(("/", "file://"))
+        return 0 if is_folder else 60 / self.pushes_per_minute
 
     def clone(self, path: Path) -> None:
         """Fetches the archive's branch, whichever the remote calls its default."""
-        with git.as_tier_error(self):
+        with self._as_tier_error():
             repository = pygit2.init_repository(path, bare=True, initial_head=git.BRANCH)
-            self._at(repository).fetch([f"+{git.BRANCH}:{git.BRANCH}"], callbacks=_Callbacks(self))
+            with (connection := self._connection()).to(self.url, repository) as remote:
+                remote.fetch([f"+{git.BRANCH}:{git.BRANCH}"], callbacks=connection)
             repository.free()
 
     def is_level_with(self, archive: Archive) -> bool:
         """A commit's id covers all that is in it, and a server checks what it stores against those ids."""
-        with git.as_tier_error(self), git.opened(archive.path) as repository:
-            ours, theirs = self._heads(repository)
-            return ours == theirs
+        with self._as_tier_error(), git.opened(archive.path) as repository:
+            tip = steps.tip_to_build_on(repository, self._heads(repository).get(git.BRANCH))
+            ours = git.head(repository)
+            return tip is not None and ours is not None and tip.tree_id == ours.tree_id
 
-    def push(self, archive: Archive) -> None:
-        with git.as_tier_error(self), git.opened(archive.path) as repository:
-            ours, theirs = self._heads(repository)
-            if theirs == ours:
-                return
-            follows = theirs is None or (theirs in repository and repository.descendant_of(ours, theirs))
-            if not follows:
+    def push(self, archive: Archive, withheld: Collection[str] = ()) -> Pushed:
+        """Makes one push at most. The caller repeats it until it is done."""
+        with self._as_tier_error(), git.opened(archive.path) as repository:
+            # Left by a process that was killed. It may hold what has been blocked since.
+            for stray in archive.path.parent.glob(f"{_CLONE_PREFIX}*"):
+                shutil.rmtree(stray)
+            heads = self._heads(repository)
+            tip = steps.tip_to_build_on(repository, theirs := heads.get(git.BRANCH))
+            if is_replacing := theirs is not None and tip is None:
+                tip = steps.tip_to_build_on(repository, heads.get(_INCOMING))
+            step = steps.next_step(repository, tip, withheld, self.max_push_bytes)
+            refspecs = [f":{_INCOMING}"] if _INCOMING in heads and not is_replacing else []
+            if step.commit != theirs:
+                branch = _INCOMING if is_replacing and not step.is_last else git.BRANCH
+                refspecs.append(f"{'+' * is_replacing}{step.commit}:{branch}")
+            if is_replacing and (tip is None or step.is_last):
                 self._require_nothing_lost(archive)
-            self._at(repository).push([("" if follows else "+") + git.BRANCH], callbacks=_Callbacks(self))
+            connection = self._connection()
+            try:
+                if refspecs:
+                    with connection.to(self.url, repository) as remote:
+                        remote.push(refspecs, callbacks=connection)
+            except Refused as refusal:
+                if named := _records_named(f"{refusal} {connection.heard}", step):
+                    return Pushed(True, False, refused=named, reason=self._hidden(str(refusal)))
+                raise pygit2.GitError(f"{refusal}{_suspects(step)}") from None
+            # The other branch goes only once main has its commits.
+            is_done = step.is_last and not (is_replacing and _INCOMING in heads)
+            return Pushed(bool(refspecs), is_done, step.left_out)
 
     def _require_nothing_lost(self, archive: Archive) -> None:
         """A block, a repair or a recovery starts a new history, which must have all that the old has."""
-        with tempfile.TemporaryDirectory(dir=archive.path.parent, prefix=".remote-") as folder:
+        with tempfile.TemporaryDirectory(dir=archive.path.parent, prefix=_CLONE_PREFIX) as folder:
             self.clone(path := Path(folder))
             if network_of(path) != archive.network:
                 raise TierError(
@@ -96,17 +129,49 @@ class Remote:
                 "so it is not overwritten. Stop the node, and run `clawnode recover --from` it"
             )
 
-    def _heads(self, repository: pygit2.Repository) -> tuple[pygit2.Oid, pygit2.Oid | None]:
-        heads = self._at(repository).list_heads(callbacks=_Callbacks(self))
-        theirs = next((head.oid for head in heads if head.name == git.BRANCH), None)
-        return repository.references[git.BRANCH].peel(pygit2.Commit).id, theirs
+    def _heads(self, repository: pygit2.Repository) -> dict[str | None, pygit2.Oid]:
+        with (connection := self._connection()).to(self.url, repository) as remote:
+            return {head.name: head.oid for head in remote.list_heads(callbacks=connection)}
 
-    def _at(self, repository: pygit2.Repository) -> pygit2.Remote:
-        # libgit2 would call this an unsupported protocol.
-        if ":" not in self.url and not Path(self.url).is_dir():
-            raise pygit2.GitError(
-                "there is no such folder. Mount it, or make it with `git init --bare -b main`"
-            )
-        pygit2.settings.server_connect_timeout = _CONNECT_TIMEOUT_MS
-        pygit2.settings.server_timeout = _SILENCE_TIMEOUT_MS
-        return repository.remotes.create_anonymous(self.url)
+    def _connection(self) -> Connection:
+        return Connection(self.username, self.token, self.ssh_key, self.known_hosts)
+
+    @contextlib.contextmanager
+    def _as_tier_error(self) -> Iterator[None]:
+        try:
+            yield
+        except git.GIT_ERRORS as error:
+            raise TierError(f"git repository {self}: {self._hidden(str(error))}") from None
+
+    def _hidden(self, text: str) -> str:
+        """libgit2 and a host may repeat the URL, or any part of it that they have misread."""
+        found = _SECRETS.findall(self.url)
+        if self.url.startswith(("ssh", "git+ssh")):
+            found = [one.partition(":")[2] for one in found]
+        parts = {
+            part for one in found for form in (one, unquote(one)) for part in re.split(r"[:/@?#=&]", form)
+        }
+        text = text.replace(self.url, str(self))
+        for secret in sorted(parts | {self.token or ""}, key=len, reverse=True):
+            if len(secret) >= _MIN_SECRET_CHARS:
+                text = text.replace(secret, "***")
+        return text
+
+
+def _records_named(words: str, step: steps.Step) -> list[str]:
+    """A host names a file by its path, which has the record's id, or by its blob."""
+    named = {*steps.RECORD_ID.findall(words), *re.findall(r"[0-9a-f]{40}", words)}
+    return sorted(
+        {one.record_id for one in step.files if one.record_id and named & {one.record_id, str(one.oid)}}
+    )
+
+
+def _suspects(step: steps.Step) -> str:
+    papers = [one.record_id or "" for one in step.files if one.path.startswith("papers/")]
+    if not papers:
+        return ""
+    more = f" and {len(papers) - _MAX_NAMED_RECORDS:,} more" if len(papers) > _MAX_NAMED_RECORDS else ""
+    return (
+        f". It named no record. If it objects to a paper's text, allow that at the host or run "
+        f"`clawnode block ID`. The push had the papers {', '.join(papers[:_MAX_NAMED_RECORDS])}{more}"
+    )

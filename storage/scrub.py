@@ -161,7 +161,8 @@ class Scrubber:
         if pusher := self._pusher:
             try:
                 if problem := await pusher.audit(current.repair):
-                    current.note(Finding(tier=pusher.name, id=None, problem=problem, repaired=current.repair))
+                    repaired = current.repair and not await pusher.audit(False)
+                    current.note(Finding(tier=pusher.name, id=None, problem=problem, repaired=repaired))
             except TierError as error:
                 current.unchecked[pusher.name] = str(error)
 

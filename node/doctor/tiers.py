@@ -11,7 +11,7 @@ from storage.errors import TierError
 _REMEDIES = {
     "git": "Stop the node, and run `clawnode scrub --repair`",
     "s3": "Check storage.s3, that the bucket exists, and the AWS credentials",
-    "remote": "Check storage.git.remote, and storage.git.token or ssh-agent",
+    "remote": "Check storage.git.remote, and its token, or its ssh_key and known_hosts",
 }
 
 

@@ -50,9 +50,7 @@ async def open_source(stack: contextlib.AsyncExitStack, given: str, settings: Se
         path = Path(given).expanduser()
         if "://" in given or (":" in given and not path.exists()):
             path = Path(stack.enter_context(tempfile.TemporaryDirectory()), "clone.git")
-            # The token is for the configured remote, and no other server may see it.
-            own = settings.storage.git.as_remote
-            (own if own and own.url == given else Remote(given)).clone(path)
+            settings.storage.git.remote_at(given).clone(path)
         return _at(stack, path)
     except (Invalid, StoreError, OSError) as error:
         raise TierError(str(error)) from None

@@ -71,6 +71,7 @@ def test_refusing_tiers_are_named_and_catch_up_once_they_relent(daemons, bucket,
     with git_server(remote := bare_repository(tmp_path / "remote.git")) as url:
         wrong = {"AWS_SECRET_ACCESS_KEY": "not-the-secret", "CLAWNODE_STORAGE__GIT__TOKEN": "not-the-token"}
         settings = s3_settings(bucket) | NO_SANDBOX | {"CLAWNODE_STORAGE__GIT__REMOTE": url}
+        settings["CLAWNODE_STORAGE__GIT__PUSHES_PER_MINUTE"] = "600"
         node = daemons.new(**settings, **wrong).up()
         node.await_status("papers", node.publish(paper_text(1)), "canonical")
         wait_until(

@@ -5,11 +5,18 @@ import contextlib
 import os
 import subprocess
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import NamedTuple
 
 from tests.support.programs import program
 
 TOKEN = "a-secret-token"
+
+
+class Push(NamedTuple):
+    at: float
+    size: int
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -20,6 +27,8 @@ class _Handler(BaseHTTPRequestHandler):
         if self.headers["Authorization"] != "Basic " + base64.b64encode(f"git:{TOKEN}".encode()).decode():
             return self._reply(401, ['WWW-Authenticate: Basic realm="git"'], b"")
         path, _, query = self.path.partition("?")
+        if path.endswith("/git-receive-pack") and body != b"0000":
+            self.server.pushes.append(Push(time.monotonic(), len(body)))
         cgi = {"REQUEST_METHOD": self.command, "PATH_INFO": path, "QUERY_STRING": query, "REMOTE_USER": "git"}
         cgi |= {"GIT_PROJECT_ROOT": str(self.server.folder), "GIT_HTTP_EXPORT_ALL": "1"}
         cgi |= {"CONTENT_TYPE": self.headers["Content-Type"] or "", "PATH": os.environ["PATH"]}
@@ -55,14 +64,26 @@ def bare_repository(path):
 
 
 @contextlib.contextmanager
-def git_server(repository):
+def git_server(repository, tls=None, pushes=None):
+    """`tls` is a server's context. Each push that arrives is added to `pushes`."""
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
         server.folder = repository.parent
+        server.pushes = [] if pushes is None else pushes
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}/{repository.name}"
+            yield f"http{'s' if tls else ''}://127.0.0.1:{server.server_port}/{repository.name}"
         finally:
             server.shutdown()
+
+
+def refuse(repository, script):
+    """Has a shell script judge each push, whose ends are $old and $new. None takes the script away."""
+    hook = repository / "hooks" / "pre-receive"
+    hook.parent.mkdir(exist_ok=True)
+    hook.write_text(f"#!/bin/sh\nwhile read old new ref; do\n{script or ':'}\ndone\n", encoding="utf-8")
+    hook.chmod(0o755)
 
 
 def everything_in(repository, *which):

@@ -1,0 +1,136 @@
+"""Chooses what one push carries: a bounded part of the archive's history, less the records that are withheld.
+
+While nothing is withheld, the remote gets the archive's own commits. From then on it gets commits of its own,
+each with the files of the archive's commit that its message names.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import pygit2
+
+from protocol.fields import ID_PATTERN
+from storage import packs
+from storage import repository as git
+from storage.commit import Commit
+
+RECORD_ID = re.compile(ID_PATTERN.strip("^$"))
+_STANDS_FOR = "Archive-Commit: "
+
+
+class Added(NamedTuple):
+    """A file or a folder that one tree has and another lacks."""
+
+    path: str
+    oid: pygit2.Oid
+    size: int
+    record_id: str | None
+
+
+class Step(NamedTuple):
+    commit: pygit2.Oid
+    # Whether it has all that the archive has, but for `left_out`.
+    is_last: bool
+    # The withheld records that the archive has.
+    left_out: set[str]
+    # The files of records that it brings.
+    files: list[Added]
+
+
+def tip_to_build_on(repository: pygit2.Repository, theirs: pygit2.Oid | None) -> pygit2.Commit | None:
+    """The remote's commit, if the archive's history has it or the commit that it stands for."""
+    if theirs is None or theirs not in repository:
+        return None
+    tip, ours = repository[theirs].peel(pygit2.Commit), _head(repository).id
+    source = _source_of(tip)
+    return (
+        tip if source == ours or (source in repository and repository.descendant_of(ours, source)) else None
+    )
+
+
+def next_step(
+    repository: pygit2.Repository, tip: pygit2.Commit | None, withheld: Collection[str], max_bytes: int
+) -> Step:
+    """It passes `max_bytes` by no more than one record and the folders of one commit."""
+    target = _furthest(repository, tip and _source_of(tip), max_bytes)
+    files = [one for one in _added(repository, tip and tip.tree, target.tree) if one.record_id]
+    sizes, left_out, put_off, size = Counter[str](), set[str](), set[str](), 0
+    for one in files:
+        sizes[one.record_id or ""] += one.size
+    # Records that were withheld before, or one large commit, may still be too much.
+    for record_id, record_size in sizes.items():
+        if record_id in withheld:
+            left_out.add(record_id)
+        elif size and size + record_size > max_bytes:
+            put_off.add(record_id)
+        else:
+            size += record_size
+    absent = left_out | put_off
+    commit = target.id
+    if absent or (tip and tip.id != _source_of(tip)):
+        commit = _without(repository, target, [one.path for one in files if one.record_id in absent], tip)
+    is_last = target.id == _head(repository).id and not put_off
+    return Step(commit, is_last, left_out, [one for one in files if one.record_id not in absent])
+
+
+def _head(repository: pygit2.Repository) -> pygit2.Commit:
+    return repository.references[git.BRANCH].peel(pygit2.Commit)
+
+
+def _source_of(commit: pygit2.Commit) -> pygit2.Oid:
+    _, found, named = commit.message.partition(_STANDS_FOR)
+    return pygit2.Oid(hex=named.strip()) if found else commit.id
+
+
+def _furthest(repository: pygit2.Repository, base: pygit2.Oid | None, max_bytes: int) -> pygit2.Commit:
+    """The last commit after `base` that is within reach, and at least the first."""
+    reached = commit = _head(repository)
+    later = []
+    while commit.id != base:
+        later.append(commit.id)
+        if not commit.parent_ids:
+            break
+        commit = commit.parents[0]
+    size = 0
+    for oid in reversed(later):
+        commit = repository[oid].peel(pygit2.Commit)
+        before = commit.parents[0].tree if commit.parent_ids else None
+        size += sum(one.size for one in _added(repository, before, commit.tree))
+        if size > max_bytes and oid != later[-1]:
+            break
+        reached = commit
+    return reached
+
+
+def _added(
+    repository: pygit2.Repository, old: pygit2.Tree | None, new: pygit2.Tree, folder: str = ""
+) -> Iterator[Added]:
+    """libgit2's diff would also walk every folder that is the same in both."""
+    before = {entry.name: entry for entry in old or ()}
+    for entry in new:
+        if (was := before.get(entry.name)) is not None and was.id == entry.id:
+            continue
+        path, named = f"{folder}{entry.name}", RECORD_ID.search(str(entry.name))
+        yield Added(path, entry.id, repository.odb.read_header(entry.id)[1], named[0] if named else None)
+        if isinstance(entry, pygit2.Tree):
+            yield from _added(repository, was if isinstance(was, pygit2.Tree) else None, entry, f"{path}/")
+
+
+def _without(
+    repository: pygit2.Repository, source: pygit2.Commit, paths: list[str], tip: pygit2.Commit | None
+) -> pygit2.Oid:
+    """It is stored in the archive, on no branch, so a rewrite of the archive takes it away too."""
+    commit = Commit(repository, source)
+    for path in paths:
+        commit.remove_file(path)
+    tree = commit.tree()
+    if tip and _source_of(tip) == source.id and tip.tree_id.raw == tree:
+        return tip.id
+    # With the source's time, a push that is tried again stores nothing more.
+    oid = commit.add_commit(tree, tip, f"Follow the archive\n\n{_STANDS_FOR}{source.id}", source.commit_time)
+    with packs.locked(folder := git.pack_folder(Path(repository.path))):
+        commit.pack.save(folder)
+    return oid
