@@ -92,11 +92,12 @@ class Pusher(Follower):
 
     async def _push(self, withheld: set[str]) -> Pushed:
         # One that fails may have reached the host.
-        pushed = Pushed(was_sent=True, is_done=False)
+        was_sent = True
         try:
-            pushed = await self._write(self._remote.push, self._archive, withheld)
+            pushed: Pushed = await self._write(self._remote.push, self._archive, withheld)
+            was_sent = pushed.was_sent
         finally:
-            if pushed.was_sent:
+            if was_sent:
                 self._next_push = time.monotonic() + self._remote.gap_s
         return pushed
 
