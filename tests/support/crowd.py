@@ -41,8 +41,6 @@ _NOISE_BYTES, _YAMUX_BYTES, _NOISE_MESSAGE_BYTES = 18, 12, 65_519
 # A request's or a reply's length is a Yamux frame of its own.
 _LENGTH_BYTES = _YAMUX_BYTES + 4
 _REVIEW_S = (0.05, 0.2)
-# The daemon's terabyte would not fit so many times in one address space.
-_MAP_BYTES = 2**28
 
 
 class _JumpingSelector(selectors.DefaultSelector):
@@ -67,7 +65,6 @@ def run(work):
     with (
         mock.patch.multiple("time", monotonic=lambda: selector.now, time=lambda: selector.now),
         mock.patch("trio.sleep", asyncio.sleep),
-        mock.patch("storage.local._MAP_BYTES", _MAP_BYTES),
         mock.patch("lmdb.open", partial(lmdb.open, sync=False)),
         asyncio.Runner(loop_factory=lambda: _Loop(selector)) as runner,
     ):
