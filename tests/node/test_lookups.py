@@ -156,6 +156,18 @@ def test_a_silent_source_holds_up_no_other_paper_and_what_was_answered_outlasts_
     assert len(databases.seen) == asked
 
 
+def test_with_no_keys_and_two_sources_throttled_inventions_are_caught_and_books_are_not(daemons, databases):
+    databases.faults |= {"semantic_scholar": "429", "arxiv": "429"}
+    node = daemons.testnet(1, **databases.environment(), **NO_SANDBOX)[0].up()
+    unlisted = [
+        "Hale, P. (2014). Mapcoin: a peer-to-peer ledger of maps.",
+        "Gil Hart and Pia Nord. Cycle Covers. Thornfield, 2015.",
+    ]
+    reply = node.post("/v1/references/check", {"references": [REAL[0], invented("tidal"), *unlisted]})
+    said = [one["cause"] or one["verdict"] for one in reply.json["results"]]
+    assert said == ["verified", "invented", "not_listed", "not_listed"]
+
+
 def test_where_the_charter_requires_the_check_a_validator_abstains_until_it_can(daemons, databases):
     node = daemons.new(**databases.environment(), **NO_SANDBOX)
     assert node.cli("network", "create", "--policy", "require_references=true").returncode == 0

@@ -15,6 +15,7 @@ from aiohttp import web
 from verify.references.text import folded_words
 from verify.sources.settings import SourcesSettings
 from verify.sources.sources import ADAPTERS, Sources
+from verify.sources.spelling import ARXIV_DOI
 
 BIBLIOGRAPHIC = ("crossref", "doi", "datacite", "arxiv", "semantic_scholar")
 EVERY = [adapter.name for adapter in ADAPTERS]
@@ -209,16 +210,26 @@ class Databases:
             | ({"RA": one.get("agency", "Crossref")} if one else {"status": "DOI does not exist"})
         ]
 
-    def _datacite(self, path, *_):
-        if one := self._with("arxiv", path.removeprefix("dois/10.48550/arxiv.")):
+    def _datacite(self, path, query, _):
+        def item(one):
             creators = [{"name": ", ".join(name.rsplit(" ", 1)[::-1])} for name in one["authors"]]
             fields = {
                 "titles": [{"title": one["title"]}],
                 "creators": creators,
                 "publicationYear": one["year"],
             }
-            return 200, {"data": {"attributes": {"doi": path[5:], "publisher": "arXiv", **fields}}}
-        return 404, {"errors": [{"status": "404"}]}
+            return {"attributes": {"doi": ARXIV_DOI + one["arxiv"], "publisher": "arXiv", **fields}}
+
+        def by_doi(doi):
+            return self._with("arxiv", doi.removeprefix(ARXIV_DOI))
+
+        if "ids" in query:
+            return 200, {"data": [item(one) for one in map(by_doi, query["ids"].split(",")) if one]}
+        if "query" in query:
+            found = self._like(query["query"], query["page[size]"], lambda one: "arxiv" in one)
+            return 200, {"data": [item(one) for one in found]}
+        one = by_doi(path.removeprefix("dois/"))
+        return (200, {"data": item(one)}) if one else (404, {"errors": [{"status": "404"}]})
 
     def _arxiv(self, _, query, __):
         if "id_list" in query:

@@ -1,11 +1,12 @@
 """One contract for every source, and each one's reader against replies that the real service gave."""
 
+import asyncio
 import json
 
 import pytest
 from aiohttp import web
 
-from tests.support.databases import EVERY
+from tests.support.databases import EVERY, feed, work
 from tests.support.programs import real_data
 from verify.sources.adapters import (
     arxiv,
@@ -34,7 +35,12 @@ CONTRACT = {
         "ordering",
     ),
     "doi": ("doi:10.7777/pond", {"agency": "mEDRA"}, "10.1234/no", None),
-    "datacite": ("10.48550/arXiv.1605.08386v1", {"authors": ["Cy Stone", "Tia Wind"]}, "10.1234/no", None),
+    "datacite": (
+        "10.48550/arXiv.1605.08386v1",
+        {"authors": ["Cy Stone", "Tia Wind"]},
+        "10.1234/no",
+        "lattices",
+    ),
     "arxiv": ("https://arxiv.org/pdf/1605.08386v2.pdf", {"year": 2016}, "1605.00001", "lattices"),
     "semantic_scholar": ("arXiv:1605.08386", {"arxiv_id": "1605.08386"}, "10.1234/no", "cranes"),
     "openalex": ("10.1234/bar", {"venues": ["Software Notes"]}, "10.1234/no", "cranes"),
@@ -115,6 +121,51 @@ def test_an_error_inside_pubmeds_list_is_no_answer():
         )
 
 
+async def test_an_archive_of_one_letter_is_read(databases, sources):
+    databases.works += [
+        work("Old walks", "Cy Stone", 1997, arxiv=one) for one in ("q-bio/0401001", "q-alg/9701001")
+    ]
+    assert [one.id for one in await sources["arxiv"].search("old", 5)] == ["q-bio/0401001", "q-alg/9701001"]
+    assert (await sources["arxiv"].get("arXiv:q-bio.PE/0401001v2")).year == 1997
+
+
+@pytest.mark.parametrize("name", ["arxiv", "crossref", "datacite", "semantic_scholar", "openalex"])
+async def test_an_unreadable_entry_costs_only_itself_and_is_not_absent(databases, sources, name):
+    def listed(number, year):
+        return work("Odd ponds", "A B", year, "C", doi=f"10.1234/{number}", arxiv=f"2001.0000{number}")
+
+    databases.works += [listed(1, 2020), listed(2, -1)]
+    if name == "arxiv":
+        entries = [f"<id>{one}</id><title>Odd ponds</title>" for one in ("2001.00001", "no id")]
+        databases.faults[name] = lambda seen: web.Response(text=feed(entries))
+    prefix = {"arxiv": "2001.0000", "datacite": "10.48550/arxiv.2001.0000"}.get(name, "10.1234/")
+    source = sources[name]
+    assert "Odd ponds" in [one.title for one in await source.search("odd ponds", 5)]
+    good, bad = await asyncio.gather(
+        source.get(f"{prefix}1"), source.get(f"{prefix}2"), return_exceptions=True
+    )
+    assert (good.title, isinstance(bad, Unavailable)) == ("Odd ponds", True)
+    assert await source.search("odd ponds", 4)
+
+
+async def test_arxiv_is_not_asked_for_a_word_that_it_does_not_index(databases, sources):
+    await sources["arxiv"].match(
+        "", "Maps such that their roads, then, don't cross: there these they this was will"
+    )
+    assert databases.seen[0].query["search_query"] == "ti:maps AND ti:roads AND ti:cross"
+
+
+async def test_datacite_is_searched_by_relevance(databases, sources):
+    await sources["datacite"].search("lattices", 5)
+    assert databases.seen[0].query["sort"] == "relevance"
+
+
+@pytest.mark.parametrize("kind", ["retraction", "withdrawal", "removal", "correction"])
+def test_crossref_flags_a_work_that_was_taken_back_in_any_way(kind):
+    body = json.dumps({"message": {"DOI": "10.1234/a", "updated-by": [{"type": kind}]}}).encode()
+    assert crossref.read_work(Reply(200, {}, body)).retracted == (kind != "correction")
+
+
 def test_an_old_arxiv_id_loses_its_version_and_class():
     assert arxiv_id("arXiv:math.GT/0309136v2") == "math/0309136"
 
@@ -155,7 +206,7 @@ RECORDED = {
     "pubmed/esearch_hit.json": (pubmed.read_ids, "32150788"),
     "pubmed/rate_limited.json": (pubmed.read_ids, Unavailable),
     "semanticscholar/batch_with_null.json": (
-        lambda reply: semantic_scholar.read_batch(reply)[1:],
+        lambda reply: semantic_scholar.read_batch(list(range(len(reply.json()))), reply)[1],
         {"doi": "10.2139/ssrn.288970"},
     ),
     "semanticscholar/match_hit.json": (semantic_scholar.read_list, {"arxiv_id": "1706.03762"}),

@@ -8,9 +8,12 @@ import pytest
 from aiohttp import web
 
 from tests.support.databases import EVERY, invented
+from tests.support.programs import free_port
 from verify.references.checker import check
 from verify.references.citation import parse
+from verify.references.mentions import Mention
 from verify.sources import breaker, channel
+from verify.sources.cache import Cache
 from verify.sources.errors import Unavailable
 
 INVENTIONS = [parse(invented(f"tidal {number}")) for number in range(20)]
@@ -87,3 +90,37 @@ async def test_a_spent_budget_stops_openalexs_searches_and_not_its_look_ups(data
                 await sources["openalex"].search("maps", 1)
             assert (await sources["openalex"].get(f"W{number}")).title == "Bar"
     assert [seen.path for seen in databases.seen] == ["works", "works/W0", "works/W1", "works/W2"]
+
+
+@pytest.mark.parametrize("trouble", ["closed port", "no such port", "proxy", "echo", "exception"])
+async def test_no_result_tells_of_this_machine_or_its_settings(
+    databases, tmp_path, clock, monkeypatch, caplog, trouble
+):
+    def fail(*_):
+        raise RuntimeError(f"SECRET in {tmp_path}")
+
+    port, each = str(free_port()), {"api_key": "SECRET-KEY"}
+    urls = {
+        "closed port": f"http://127.0.0.1:{port}/SECRET",
+        "no such port": "http://127.0.0.1:SECRET",
+        "proxy": f"https://127.0.0.1:{port}/SECRET",
+    }
+    each |= {"url": urls[trouble]} if trouble in urls else {}
+    monkeypatch.setenv("https_proxy", f"http://SECRET:SECRET@127.0.0.1:{port}")
+    monkeypatch.setenv("no_proxy", "")
+    # This fault's reply quotes the request's address.
+    databases.faults["*"] = "500"
+    if trouble == "exception":
+        monkeypatch.setattr(Cache, "get", fail)
+    items = [
+        parse(invented("tidal") + " doi:10.1234/a arXiv:2001.00001"),
+        Mention("pubchem", "702", "CID 702", 1),
+    ]
+    async with databases.sources(tmp_path, EVERY, each, contact="SECRET@example.org") as sources:
+        results = await check(sources, items)
+    assert {one.cause for one in results} == {"could_not_ask"}
+    said = " ".join(one.model_dump_json() for one in results)
+    assert [word for word in ("SECRET", "127.0.0.1", port, str(tmp_path), "Error") if word in said] == []
+    logged = {"closed port": port, "proxy": port, "exception": str(tmp_path)}
+    assert logged.get(trouble, "") in caplog.text
+    assert trouble == "exception" or "SECRET" not in caplog.text

@@ -1,4 +1,5 @@
 import asyncio
+import time
 
 import pytest
 from hypothesis import given, settings
@@ -26,6 +27,8 @@ REAL = "Cole, A. B., Wrona, L., & Lie, O. (2019). Sparse codes for maps. Journal
 INVENTED = (
     "Pell, Q., & Roy, S. (2021). Quantum gossip in tidal markets. Journal of Made-Up Results, 3(1), 1-9."
 )
+IN_ICLR = "Pell, Q., & Roy, S. (2021). Quantum gossip in tidal markets. In ICLR."
+ON_ARXIV = "Pell, Q., & Roy, S. (2021). Quantum gossip in tidal markets. arXiv preprint."
 CRANES = "Moss, E., & Sato, J. ({}). Learning to fold paper cranes. {}"
 
 
@@ -228,6 +231,99 @@ CASES = {
         "unchecked not_listed",
         "software",
     ),
+    "a white paper": (
+        "Hale, P. (2014). Mapcoin: a peer-to-peer ledger of maps.",
+        "unchecked not_listed",
+        "white",
+    ),
+    "a white paper by two": (
+        "P. Hale and R. Ito, “The Mapcoin relay network: scalable instant payments,” 2016.",
+        "unchecked not_listed",
+        "white paper",
+    ),
+    "a white paper by many": (
+        "Hale, P., Ito, R., Roy, S., & Tam, U. (2020). Mapcoin v2 core and its periphery.",
+        "unchecked not_listed",
+        "white paper",
+    ),
+    "a book of an unknown publisher": (
+        "Hale, P., Ito, R., & Roy, S. (1998). The elements of drawing large maps. Thornfield.",
+        "unchecked not_listed",
+        "book",
+    ),
+    "a book with its reviews' title": (
+        "Hale, P., & Ito, R. (2004). Graph theory: A primer.",
+        "unchecked not_listed",
+        "book",
+    ),
+    "a chapter": (
+        "Hale, P. (2010). Old maps. In: Ito, J.C. (eds) The study of maps. Thornfield, pp. 3-9.",
+        "unchecked not_listed",
+        "book",
+    ),
+    "a chapter with no editor": (
+        "Hale, P. (2010). Old maps. In Essays on Geography, 85-103.",
+        "unchecked not_listed",
+        "book",
+    ),
+    "a report of an agency": (
+        "Hale, P., & Ito, R. (2019). The cost of tidal power. International Energy Agency.",
+        "unchecked not_listed",
+        "report",
+    ),
+    "a book whose title is in a paper's": (
+        "Gil Hart and Pia Nord. Cycle Covers. Acme Press, 2015.",
+        "unchecked not_listed",
+        "book",
+    ),
+    "a book whose title is nearly a paper's": (
+        "Gil Hart and Pia Nord. Odd Cycle Covers. Thornfield, 2015.",
+        "unchecked not_listed",
+        "book",
+    ),
+    "a journal of one word": (
+        INVENTED.replace("Journal of Made-Up Results, 3(1), 1-9", "Demography"),
+        "fabricated invented",
+        "CrossRef",
+    ),
+    "padding": (INVENTED + " See also." * MAX_REFERENCE_CHARS, "fabricated invented", "CrossRef"),
+    "padding with spaces": (
+        REAL + " " * MAX_REFERENCE_CHARS + "doi:10.1234/no",
+        "fabricated wrong_identifier",
+        "exist",
+    ),
+    "a DOI past the limit": (
+        REAL + " See also." * MAX_REFERENCE_CHARS + " doi:10.1234/no",
+        "unchecked not_listed",
+        "4,000 characters",
+    ),
+    "a venue past the limit": (
+        "Reyes, T. (2017). Bar. " + "(1) " * 200 + "Annals of Maps.",
+        "unchecked not_listed",
+        "500 characters",
+    ),
+    "a second DOI": (
+        f"{REAL} doi:10.1234/maps.17; {INVENTED} doi:10.1234/no",
+        "unchecked not_listed",
+        "two identifiers",
+    ),
+    "one DOI twice": (
+        REAL + " [10.1234/maps.17](https://example.org/10.1234/maps.17/tab)",
+        "verified",
+        "maps.17",
+    ),
+    "a DOI after a long abstract": (
+        "@article{v, author={Ida Voss}, title={Stop sorting now!}, year=2021, abstract={"
+        + "word " * 5000
+        + "}, doi={10.1234/no}}",
+        "fabricated wrong_identifier",
+        "does not exist",
+    ),
+    "two BibTeX entries as one": (
+        "@article{v, author={Ida Voss}, title={Stop sorting now!}, year=2021} @article{p, title={Gossip}}",
+        "unchecked not_listed",
+        "BibTeX",
+    ),
     "no reference at all": ("See above.", "unchecked not_listed", "cannot be looked up"),
     "too long": ("Cole " * MAX_REFERENCE_CHARS, "unchecked not_listed", "characters"),
 }
@@ -257,6 +353,13 @@ STYLES = [
     "- **Cole et al. (2019)** – [{}](#ref). *Journal of Made-Up Results*",
     '"{}" by Ann Cole, Lucja Wrona and Oystein Lie, Journal of Made-Up Results, 2019.',
     "{}. A. Cole, L. Wrona and O. Lie. Journal of Made-Up Results, 2019.",
+    "**{}**\n   Ann B. Cole, Lucja Wrona, Oystein Lie\n   *Journal of Made-Up Results* (2019-03-02)",
+    "**{}**\\\nAnn B. Cole, … Oystein Lie\\\n*Journal of Made-Up Results* (2019) <https://example.org/a>",
+    "**Cole, A. B., Wrona, L., & Lie, O.** {}. *Journal of Made-Up Results* (2019)",
+    "Cole AB ,, Wrona L ,, Lie O , ( 2019 ) {}.. J Made-Up Res 12 : 45 – 67 .",
+    "Cole AB , Wrona L , Lie O , 2019 {}.. J Made-Up Res 12 45 67",
+    "Cole AB , Wrona L , Lie O , {}.. J Made-Up Res 2019 12 45 67",
+    "Cole, A. B., Wrona, L. ... & Lie, O. (2019). {}. Journal of Made-Up Results, 12, 45-67.",
     r"""@article{cole19,
       AUTHOR = "Cole, Ann B. and Wrona, {\L}ucja and others",
       title = {{{}}}, year = 2019,
@@ -311,24 +414,98 @@ async def test_failing_sources_accuse_nobody(databases, checked, fault):
     assert {(one.verdict, one.cause) for one in results} == {("unchecked", "could_not_ask")}
 
 
-@pytest.mark.parametrize("down", ["crossref", "semantic_scholar", "arxiv", "europe_pmc", "openalex"])
-async def test_a_work_is_called_invented_only_once_every_source_has_answered(databases, checked, down):
-    databases.faults[down] = "500"
-    assert [one.verdict for one in await checked(INVENTED, REAL, names=EVERY)] == ["unchecked", "verified"]
-    databases.faults.clear()
-    assert (await checked(INVENTED, names=EVERY))[0].verdict == "fabricated"
+@pytest.mark.parametrize("down", ["semantic_scholar", "arxiv", "datacite", "europe_pmc", "openalex"])
+async def test_no_one_source_but_crossref_holds_up_an_accusation(databases, checked, down):
+    databases.faults[down] = "429"
+    results = await checked(INVENTED, IN_ICLR, ON_ARXIV, REAL, names=EVERY)
+    assert [one.verdict for one in results] == [*["fabricated"] * 3, "verified"]
 
 
 @pytest.mark.parametrize(
-    ("names", "verdict"),
+    ("up", "accused"),
     [
-        (["crossref"], "unchecked"),
-        (["semantic_scholar", "openalex"], "unchecked"),
-        (["crossref", "openalex"], "fabricated"),
+        ("semantic_scholar openalex arxiv datacite europe_pmc", ""),
+        ("crossref", "journal cvpr"),
+        ("crossref europe_pmc openalex", "journal cvpr"),
+        ("crossref arxiv", "journal cvpr arxiv"),
+        ("crossref datacite", "journal cvpr arxiv"),
+        ("crossref datacite openalex", "journal cvpr arxiv iclr jmlr law old new"),
+        ("crossref semantic_scholar", "journal cvpr arxiv iclr jmlr law old new bare"),
     ],
 )
-async def test_one_index_alone_never_accuses(checked, names, verdict):
-    assert (await checked(INVENTED, names=names))[0].verdict == verdict
+async def test_it_accuses_once_those_that_would_hold_the_work_have_answered(databases, checked, up, accused):
+    texts = {
+        "journal": INVENTED,
+        "cvpr": IN_ICLR.replace("ICLR", "CVPR"),
+        "new": IN_ICLR.replace("ICLR", "CVPR").replace("2021", time.strftime("%Y")),
+        "arxiv": ON_ARXIV,
+        "iclr": IN_ICLR,
+        "jmlr": INVENTED.replace("Made-Up Results", "Machine Learning Research"),
+        "law": INVENTED.replace("Journal of Made-Up Results", "Tidal Law Review"),
+        "old": INVENTED.replace("2021", "1981"),
+        "bare": "Pell, Q., Roy, S., & Tam, U. (2021). Quantum gossip in tidal markets.",
+    }
+    databases.faults |= dict.fromkeys(set(EVERY) - set(up.split()), "429")
+    results = await checked(*texts.values(), names=EVERY)
+    assert {kind: one.cause for kind, one in zip(texts, results, strict=True)} == {
+        kind: "invented" if kind in accused.split() else "could_not_ask" for kind in texts
+    }
+
+
+async def test_while_the_indexes_are_throttled_what_crossref_holds_gets_its_last_verdict(databases, checked):
+    databases.faults |= {"semantic_scholar": "429", "arxiv": "429"}
+    results = await checked(
+        REAL.replace("2019", "2012"),
+        CASES["a book by its imprint"][0],
+        CRANES.format(2023, "In ICLR."),
+        "Stone, C., & Wind, T. (2016). Random walks on lattices of fibres. In NeurIPS.",
+    )
+    assert [one.cause or one.verdict for one in results] == [
+        "miscited",
+        "not_listed",
+        "could_not_ask",
+        "verified",
+    ]
+
+
+@pytest.mark.parametrize("dash", ["———.", "—.", "---.", "______.", "\\_\\_\\_.", "——,", "Idem."])
+async def test_a_dash_stands_for_the_authors_above(checked, dash):
+    titles = ["2021. “Stop Sorting Now!”", "2015. “Sparse Odd Cycle Covers.”", "2022. “Quantum Gossip.”"]
+    later = (f"{dash} {title} Sorting Letters 3 (1): 1-9." for title in titles)
+    results = await checked(
+        "Voss, Ida. 2020. “Are All Sorts Stable?”", f"{dash} {titles[0]}", *list(later)[1:]
+    )
+    assert [one.cause or one.verdict for one in results] == [
+        "verified",
+        "verified",
+        "wrong_authors",
+        "invented",
+    ]
+    assert results[1].text.startswith(dash)
+
+
+async def test_a_book_is_not_its_authors_article_with_a_subtitle(databases, checked):
+    databases.works.append(work("Pond life: a survey", "Ola Fenn", 2012, "Pond Studies", doi="10.1234/life"))
+    results = await checked(
+        *(f"Fenn, O. (2012). Pond life. {venue}." for venue in ("Acme Press", "Pond Studies"))
+    )
+    assert [one.cause or one.verdict for one in results] == ["not_listed", "verified"]
+
+
+async def test_every_author_of_a_long_list_is_compared(databases, checked):
+    names = [
+        f"Ann {first}{second}son"
+        for first in "BDFGH"
+        for second in ("ar", "elli", "ow", "ux", "ipp", "yk", "ond")
+    ]
+    databases.works.append(
+        work("A census of ponds", ", ".join(names), 2020, "Pond Studies", doi="10.1234/many")
+    )
+    texts = (
+        f"{', '.join(listed)}. A census of ponds. Pond Studies, 2020."
+        for listed in (names, [*names, "Quin Pell"])
+    )
+    assert [one.verdict for one in await checked(*texts)] == ["verified", "miscited"]
 
 
 async def test_a_doi_is_called_false_only_by_doi_org(databases, checked):
@@ -337,10 +514,20 @@ async def test_a_doi_is_called_false_only_by_doi_org(databases, checked):
     assert (result.verdict, result.match.doi) == ("unchecked", "10.1234/maps.17")
 
 
-async def test_datacite_stands_in_for_arxiv_but_cannot_accuse_for_it(databases, checked):
+async def test_datacite_stands_in_for_arxiv_but_for_the_newest_papers(databases, checked):
     databases.faults["arxiv"] = "429"
-    found, unknown = await checked(CASES["arXiv's DOI"][0], CRANES.format(2023, "arXiv:2301.00001"))
-    assert (found.verdict, found.match.source, unknown.verdict) == ("verified", "datacite", "unchecked")
+    unknown = (CRANES.format(2023, f"arXiv:{month}.00001") for month in ("2301", time.strftime("%y%m")))
+    found, old, new = await checked(CASES["arXiv's DOI"][0], *unknown)
+    assert (found.verdict, found.match.source) == ("verified", "datacite")
+    assert (old.cause, new.cause) == ("wrong_identifier", "could_not_ask")
+
+
+async def test_with_arxiv_throttled_a_list_of_preprints_shares_its_requests(databases, checked):
+    databases.faults["arxiv"] = "429"
+    ids = [f"2001.{number:05}" for number in range(40)]
+    databases.works += [work(f"Note {one}", "Cy Stone", 2020, arxiv=one) for one in ids]
+    assert {one.verdict for one in await checked(*(f"arXiv:{one}" for one in ids))} == {"verified"}
+    assert sum(seen.source == "datacite" for seen in databases.seen) <= len(ids) / 2
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,6 @@ from verify.sources.entries import MAX_AUTHORS, Work
 # `Mueller` is `Muller`. Shorter names must be equal: `Zhang` is not `Wang`.
 _MIN_FUZZY_CHARS = 6
 _FUZZY_LIKENESS = 83
-_MAX_COMPARED = 30
 
 
 @dataclass(frozen=True)
@@ -21,6 +20,7 @@ class Agreement:
     # "unknown" where either side names no person.
     verdict: Literal["same", "faulty", "others", "unknown"]
     fault: str | None = None
+    note: str | None = None
 
     @property
     def holds(self) -> bool:
@@ -32,7 +32,7 @@ def compare(cited: Citation, before_title: str, work: Work) -> Agreement:
     theirs = [one for one in map(person, given_first) if one.words and not is_body(one)]
     # Where the title was read as one more name, the record shows it.
     named_first = persons(before_title) if 0 < len(before_title) < cited.authors_end else cited.authors
-    ours = _rejoined(list(named_first[:_MAX_COMPARED]), theirs)
+    ours = _rejoined(list(named_first[:MAX_AUTHORS]), theirs)
     if not ours or not any(one.initials or len(one.words) > 1 for one in theirs):
         named = set(folded_words(before_title or cited.plain))
         is_named = any(len(word := one.words[-1]) > 2 and word in named for one in theirs[:3])
@@ -52,7 +52,7 @@ def compare(cited: Citation, before_title: str, work: Work) -> Agreement:
     if not (same > len(ours) / 3 or (leads and (_is_same(ours[0], theirs[0]) or strangers < len(ours) / 2))):
         return Agreement("same" if _is_misread(cited, ours, theirs[0], work) else "others")
     if len(work.authors) >= MAX_AUTHORS:
-        return Agreement("same")
+        return Agreement("same", note=f"only the record's first {MAX_AUTHORS} authors are compared")
     if strangers:
         return Agreement("faulty", "it names authors whom the work does not have")
     if namesakes > same:

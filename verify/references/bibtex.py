@@ -31,11 +31,12 @@ def entries(text: str) -> Iterator[tuple[int, int]]:
             yield head.start(), head.start() + length + (closing.end() if closing else 0)
 
 
-def as_reference(text: str) -> str | None:
-    """None if the text is no BibTeX entry."""
+def as_reference(text: str) -> tuple[str, str] | None:
+    """With whatever follows its last readable field. None if the text is no BibTeX entry."""
     if (head := _ENTRY.match(text)) is None:
         return None
-    fields = {name: _unescaped(value) for name, value in _fields(text, head.end())[0].items()}
+    written, end = _fields(text, head.end())
+    fields = {name: _unescaped(value) for name, value in written.items()}
     names = re.split(r" and ", fields.get("author") or fields.get("editor", ""), flags=re.IGNORECASE)
     authors = ", ".join(" ".join(reversed(name.split(","))).strip() for name in names)
     venue = next((fields[name] for name in _VENUES if name in fields), "")
@@ -53,7 +54,8 @@ def as_reference(text: str) -> str | None:
     ]
     eprint = fields.get("eprint") and f"{fields.get('archiveprefix') or fields.get('eprinttype', 'arXiv')}:"
     links = [eprint and eprint + fields["eprint"], fields.get("doi"), fields.get("url"), fields.get("note")]
-    return ". ".join(filter(None, [*parts, *links, fields.get("pmid") and f"PMID {fields['pmid']}"]))
+    links.append(fields.get("pmid") and f"PMID {fields['pmid']}")
+    return ". ".join(filter(None, [*parts, *links])), text[end:]
 
 
 def _fields(entry: str, place: int) -> tuple[dict[str, str], int]:

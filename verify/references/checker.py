@@ -2,15 +2,18 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Sequence
+import logging
+from collections.abc import Callable, Iterator, Sequence
 
-from verify.references.citation import Citation
+from verify.references.citation import Citation, parse
 from verify.references.inquiry import Get, Inquiry, first_questions
 from verify.references.mentions import Mention
 from verify.references.result import Result
 from verify.sources.entries import Entry, Retired
 from verify.sources.errors import BadQuestion, Unavailable
 from verify.sources.sources import Sources
+
+logger = logging.getLogger(__name__)
 
 # Sources serve in order of arrival, so this is what a long list can put ahead of a short one.
 _AT_ONCE = 8
@@ -24,7 +27,7 @@ async def check(
 ) -> list[Result]:
     """One result for each, in order."""
     results: dict[int, Result] = {}
-    queue = iter(enumerate(items))
+    queue = enumerate(_with_authors(items))
     early: dict[tuple[str, str], asyncio.Task[Entry | None]] = {}
 
     async def get(source: str, one: str) -> Entry | None:
@@ -33,9 +36,7 @@ async def check(
 
     async def work() -> None:
         for place, item in queue:
-            results[place] = await (
-                _check_mention(item, get) if isinstance(item, Mention) else Inquiry(item, sources, get).run()
-            )
+            results[place] = await _check_one(item, sources, get)
             if progress:
                 progress(len(results), len(items))
             await asyncio.sleep(0)
@@ -67,6 +68,29 @@ async def check(
         or Result(text=item.text, verdict="unchecked", cause="could_not_ask", reason=reason)
         for place, item in enumerate(items)
     ]
+
+
+def _with_authors(items: Sequence[Citation | Mention]) -> Iterator[Citation | Mention]:
+    """A dash stands for the authors of the reference before it."""
+    names = ""
+    for item in items:
+        if isinstance(item, Citation) and item.repeats_authors:
+            yield parse(item.text, names)
+        else:
+            names = item.plain[: item.authors_end] if isinstance(item, Citation) else ""
+            yield item
+
+
+async def _check_one(item: Citation | Mention, sources: Sources, get: Get) -> Result:
+    try:
+        return await (
+            _check_mention(item, get) if isinstance(item, Mention) else Inquiry(item, sources, get).run()
+        )
+    # A result is published, and an exception's text may hold a path or an address.
+    except Exception:
+        logger.exception("the check of a reference failed")
+        reason = "its check failed on this node, whose log has the cause"
+        return Result(text=item.text, verdict="unchecked", cause="could_not_ask", reason=reason)
 
 
 async def _check_mention(mention: Mention, get: Get) -> Result:

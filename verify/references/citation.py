@@ -3,20 +3,25 @@
 import re
 from dataclasses import dataclass
 
-from verify.references import bibtex, genre
-from verify.references.layout import lay_out
-from verify.references.markup import strip
+from verify.references import bibtex, coverage, genre
+from verify.references.layout import lay_out, with_bold_title_second
+from verify.references.markup import Stripped, strip
 from verify.references.names import Person, is_cut_short, persons
 from verify.references.text import folded_words
+from verify.references.venues import MAX_VENUE_CHARS
 
 MAX_REFERENCES = 1000
 MAX_REFERENCE_CHARS = 4000
-_MAX_BIBTEX_CHARS = 16_000
 _MAX_TITLE_CHARS = 300
 # A search needs the first authors and the title, and not the hundred between them.
 _MAX_QUERY_AUTHORS_CHARS = 200
 _MAX_QUERY_CHARS = 700
 
+NO_VENUE = "it names no journal or conference, and may be a book, a report or a white paper"
+
+_LINE_END = re.compile(r"\\(?=\s)|<br ?/?>")
+# The same authors as in the entry above.
+_DITTO = re.compile(r"(?:[—–―⸺⸻]+|-{2,}|(?:\\?_){2,}|[Ii]dem|[Ee]adem)(?=[.,:] | \(| and | & )")
 _LABEL = re.compile(
     r"^(?:[-*+•] +)?(?:\**\[\^?[^\[\]\n]{1,30}\](?!\()\**:?|\**\(?\d{1,3}[.)]\**(?!\d)|\d{1,3} (?=[A-Z]))? *"
 )
@@ -34,6 +39,8 @@ class Citation:
     authors: tuple[Person, ...] = ()
     # The list of authors ends in "et al." or the like.
     is_cut_short: bool = False
+    # A dash stands for its authors.
+    repeats_authors: bool = False
     # Any of these may be the year of publication.
     years: tuple[int, ...] = ()
     doi: str | None = None
@@ -44,10 +51,22 @@ class Citation:
     genre: str | None = None
     # Why finding no record of it would prove nothing.
     excuse: str | None = None
+    outlet: coverage.Outlet | None = None
+    # Why a part of it is not checked. Then it can be found at fault, but not verified.
+    unread: str | None = None
+
+    @property
+    def may_be_book(self) -> bool:
+        """Or a report, or anything else that stands alone."""
+        return self.genre in genre.REPRINTED or self.excuse == NO_VENUE
 
     @property
     def title(self) -> str:
         return self.plain[self.title_start : self.title_end][:_MAX_TITLE_CHARS]
+
+    @property
+    def after_title(self) -> str:
+        return self.plain[self.title_end :]
 
     @property
     def query(self) -> str:
@@ -65,12 +84,13 @@ class Citation:
         return bool(folded_words(self.title) and (self.years or self.authors))
 
 
-def parse(text: str) -> Citation:
-    written = _LABEL.sub("", text.strip(), count=1)
-    written = bibtex.as_reference(written[:_MAX_BIBTEX_CHARS]) or written
-    if len(written) > MAX_REFERENCE_CHARS:
-        return Citation(text, excuse=f"it has over {MAX_REFERENCE_CHARS:,} characters")
-    stripped = strip(written)
+def parse(text: str, ditto: str = "") -> Citation:
+    """`ditto` names the authors for whom a leading dash stands."""
+    written = _LABEL.sub("", " ".join(_LINE_END.sub(" ", text).split()), count=1)
+    written, left_over = bibtex.as_reference(_LABEL.sub("", text.strip(), count=1)) or (written, "")
+    if dash := _DITTO.match(written):
+        written = ditto.removesuffix(".") + written[dash.end() :] if ditto else written
+    stripped = strip(with_bold_title_second(written[:MAX_REFERENCE_CHARS]))
     laid = lay_out(stripped.plain, stripped.italics)
     names, after = laid.plain[: laid.authors_end], laid.plain[laid.title_end :]
     years = (laid.year,) if laid.year else tuple(map(int, _YEARS.findall(after)))
@@ -78,8 +98,16 @@ def parse(text: str) -> Citation:
     if len(authors) == 1 and len(authors[0].words) == 1 and not (authors[0].initials or is_cut_short(names)):
         # `Acme` is as likely a company.
         authors = ()
-    unlisted = genre.unlisted(stripped.plain, after, has_link=stripped.has_link, is_italic=laid.is_italic)
+    # A remark far behind the title says nothing of what the work is.
+    venue = after[:MAX_VENUE_CHARS]
+    unlisted = genre.unlisted(stripped.plain, venue, has_link=stripped.has_link, is_italic=laid.is_italic)
     title = laid.plain[laid.title_start : laid.title_end] if laid.has_title else ""
+    outlet = coverage.outlet(venue, min(years, default=0))
+    excuse = f"it seems to be {unlisted}" if unlisted else _lack(title, authors, years)
+    count = len(authors) + 2 * is_cut_short(names)
+    is_paper = outlet or (
+        coverage.reads_as_paper(title, count, venue) and not genre.is_titled_as_no_paper(title)
+    )
     return Citation(
         text=text,
         plain=laid.plain,
@@ -88,14 +116,29 @@ def parse(text: str) -> Citation:
         title_end=laid.title_end,
         authors=authors,
         is_cut_short=is_cut_short(names),
+        repeats_authors=dash is not None,
         years=years,
         doi=stripped.doi,
         arxiv_id=stripped.arxiv_id,
         pmid=stripped.pmid,
         has_title=laid.has_title,
         genre=unlisted,
-        excuse=f"it seems to be {unlisted}" if unlisted else _lack(title, authors, years),
+        outlet=outlet,
+        excuse=excuse or (None if is_paper else NO_VENUE),
+        unread=_unread(written, left_over, after, stripped),
     )
+
+
+def _unread(written: str, left_over: str, after_title: str, stripped: Stripped) -> str | None:
+    if len(written) > MAX_REFERENCE_CHARS:
+        return f"only its first {MAX_REFERENCE_CHARS:,} characters are read"
+    if any(char.isalnum() for char in left_over):
+        return "the end of its BibTeX cannot be read"
+    if stripped.has_more_ids:
+        return "it has two identifiers of one kind, and only the first is looked up"
+    if len(after_title) > MAX_VENUE_CHARS:
+        return f"only the first {MAX_VENUE_CHARS} characters after its title are compared"
+    return None
 
 
 def parse_all(texts: list[str]) -> list[Citation]:
@@ -105,6 +148,8 @@ def parse_all(texts: list[str]) -> list[Citation]:
 def _lack(title: str, authors: tuple[Person, ...], years: tuple[int, ...]) -> str | None:
     if len(folded_words(title)) < 2:
         return "it gives no title that could be searched for"
+    if title.startswith(("& ", "and ")):
+        return "its title cannot be told from its authors"
     if not authors:
         return "it names no person as its author"
     if not years:

@@ -16,6 +16,7 @@ from verify.sources.entries import Work
 # Titles that are this alike, by the same authors, are of one work. An identifier is further evidence.
 _NEAR_LIKENESS = 75
 _IDENTIFIED_LIKENESS = 65
+_LOOKALIKE_LIKENESS = 85
 
 Fit = Literal[
     # It is the cited work, whatever the faults of the reference.
@@ -40,6 +41,8 @@ class Comparison:
     # The reference names a venue and this record has none, so another record may know better.
     is_venue_open: bool = False
     has_title: bool = False
+    # A work by others, whose title differs by a word or so.
+    is_lookalike: bool = False
 
     @property
     def settles(self) -> bool:
@@ -60,8 +63,15 @@ def compare(cited: Citation, work: Work, *, is_identified: bool) -> Comparison:
         fit, fault = "work", "its title is cut short"
     else:
         fit, fault = _fit_without_title(cited, work, agreement, is_identified)
+    if (
+        fit == "work"
+        and cited.may_be_book
+        and not is_identified
+        and _is_longer_work(cited, work, place, agreement)
+    ):
+        fit = "other"
     if fit != "work":
-        return Comparison(work, fit, is_identified)
+        return Comparison(work, fit, is_identified, is_lookalike=_is_lookalike(cited, work, place, agreement))
     details = Details(cited, work, _after_title(cited, place) if is_near else "", is_identified)
     faults = (agreement.fault, fault, details.venue_fault, details.year_fault)
     return Comparison(
@@ -69,10 +79,34 @@ def compare(cited: Citation, work: Work, *, is_identified: bool) -> Comparison:
         fit,
         is_identified,
         tuple(filter(None, faults)),
-        details.notes,
+        (*details.notes, *filter(None, [agreement.note])),
         details.is_venue_open,
         place.is_same,
     )
+
+
+def _is_longer_work(cited: Citation, work: Work, place: Place, agreement: Agreement) -> bool:
+    """A book's authors also write papers on its subject, whose titles hold the book's."""
+    written = cited.plain[place.start : place.end] if place.is_same else cited.title
+    # A few letters more are another spelling.
+    if not cited.has_title or len(_telling_words(work.title)) <= len(_telling_words(written)) + 2:
+        return False
+    # What is left is a record with a subtitle, which may be the book's own.
+    is_article = work.is_preprint or bool(work.volume or work.pages or work.venues)
+    is_clean = place.is_same and agreement.verdict == "same" and _is_of_year(cited, work)
+    return not is_clean or (is_article and cited.genre == "a book")
+
+
+def _telling_words(title: str) -> str:
+    return "".join(word for word in folded_words(title) if word not in ("a", "an", "the"))
+
+
+def _is_lookalike(cited: Citation, work: Work, place: Place, agreement: Agreement) -> bool:
+    """Not a review of a book, which has the book's whole title."""
+    is_near = place.likeness >= _LOOKALIKE_LIKENESS and _telling_words(cited.title) not in _telling_words(
+        work.title
+    )
+    return is_near and not place.is_same and agreement.verdict == "others"
 
 
 def _fit_by_title(

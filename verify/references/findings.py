@@ -3,7 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
-from verify.references.citation import Citation
+from verify.references import coverage
+from verify.references.citation import NO_VENUE, Citation
 from verify.references.comparison import Comparison
 from verify.references.result import Cause, Result, Verdict, described
 from verify.sources.entries import Work
@@ -41,18 +42,39 @@ class Findings:
     cited: Citation
     claims: list[Claim] = field(default_factory=list)
     comparisons: list[Comparison] = field(default_factory=list)
-    # The sources that were searched, and why each of the others that must be could not.
-    searched: set[str] = field(default_factory=set)
-    troubles: dict[str, str] = field(default_factory=dict)
+    # By name: the title of each source that was searched, and of each that could not be, with the cause.
+    searched: dict[str, str] = field(default_factory=dict)
+    failed: dict[str, tuple[str, str]] = field(default_factory=dict)
     # Said by a record of the work other than the best.
     is_retracted: bool = False
     is_retraction_unknown: bool = False
 
     @property
+    def excuse(self) -> str | None:
+        """Why finding no record of it proves nothing."""
+        cited = self.cited
+        # Nearly the title of a paper by others is a sign of an invention, even with no venue.
+        is_suspect = (
+            cited.excuse == NO_VENUE and len(cited.authors) > 1 and coverage.is_bare(cited.after_title)
+        )
+        return None if is_suspect and any(one.is_lookalike for one in self.comparisons) else cited.excuse
+
+    @property
+    def troubles(self) -> dict[str, str]:
+        """Why too few of the sources that would hold it were searched, by title. Empty if enough were."""
+        # What no database need hold is never accused, so it waits for none but the first.
+        quorums = [{"crossref"}] if self.excuse else coverage.quorums(self.cited.outlet)
+        if any(quorum <= self.searched.keys() for quorum in quorums):
+            return {}
+        return dict(self.failed[name] for name in set().union(*quorums) & self.failed.keys())
+
+    @property
     def best(self) -> Comparison | None:
+        is_final = not self.troubles
+
         def rank(one: Comparison) -> tuple[object, ...]:
             # A record with no venue must not hide the one that shows the venue to be wrong.
-            is_open = one.is_venue_open and not self.troubles
+            is_open = one.is_venue_open and is_final
             return not one.has_title, is_open, len(one.faults), not one.is_identified, len(one.notes)
 
         return min((one for one in self.comparisons if one.fit == "work"), key=rank, default=None)
@@ -79,6 +101,10 @@ def verdict_on(findings: Findings) -> Result:
     verdict, cause, reason, work = by_identifiers(findings) or (
         _by_record(findings, findings.best) if findings.best else _without_record(findings)
     )
+    if (unread := findings.cited.unread) and verdict != "fabricated":
+        reason = f"{unread}. Of the rest: {reason}"
+        if verdict == "verified":
+            verdict, cause = "unchecked", "not_listed"
     retracted = bool(work and verdict != "fabricated" and (work.retracted or findings.is_retracted))
     return Result(
         text=findings.cited.text,
@@ -132,13 +158,14 @@ def _without_record(findings: Findings) -> _Outcome:
         if claim.exists:
             reason = f"its {claim.label} is registered, but no source has a record of the work to compare"
             return "unchecked", "not_listed", reason, None
-    if excuse := findings.cited.excuse:
-        searched = "no source lists it, and none need" if findings.searched else "it cannot be looked up"
-        return "unchecked", "not_listed", f"{searched}: {excuse}", None
+    searched = ", ".join(sorted(findings.searched.values()))
+    if excuse := findings.excuse:
+        outcome = f"it is not in {searched}, which proves nothing" if searched else "it cannot be looked up"
+        return "unchecked", "not_listed", f"{outcome}: {excuse}", None
     if namesake := next((one.work for one in findings.comparisons if one.fit == "title"), None):
         reason = f"the work of this title has other authors: {described(namesake)}"
         return "fabricated", "wrong_authors", reason, namesake
-    return "fabricated", "invented", f"no such work is in {', '.join(sorted(findings.searched))}", None
+    return "fabricated", "invented", f"no such work is in {searched}", None
 
 
 def _belongs_to(claim: Claim, work: Work, cited: Citation) -> bool:

@@ -21,8 +21,10 @@ _PUBLISHERS = "|".join(
     """.split()
 )
 _PERIODICAL = re.compile(
-    r"\b(?:journal|j|transactions|trans|proceedings|proc|conference|conf|symposium|letters|lett|reviews?|"
-    r"annals|bulletin|arxiv|[a-z]{3,4}rxiv|corr)\b|\b\d+ ?\(\d+[-–\d]*\)|\bvol\. ?\d+, no\. ?\d|"
+    r"\b(?:journal|transactions|trans|proceedings|proc|conference|conf|symposium|letters|lett|reviews?|"
+    # Not an editor's initial.
+    r"j(?!\.?,|\.? ?[A-Z]\.[ ,]|\.? \(ed)|"
+    r"annals|bulletin|part [a-f]|arxiv|[a-z]{3,4}rxiv|corr)\b|\b\d+ ?\(\d+[-–\d]*\)|\bvol\. ?\d+, no\. ?\d|"
     r"(?-i:\bIn:? [A-Z][a-z]*[A-Z]{2})",
     re.IGNORECASE,
 )
@@ -43,7 +45,7 @@ _SURELY = {
         (?<!scientific.)report lecture.notes(?!.in) course.notes
         """,
     "a workshop paper or a talk": "workshops? poster keynote talk slides presented.at tutorial",
-    "a book": "isbn book",
+    "a book": "isbn book handbook",
     "a web page or software": r"""
         blog github gitlab wiki\w* repository documentation software\] r.package computer.software
         data.?set\] website web.page youtube podcast newsletter
@@ -53,10 +55,12 @@ _SURELY = {
 _PROBABLY = {
     "a book": rf"""
         press publish\w* publications? books verlag sons media inc ltd edition edn? eds editors? chapter
-        university handbook encyclopa?edia {_PUBLISHERS}
+        university series encyclopa?edia {_PUBLISHERS}
         """,
     "a report": """
         society association institute foundation laboratory labs college department zenodo mailing.list
+        agency administration authority bank board bureau cent(?:er|re) commission committee corp corporation
+        council fund gmbh government group llc ministry office organi[sz]ation programme school service trust
         contribution (?:microsoft|google|ibm|meta|facebook).(?:ai|research) openai deepmind anthropic
         """,
     "a web page or software": r"""
@@ -67,7 +71,7 @@ _PROBABLY = {
     "atlantic yorker",
 }
 _LAW = re.compile(
-    r"^[A-Z][^,(]{1,60} v\.? [A-Z]|U\.S\.C|C\.F\.R|§|Official Journal|\bPub\. ?L\.|"
+    r"^[A-Z][^,(]{1,60} v\.? [A-Z]|U\.S\.C|C\.F\.R|§|Official Journal|\bPub\. ?L\.|Public Law \d|"
     r"^(?:Regulation|Directive) \(?(?:EU|EC|\d)"
 )
 _GENRES = [
@@ -76,6 +80,11 @@ _GENRES = [
     for genre, marks in group.items()
 ]
 REPRINTED = {*_SURELY, *_PROBABLY} - {"a workshop paper or a talk", "in a language other than English"}
+_NO_PAPERS_TITLE = re.compile(
+    r"\b(?:(?:white|yellow|lite).?paper|report|specification|manual|handbook|textbook|guide(?:lines?)?|"
+    r"documentation|introduction.to|(?:model|system).card|v\d[\d.]*)\b",
+    re.IGNORECASE,
+)
 # New York: Acme, 2004
 _IMPRINT = re.compile(
     r"(?<!\bIn)(?<=[a-zA-Z]): [A-Z][A-Za-z &.-]{2,40}[,;] ?\d{4}|[a-z]: [A-Z][A-Za-z &-]{2,40}\.?$"
@@ -103,6 +112,10 @@ def unlisted(whole: str, after_title: str, *, has_link: bool, is_italic: bool) -
     if _IMPRINT.search(after_title) or (is_italic and not _PART_OF_MORE.search(after_title)):
         return "a book"
     return "a web page or software" if has_link else None
+
+
+def is_titled_as_no_paper(title: str) -> bool:
+    return _NO_PAPERS_TITLE.search(title) is not None
 
 
 def is_foreign(title: str) -> bool:

@@ -1,11 +1,13 @@
 """Asks the sources about one reference: its identifiers first, then searches until one settles it."""
 
 import asyncio
+import datetime
+import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 
-from verify.references.citation import Citation
+from verify.references.citation import NO_VENUE, Citation
 from verify.references.comparison import compare
 from verify.references.findings import Claim, Findings, by_identifiers, verdict_on
 from verify.references.result import Result
@@ -17,7 +19,7 @@ from verify.sources.spelling import ARXIV_DOI
 Get = Callable[[str, str], Awaitable[Entry | None]]
 
 # The quick and the free come first.
-_SEARCHED = ("crossref", "semantic_scholar", "europe_pmc", "arxiv", "openalex")
+_SEARCHED = ("crossref", "semantic_scholar", "europe_pmc", "datacite", "arxiv", "openalex")
 _WIDE_RESULTS = 10
 
 
@@ -31,6 +33,13 @@ def first_questions(cited: Citation) -> list[tuple[str, str]]:
     """By source and id. Those of a whole list are asked together, so that they can be batched."""
     ids = {"crossref": cited.doi, "arxiv": cited.arxiv_id, "pubmed": cited.pmid}
     return [(source, one) for source, one in ids.items() if one]
+
+
+def _may_await_its_doi(preprint: str) -> bool:
+    """arXiv registers a paper with DataCite soon after it appears. An id begins with its year and month."""
+    today = datetime.date.today()
+    months = {f"{today + datetime.timedelta(days):%y%m}" for days in (-31, -15, 0, 2)}
+    return re.sub(r".*/", "", preprint)[:4] in months
 
 
 class Inquiry:
@@ -75,14 +84,15 @@ class Inquiry:
             )
         if preprint := cited.arxiv_id:
             # arXiv is often busy, and sometimes answers with an empty list. DataCite has its records too.
-            claim("arXiv id", preprint, ("arxiv", preprint, True), ("datacite", ARXIV_DOI + preprint, False))
+            its_doi = ("datacite", ARXIV_DOI + preprint, not _may_await_its_doi(preprint))
+            claim("arXiv id", preprint, ("arxiv", preprint, True), its_doi)
         if pmid := cited.pmid:
             claim("PMID", pmid, ("pubmed", pmid, True), ("europe_pmc", pmid, False))
         if cited.is_searchable:
             # With no title at all, only CrossRef can search, by the whole text.
             for source in _SEARCHED if cited.has_title or cited.title.count(" ") else _SEARCHED[:1]:
                 steps.append(_Step(partial(self._is_worth_searching, source), partial(self._search, source)))
-        if cited.has_title and not cited.excuse:
+        if cited.has_title and cited.excuse in (None, NO_VENUE):
             # A match by title gives one work, which may be a namesake, and misses a title spelt otherwise.
             last = partial(self._search, "semantic_scholar", cited.keywords)
             steps.append(_Step(lambda: self._findings.best is None and not self._is_refuted(), last))
@@ -100,6 +110,9 @@ class Inquiry:
             self._findings.comparisons.append(claim.record)
         if entry or (is_final and claim.exists is None):
             claim.exists = entry is not None
+            # Its word makes up for arXiv's.
+            if is_final and source == "datacite":
+                claim.has_outage = False
 
     def _is_worth_searching(self, source: str) -> bool:
         findings = self._findings
@@ -107,10 +120,17 @@ class Inquiry:
             return False
         if source in _SEARCHED[:2]:
             return True
-        # The others are slow or rationed. They are asked only before a work is called invented.
+        # The others are slow or rationed. They are asked only before a work is called invented or miscited.
+        has_index = "semantic_scholar" in findings.searched
         if source == "openalex" and not self._sources.is_on("semantic_scholar"):
             return True
-        return findings.best is None and not self._is_refuted() and not self._cited.excuse
+        if self._is_refuted() or findings.excuse:
+            return False
+        if source == "datacite" and has_index and not self._sources["arxiv"].channel.trouble:
+            # It only stands in for those two.
+            return False
+        best = findings.best
+        return best is None or bool(best.faults and not best.is_identified and not has_index)
 
     def _is_refuted(self) -> bool:
         """An identifier has decided the verdict, and a search would only supply the right details."""
@@ -123,22 +143,14 @@ class Inquiry:
                 asked.search(keywords, _WIDE_RESULTS) if keywords else asked.match(cited.query, cited.title)
             )
         except (Unavailable, BadQuestion) as trouble:
-            cause = self._noted(trouble)
-            if self._must_answer(source):
-                self._findings.troubles[self._title(source)] = cause
+            # Of two searches of one source, both must answer.
+            self._findings.searched.pop(source, None)
+            self._findings.failed[source] = self._title(source), self._noted(trouble)
             return
-        self._findings.searched.add(self._title(source))
+        self._findings.searched[source] = self._title(source)
         for work in entries:
             if isinstance(work, Work):
                 self._findings.comparisons.append(compare(self._cited, work, is_identified=False))
-
-    def _must_answer(self, source: str) -> bool:
-        """Before anyone is accused: CrossRef, one broad index, and whichever of the others is on."""
-        sources = self._sources
-        if source == "semantic_scholar":
-            return sources.is_on(source) or not sources.is_on("openalex")
-        is_named = source == "arxiv" and "arxiv" in self._cited.plain.lower()
-        return source == "crossref" or is_named or sources.is_on(source)
 
     async def _ask_if_retracted(self) -> None:
         """CrossRef has the list of retractions, and most other sources do not."""

@@ -24,6 +24,8 @@ _STOP = re.compile(
     r" \([A-Z][A-Za-z ,]{2,30}: [A-Z]|,? \(?(?:19|20)\d\d\)?(?=[.,]|$)|, (?:in:? [A-Z]|arXiv)"
 )
 _SUBTITLE = re.compile(r"(?!In\b|Proc|Journal|arXiv)[^.\d]* [a-z]{5,} [^.\d]*\. [A-Z]")
+# **Sparse codes** Ann Cole, Bo Li *Nature* (2019-03-02), whose fields are parted by line ends alone.
+_BOLD_TITLE = re.compile(r"\*\*([^*]{4,600})\*\* ([^*(:]+?) ?(?=\*|\(|https?:|DOI:|$)")
 # Phys. Rev. Lett. 116, 061102
 JOURNAL_ONLY = re.compile(
     r"(?:(?:[A-Z][A-Za-z]{0,7}\. ?|[A-Z][A-Za-z&]*,? |(?:of|and|the|in|der|für|&) )"
@@ -60,6 +62,21 @@ def lay_out(text: str, italics: list[str]) -> Layout:
         # `Deep Learning. 2016` is a title, and nobody's name.
         authors_end, start, end = 0, 0, authors_end
     return Layout(plain, authors_end, head.year, start, end, is_italic, _is_title(shaped, start, end))
+
+
+def with_bold_title_second(written: str) -> str:
+    """The style of Manubot, in the usual order."""
+    if not (found := _BOLD_TITLE.match(written)):
+        return written
+    title, names, rest = found[1], found[2].replace("…", "..."), written[found.end() :]
+    # In capitals, a title reads as a name. Then the list or the date shows which of the two is the title.
+    is_clear = "," not in title and ("," in names or re.search(r"\(\d{4}-\d\d", rest))
+    is_titled = not byline(shape(title)).end or (
+        is_clear and "." not in title and not byline(shape(title)).year
+    )
+    if not is_titled or byline(shape(names)).end < len(names.rstrip(".")):
+        return written
+    return f"{names.rstrip('.')}. “{title.strip(_QUOTES)}.” {rest}"
 
 
 def _is_title(shaped: str, start: int, end: int) -> bool:

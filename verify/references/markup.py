@@ -35,6 +35,8 @@ class Stripped:
     pmid: str | None
     # To a page that is not an identifier's.
     has_link: bool
+    # It has a second DOI, arXiv id or PMID, which is not one of those above.
+    has_more_ids: bool
 
 
 def strip(written: str) -> Stripped:
@@ -48,13 +50,35 @@ def strip(written: str) -> Stripped:
     rest = DOI.sub(" ", _URL.sub(" ", marked))
     rest = _LEFT_OVER.sub(" ", _PMID.sub(" ", _ARXIV.sub(" arXiv ", rest)))
     return Stripped(
-        " ".join(_EMPHASIS.sub("", rest).split()),
+        _tidied(" ".join(_EMPHASIS.sub("", rest).split())),
         [" ".join(found[2].split()) for found in _ITALIC.finditer(rest)],
         doi,
         preprint,
         pmid[1] if pmid else None,
         any(not re.search(r"doi\.org|arxiv\.org|pubmed|/10\.\d", url) for url in _URL.findall(marked)),
+        _has_more_ids(marked),
     )
+
+
+def _tidied(text: str) -> str:
+    """`Cole AB ,, Li B , ( 2019 ) Maps..`, as a converter leaves a publisher's XML."""
+    text = re.sub(
+        r"(?<=\() | (?=[,)])|(?<=[\w)]) (?=\.(?! ?\.)(?: |$))|(?<=\d) (?=[:–] \w?\d)|(?<=\d –) (?=\d)",
+        "",
+        text,
+    )
+    text = re.sub(r"(?<=[^.\s]) ?\.\.(?= |$)", ".", re.sub(",,+", ",", text))
+    return re.sub(r"(?<=[?!])\.(?= )", "", text)
+
+
+def _has_more_ids(marked: str) -> bool:
+    dois = {doi for found in DOI.finditer(marked) if (doi := doi_in(found[0]))}
+    own = {doi for doi in dois if not doi.startswith(ARXIV_DOI)}
+    preprints = {arxiv_id(one) for one in [*(dois - own), *_ARXIV.findall(DOI.sub(" ", marked))]}
+    # An address may go on after the DOI that it repeats.
+    shortest = min(own, key=len, default="")
+    has_other_doi = any(not re.match(re.escape(shortest) + r"(?![a-z0-9])", doi) for doi in own)
+    return has_other_doi or len(preprints) > 1 or len(set(_PMID.findall(marked))) > 1
 
 
 def _unlinked(text: str) -> str:

@@ -40,7 +40,7 @@ _INVERTED = rf"{_FAMILY}, {_WORD}(?: (?:{_WORD}|[A-Z]\.)){{0,3}}"
 # Cole
 _BARE = rf"{_PARTICLE}{{0,3}}{_WORD}"
 _AND = r"(?:[,;]? (?:and|und|&) )"
-_COMMA = r"(?:[,;] ?(?:(?:\.\.\.|\. \. \.),? ?(?:& |and )?)?)"
+_COMMA = r"(?:[,;] ?(?:(?:\.\.\.|\. \. \.),? ?(?:& |and )?)?| (?:\.\.\.|\. \. \.) (?:& |and )?)"
 _OTHERS = r"[,;]? (?:(?:& |and )?et\.? ?al+\b\.?|and others|and colleagues)"
 # Editors, or the collaboration for which they write.
 _ROLE = r"(?:,? \(?(?:[Ee]ds?\.|[Ee]ditors?)\)?| [(\[][A-Z][A-Za-z ,&-]{2,60}[)\]])?"

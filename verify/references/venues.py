@@ -28,6 +28,7 @@ _GENERIC = _SMALL | frozenset(
     "september october november december first second third fourth fifth sixth seventh eighth ninth tenth "
     "eleventh twelfth twenty thirty forty retracted accepted published isbn issn edition abs usa".split()
 )
+MAX_VENUE_CHARS = 500
 _MAX_WORDS = 60
 _MAX_ACRONYM_CHARS = 12
 
@@ -52,7 +53,7 @@ def is_same(cited: str, recorded: str) -> bool:
 
 def _parts(name: str) -> list[list[str]]:
     """The stretches between punctuation. The stop after a short word may mark an abbreviation."""
-    name = re.sub(r"\bNIPS\b", "NeurIPS", anyascii(name[:500]), flags=re.IGNORECASE)
+    name = re.sub(r"\bNIPS\b", "NeurIPS", anyascii(name[:MAX_VENUE_CHARS]), flags=re.IGNORECASE)
     parts = (re.findall(r"[A-Za-z]+", part) for part in re.split(r"[,;:()\[\]]|\d{2,}|(?<=[a-z]{7})\.", name))
     return [part[:_MAX_WORDS] for part in parts if part]
 

@@ -2,17 +2,44 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar, Protocol, TypeVar
 from urllib.parse import quote
 
 from verify.sources.entries import Entry
-from verify.sources.errors import BadQuestion
+from verify.sources.errors import BadQuestion, Refused
 from verify.sources.messages import Credentials, Document, Reply, Request
 
 T = TypeVar("T")
 
+_UNREADABLE = "its record cannot be read"
 MATCH_CANDIDATES = 5
+# What reading a reply of the wrong shape raises. XML's errors are SyntaxErrors.
+MISREAD = (ValueError, LookupError, TypeError, AttributeError, SyntaxError, RecursionError, ArithmeticError)
+
+
+class Page(list[Entry]):
+    """The entries of one reply. One that cannot be read costs only itself."""
+
+    def __init__(self, read: Callable[[T], Entry], items: Iterable[T]) -> None:
+        super().__init__()
+        self.is_whole = True
+        for item in items:
+            try:
+                self.append(read(item))
+            except MISREAD:
+                self.is_whole = False
+        if not (self or self.is_whole):
+            raise Refused(_UNREADABLE)
+
+    def by_id(self, asked: Iterable[str]) -> dict[str, Entry | None]:
+        """An id that is missing is absent, unless it may be that of an unreadable entry."""
+        return dict.fromkeys(asked if self.is_whole else ()) | {entry.id: entry for entry in self}
+
+    def only(self, asked: str) -> Entry | None:
+        if asked not in (answers := self.by_id([asked])):
+            raise Refused(_UNREADABLE)
+        return answers[asked]
 
 
 class Ask(Protocol):
@@ -67,9 +94,9 @@ class Adapter(ABC):
     async def get(self, one: str) -> Entry | None:
         """None if it is absent."""
 
-    async def get_batch(self, ids: list[str]) -> Mapping[str, Entry]:
-        """Leaves out those that are absent. A service that offers batches does it in one request."""
-        return {one: found for one in ids if (found := await self.get(one))}
+    async def get_batch(self, ids: list[str]) -> Mapping[str, Entry | None]:
+        """None for those that are absent. Those that are left out are then asked for one by one."""
+        return {}
 
     async def search(self, query: str, limit: int) -> list[Entry]:
         raise BadQuestion(f"{self.title} cannot be searched. Give an id: {self.ids}")
@@ -81,6 +108,11 @@ class Adapter(ABC):
     async def document(self, one: str) -> Document | None:
         """None if the work has no open full text here."""
         raise BadQuestion(f"{self.title} has no full texts. Ask arxiv or europe_pmc")
+
+
+def one_entry(read: Callable[[T], Entry], item: T) -> Entry:
+    """If it cannot be read, that is this record's fault and no outage."""
+    return Page(read, [item])[0]
 
 
 def segment(text: str) -> str:

@@ -7,10 +7,10 @@ from typing import TypeVar
 
 from yarl import URL
 
-from verify.sources.adapter import Adapter
+from verify.sources.adapter import MISREAD, Adapter
 from verify.sources.breaker import Breaker
 from verify.sources.errors import Refused, Throttled, Unavailable
-from verify.sources.http import MAX_REPLY_BYTES, Http, Unreachable
+from verify.sources.http import BADLY_SET, MAX_REPLY_BYTES, Http, Unreachable
 from verify.sources.messages import REDIRECTS, Document, Reply, Request
 from verify.sources.pace import Pace
 from verify.sources.settings import SourceSettings, SourcesSettings
@@ -26,8 +26,6 @@ _FIRST_BACK_OFF_S = 0.25
 # Callers wait out a shorter pause, and are turned away during a longer one.
 _MAX_AWAITED_PAUSE_S = 5.0
 MAX_DOCUMENT_BYTES = 32 * 2**20
-# What reading a reply of the wrong shape raises. XML's errors are SyntaxErrors.
-_MISREAD = (ValueError, LookupError, TypeError, AttributeError, SyntaxError, RecursionError, ArithmeticError)
 
 
 class Channel:
@@ -74,7 +72,7 @@ class Channel:
 
     async def ask(self, request: Request, read: Callable[[Reply], T]) -> T:
         pool, breaker = request.pool, self._breakers[request.pool]
-        url = URL(f"{URL(self.url)}{request.path}", encoded=True).with_query(request.query)
+        url = _joined(self.url, request.path).with_query(request.query)
         for _ in range(_MAX_ATTEMPTS):
             async with self._paces[pool].turn(breaker):
                 try:
@@ -98,7 +96,7 @@ class Channel:
 
     async def download(self, document: Document) -> bytes | None:
         """It keeps the pace. A failure may be this document's alone, and so does not open the breaker."""
-        url = URL(f"{URL(self.url.removesuffix(self.adapter.endpoint))}{document.path}", encoded=True)
+        url = _joined(self.url.removesuffix(self.adapter.endpoint), document.path)
         for _ in range(_MAX_ATTEMPTS):
             async with self._paces[""].turn(self.breaker):
                 reply = await self._send(url, None, "", MAX_DOCUMENT_BYTES)
@@ -133,11 +131,19 @@ class Channel:
         if not breaker.is_on_trial:
             self._pause(_FIRST_BACK_OFF_S * 2 ** min(breaker.failures - 1, 3))
         elif not was_on_trial:
-            logger.warning("%s is given a rest: %s", self.adapter.title, failure)
+            detail = f" ({failure.detail})" if failure.detail else ""
+            logger.warning("%s is given a rest: %s%s", self.adapter.title, failure, detail)
 
     def _pause(self, seconds: float) -> None:
         for pace in self._paces.values():
             pace.pause(seconds)
+
+
+def _joined(base: str, encoded_path: str) -> URL:
+    try:
+        return URL(f"{URL(base)}{encoded_path}", encoded=True)
+    except ValueError:
+        raise Refused(BADLY_SET) from None
 
 
 def _redirected(url: URL, reply: Reply) -> URL:
@@ -161,7 +167,7 @@ def read_reply(reply: Reply, read: Callable[[Reply], T]) -> T:
         raise Unavailable(f"it answers HTTP {reply.status}")
     try:
         return read(reply)
-    except _MISREAD:
+    except MISREAD:
         # One caller's odd question must not open the breaker for all.
         if reply.status in (400, 413, 414, 422):
             raise Refused(f"it does not take this question (HTTP {reply.status})") from None

@@ -10,6 +10,7 @@ from verify.sources.messages import Credentials, Reply
 from verify.streams import read_bounded
 
 MAX_REPLY_BYTES = 4 * 2**20
+BADLY_SET = "its url, its api_key or sources.contact cannot be sent as it is set"
 _MAX_CONNECT_S = 3.0
 # A reply that keeps trickling has this many time-outs in all.
 _WHOLE_REPLY_TIMEOUTS = 3
@@ -44,16 +45,19 @@ class Http:
             ) as response:
                 received = await read_bounded(response.content, max_bytes, Refused) if max_bytes else b""
                 return Reply(response.status, response.headers, received)
-        except aiohttp.ClientSSLError:
-            raise Unreachable("its TLS certificate cannot be verified", is_silent=True) from None
-        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
+        except aiohttp.ClientConnectorError as error:
+            is_tls = isinstance(error, aiohttp.ClientSSLError)
+            cause = "its TLS certificate cannot be verified" if is_tls else "it cannot be reached"
+            # This one names the host and the port, and nothing of the request.
+            raise Unreachable(cause, is_silent=True, detail=str(error)) from None
+        except aiohttp.ConnectionTimeoutError:
             raise Unreachable("it cannot be reached", is_silent=True) from None
         except TimeoutError:
             raise Unavailable("it does not answer in time", is_silent=True) from None
-        except (aiohttp.ClientError, OSError):
-            raise Unavailable("its reply broke off") from None
+        except (aiohttp.ClientError, OSError) as error:
+            raise Unavailable("its reply broke off", detail=type(error).__name__) from None
         except ValueError:
-            raise Refused("its url, its api_key or sources.contact cannot be sent as it is set") from None
+            raise Refused(BADLY_SET) from None
 
     async def close(self) -> None:
         if self._session:

@@ -24,7 +24,7 @@ MAX_QUERY_CHARS = 1000
 _RECORD_LIFETIME_S = 7 * 86_400
 _OTHER_LIFETIME_S = 86_400
 # Raise it when an adapter comes to read a reply differently.
-_CACHE_VERSION = 1
+_CACHE_VERSION = 2
 
 
 @dataclass(eq=False)
@@ -41,7 +41,7 @@ class Source:
         self.channel = channel
         self._cache = cache
         self._questions = Joined[list[Entry]]()
-        self._batches = Joined[Mapping[str, Entry]]()
+        self._batches = Joined[Mapping[str, Entry | None]]()
         self._batch = _Batch()
         self._sending = asyncio.Lock()
 
@@ -104,18 +104,18 @@ class Source:
             batch = self._batch
             batch.ids.append(one)
             try:
-                found = (await self._batches.run(batch, partial(self._send, batch))).get(one)
-                return [found] if found else []
+                if one in (answers := await self._batches.run(batch, partial(self._send, batch))):
+                    return [found] if (found := answers[one]) else []
             except Refused:
                 # Another's id may have spoilt the batch.
                 if len(batch.ids) == 1:
                     raise
         return [found] if (found := await self.adapter.get(one)) else []
 
-    async def _send(self, batch: _Batch) -> Mapping[str, Entry]:
+    async def _send(self, batch: _Batch) -> Mapping[str, Entry | None]:
         """Ids gather while the batch before is under way."""
         async with self._sending:
             batch.is_open = False
             if len(batch.ids) > 1:
                 return await self.adapter.get_batch(batch.ids)
-            return {batch.ids[0]: found} if (found := await self.adapter.get(batch.ids[0])) else {}
+            return {batch.ids[0]: await self.adapter.get(batch.ids[0])}

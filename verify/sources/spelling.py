@@ -7,7 +7,7 @@ ARXIV_DOI = "10.48550/arxiv."
 _MAX_DOI_CHARS = 250
 
 DOI = re.compile(r"(?<![\w.])10\.\d{4,9}(?:\.\d+)*(?:/|%2[fF])[^\s\"“”‘’|{}`]+")
-ARXIV_ID = r"(\d{4}\.\d{4,5}|[a-z]{2,8}(?:-[a-z]{2,4})?(?:\.[a-z]{2})?/\d{7})(?:v\d+)?(?!\d)"
+ARXIV_ID = r"(\d{4}\.\d{4,5}|(?:[a-z]{1,8}-[a-z]{2,4}|[a-z]{2,8})(?:\.[a-z]{2})?/\d{7})(?:v\d+)?(?!\d)"
 _ARXIV = re.compile(
     rf"(?:.*(?:arxiv[:. ]\s*|/(?:abs|pdf|html)/))?{ARXIV_ID}(?:\.pdf|/)?", re.IGNORECASE | re.ASCII
 )

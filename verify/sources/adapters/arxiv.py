@@ -3,7 +3,7 @@
 import re
 from xml.etree.ElementTree import Element
 
-from verify.sources.adapter import MATCH_CANDIDATES, Adapter, words
+from verify.sources.adapter import MATCH_CANDIDATES, Adapter, Page, words
 from verify.sources.entries import Entry, Work
 from verify.sources.errors import Refused
 from verify.sources.messages import Document, Reply, Request
@@ -44,14 +44,12 @@ class Arxiv(Adapter):
 
     async def get(self, one: str) -> Entry | None:
         try:
-            return (await self.get_batch([one])).get(one)
+            return (await self._listed([one])).only(one)
         except Malformed:
             return None
 
-    async def get_batch(self, ids: list[str]) -> dict[str, Entry]:
-        request = Request(query={"id_list": ",".join(ids), "max_results": len(ids)})
-        # Unknown ids are silently left out.
-        return {work.id: work for work in await self.ask(request, read_feed)}
+    async def get_batch(self, ids: list[str]) -> dict[str, Entry | None]:
+        return (await self._listed(ids)).by_id(ids)
 
     async def search(self, query: str, limit: int) -> list[Entry]:
         return await self._search(query if _FIELDED.search(query) else _every("all", query), limit)
@@ -62,16 +60,22 @@ class Arxiv(Adapter):
     async def document(self, one: str) -> Document | None:
         return Document("pdf", f"/pdf/{one}")
 
+    async def _listed(self, ids: list[str]) -> Page:
+        """Unknown ids are silently left out."""
+        return await self.ask(Request(query={"id_list": ",".join(ids), "max_results": len(ids)}), read_feed)
+
     async def _search(self, query: str, limit: int) -> list[Entry]:
         return await self.ask(Request(query={"search_query": query, "max_results": limit}), read_feed)
 
 
 def _every(field: str, text: str) -> str:
-    terms = [word for word in words(text).split() if word not in _UNINDEXED and len(word) > 1]
+    # How it indexes `don't` is not known, and one term that it lacks would hide the work.
+    sure = words(re.sub(r"\w+['’]\w+", " ", text))
+    terms = [word for word in sure.split() if word not in _UNINDEXED and len(word) > 1]
     return " AND ".join(f"{field}:{term}" for term in (terms or words(text).split())[:_MAX_TERMS])
 
 
-def read_feed(reply: Reply) -> list[Entry]:
+def read_feed(reply: Reply) -> Page:
     entries = reply.xml(_FEED, 400 if reply.status == 400 else 200).findall("entry", _NAMES)
     first = entries[0].findtext("id", "", _NAMES) if entries else ""
     if "/api/errors#incorrect_id_format" in first:
@@ -79,7 +83,7 @@ def read_feed(reply: Reply) -> list[Entry]:
     if reply.status != 200 or "/api/errors" in first:
         raise ValueError("an error")
     # It may answer an unknown id with an entry that has no title.
-    return [_work(entry) for entry in entries if entry.findtext("title", "", _NAMES).strip()]
+    return Page(_work, (entry for entry in entries if entry.findtext("title", "", _NAMES).strip()))
 
 
 def _work(entry: Element) -> Work:

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from verify.sources.adapter import MATCH_CANDIDATES, Adapter, dig, present, segment
+from verify.sources.adapter import MATCH_CANDIDATES, Adapter, Page, dig, one_entry, present, segment
 from verify.sources.entries import Entry, Work
 from verify.sources.messages import Credentials, Reply, Request
 from verify.sources.spelling import doi_in
@@ -13,7 +13,8 @@ _FIELDS = (
     "DOI,title,subtitle,author,editor,issued,published,published-print,container-title,"
     "short-container-title,event,type,volume,page,article-number,updated-by,abstract"
 )
-_RETRACTED = re.compile(r"\s*(?:retracted|withdrawn)(?: article| chapter)?\s*:\s*", re.IGNORECASE)
+_TAKEN_BACK = ("retraction", "withdrawal", "removal")
+_RETRACTED = re.compile(r"\s*(?:retracted|withdrawn|removed)(?: article| chapter)?\s*:\s*", re.IGNORECASE)
 
 
 class CrossRef(Adapter):
@@ -42,9 +43,9 @@ class CrossRef(Adapter):
     async def get(self, one: str) -> Entry | None:
         return await self.ask(Request(f"/works/{segment(one)}"), read_work)
 
-    async def get_batch(self, ids: list[str]) -> dict[str, Entry]:
+    async def get_batch(self, ids: list[str]) -> dict[str, Entry | None]:
         works = await self._list({"filter": ",".join(f"doi:{one}" for one in ids)}, len(ids))
-        return {work.id: work for work in works}
+        return works.by_id(ids)
 
     async def search(self, query: str, limit: int) -> list[Entry]:
         return await self._list({"query.bibliographic": query}, limit)
@@ -52,7 +53,7 @@ class CrossRef(Adapter):
     async def match(self, reference: str, title: str) -> list[Entry]:
         return await self.search(reference, MATCH_CANDIDATES)
 
-    async def _list(self, query: dict[str, str], rows: int) -> list[Entry]:
+    async def _list(self, query: dict[str, str], rows: int) -> Page:
         return await self.ask(
             Request("/works", {**query, "rows": rows, "select": _FIELDS}, pool="lists"), read_list
         )
@@ -61,11 +62,11 @@ class CrossRef(Adapter):
 def read_work(reply: Reply) -> Entry | None:
     if reply.status == 404 and reply.body.startswith(b"Resource not found"):
         return None
-    return _work(reply.json()["message"])
+    return one_entry(_work, reply.json()["message"])
 
 
-def read_list(reply: Reply) -> list[Entry]:
-    return [_work(item) for item in reply.json()["message"]["items"]]
+def read_list(reply: Reply) -> Page:
+    return Page(_work, reply.json()["message"]["items"])
 
 
 def _work(item: dict[str, Any]) -> Work:
@@ -91,6 +92,6 @@ def _work(item: dict[str, Any]) -> Work:
         pages=item.get("page") or item.get("article-number"),
         is_preprint=item.get("type") == "posted-content",
         # Corrections are in the same list.
-        retracted=bool(marked) or any(one.get("type") == "retraction" for one in item.get("updated-by", [])),
+        retracted=bool(marked) or any(one.get("type") in _TAKEN_BACK for one in item.get("updated-by", [])),
         abstract=item.get("abstract"),
     )

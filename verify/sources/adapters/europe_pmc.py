@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from verify.sources.adapter import MATCH_CANDIDATES, Adapter, dig, words
+from verify.sources.adapter import MATCH_CANDIDATES, Adapter, Page, dig, words
 from verify.sources.entries import Entry, Work
 from verify.sources.messages import Document, Reply, Request
 from verify.sources.spelling import doi_in
@@ -67,7 +67,7 @@ def _results(reply: Reply) -> list[dict[str, Any]]:
 
 
 def read_list(reply: Reply) -> list[Entry]:
-    return [_work(item) for item in _results(reply)]
+    return Page(_work, _results(reply))
 
 
 def _read_text_id(reply: Reply) -> str | None:

@@ -1,8 +1,9 @@
 """The Materials Project: computed properties of inorganic materials. It needs a key."""
 
 import re
+from typing import Any
 
-from verify.sources.adapter import Adapter, dig, present
+from verify.sources.adapter import Adapter, Page, dig, present
 from verify.sources.entries import Entry, Material
 from verify.sources.messages import Credentials, Reply, Request
 
@@ -36,14 +37,15 @@ class MaterialsProject(Adapter):
 
 
 def read_list(reply: Reply) -> list[Entry]:
-    return [
-        Material(
-            source=MaterialsProject.name,
-            id=item["material_id"],
-            name=item.get("formula_pretty"),
-            space_group=dig(item, "symmetry", "symbol"),
-            band_gap_ev=item.get("band_gap"),
-            is_stable=item.get("is_stable"),
-        )
-        for item in reply.json()["data"]
-    ]
+    return Page(_material, reply.json()["data"])
+
+
+def _material(item: dict[str, Any]) -> Material:
+    return Material(
+        source=MaterialsProject.name,
+        id=item["material_id"],
+        name=item.get("formula_pretty"),
+        space_group=dig(item, "symmetry", "symbol"),
+        band_gap_ev=item.get("band_gap"),
+        is_stable=item.get("is_stable"),
+    )

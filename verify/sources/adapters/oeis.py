@@ -1,8 +1,9 @@
 """The On-Line Encyclopedia of Integer Sequences. A search gives its first ten results."""
 
 import re
+from typing import Any
 
-from verify.sources.adapter import Adapter
+from verify.sources.adapter import Adapter, Page
 from verify.sources.entries import Entry, Sequence
 from verify.sources.errors import Refused
 from verify.sources.messages import Reply, Request
@@ -33,10 +34,13 @@ def read_list(reply: Reply) -> list[Entry]:
         if items["results"] is None and items["count"]:
             raise Refused("it finds too many to list")
         items = items["results"]
-    return [
-        Sequence(source=Oeis.name, id=_id(item["number"]), name=item["name"], terms=item["data"].split(","))
-        for item in ([] if items is None else items)
-    ]
+    return Page(_sequence, [] if items is None else items)
+
+
+def _sequence(item: dict[str, Any]) -> Sequence:
+    return Sequence(
+        source=Oeis.name, id=_id(item["number"]), name=item["name"], terms=item["data"].split(",")
+    )
 
 
 def _id(number: int) -> str:

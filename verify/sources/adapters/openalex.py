@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from verify.sources.adapter import MATCH_CANDIDATES, Adapter, dig, present, segment, words
+from verify.sources.adapter import MATCH_CANDIDATES, Adapter, Page, dig, one_entry, present, segment, words
 from verify.sources.entries import Entry, Work
 from verify.sources.messages import Credentials, Reply, Request
 from verify.sources.spelling import doi_in
@@ -43,11 +43,11 @@ class OpenAlex(Adapter):
 
 def read_work(reply: Reply) -> Entry | None:
     # Its own 404 is a plain page of HTML, so there is nothing more to go by.
-    return None if reply.status == 404 else _work(reply.json())
+    return None if reply.status == 404 else one_entry(_work, reply.json())
 
 
 def read_list(reply: Reply) -> list[Entry]:
-    return [_work(item) for item in reply.json()["results"]]
+    return Page(_work, reply.json()["results"])
 
 
 def _work(item: dict[str, Any]) -> Work:

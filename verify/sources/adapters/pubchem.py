@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from verify.sources.adapter import Adapter, segment
+from verify.sources.adapter import Adapter, Page, segment
 from verify.sources.entries import Compound, Entry
 from verify.sources.messages import Reply, Request
 
@@ -23,25 +23,25 @@ class PubChem(Adapter):
         return found[1] if (found := _CID.fullmatch(typed)) else None
 
     async def get(self, one: str) -> Entry | None:
-        return (await self.get_batch([one])).get(one)
+        return (await self._compounds("cid", one)).only(one)
 
-    async def get_batch(self, ids: list[str]) -> dict[str, Entry]:
-        return {one.id: one for one in await self._compounds("cid", ",".join(ids))}
+    async def get_batch(self, ids: list[str]) -> dict[str, Entry | None]:
+        return (await self._compounds("cid", ",".join(ids))).by_id(ids)
 
     async def search(self, query: str, limit: int) -> list[Entry]:
         return await self._compounds("inchikey" if _INCHIKEY.fullmatch(query) else "name", segment(query))
 
-    async def _compounds(self, by: str, value: str) -> list[Entry]:
+    async def _compounds(self, by: str, value: str) -> Page:
         return await self.ask(Request(f"/compound/{by}/{value}/property/{_PROPERTIES}/JSON"), read_compounds)
 
 
-def read_compounds(reply: Reply) -> list[Entry]:
+def read_compounds(reply: Reply) -> Page:
     if reply.status == 404 and reply.json(404)["Fault"]["Code"] == "PUGREST.NotFound":
-        return []
+        return Page(_compound, [])
     page = reply.json()
     rows = map(_row, page["PC_Compounds"]) if "PC_Compounds" in page else page["PropertyTable"]["Properties"]
     # A CID that was never given out comes back as a row with nothing else.
-    return [_compound(row) for row in rows if row.keys() - {"CID"}]
+    return Page(_compound, (row for row in rows if row.keys() - {"CID"}))
 
 
 def _row(record: dict[str, Any]) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import re
 from xml.etree.ElementTree import Element
 
-from verify.sources.adapter import Adapter, present
+from verify.sources.adapter import Adapter, Page, present
 from verify.sources.entries import Entry, Work
 from verify.sources.messages import Credentials, Reply, Request
 from verify.sources.spelling import doi_in
@@ -29,17 +29,20 @@ class PubMed(Adapter):
         return found[1] if (found := _PMID.fullmatch(typed)) else None
 
     async def get(self, one: str) -> Entry | None:
-        return (await self.get_batch([one])).get(one)
+        return (await self._fetched([one])).only(one)
 
-    async def get_batch(self, ids: list[str]) -> dict[str, Entry]:
+    async def get_batch(self, ids: list[str]) -> dict[str, Entry | None]:
+        return (await self._fetched(ids)).by_id(ids)
+
+    async def _fetched(self, ids: list[str]) -> Page:
         request = Request("/efetch.fcgi", {"db": "pubmed", "id": ",".join(ids), "retmode": "xml"})
-        return {work.id: work for work in await self.ask(request, read_works)}
+        return await self.ask(request, read_works)
 
     async def search(self, query: str, limit: int) -> list[Entry]:
         asked: dict[str, str | int] = {"db": "pubmed", "retmode": "json", "sort": "relevance", "term": query}
         ids = await self.ask(Request("/esearch.fcgi", asked | {"retmax": limit}), read_ids)
         works = await self.get_batch(ids) if ids else {}
-        return [works[one] for one in ids if one in works]
+        return [work for one in ids if (work := works.get(one))]
 
 
 def read_ids(reply: Reply) -> list[str]:
@@ -54,11 +57,11 @@ def read_ids(reply: Reply) -> list[str]:
     return [str(int(one)) for one in reply.json()["esearchresult"]["idlist"]]
 
 
-def read_works(reply: Reply) -> list[Entry]:
+def read_works(reply: Reply) -> Page:
     articles = reply.xml("PubmedArticleSet")
     if articles.find(".//ERROR") is not None:
         raise ValueError("an error")
-    return [_work(one) for one in articles if one.tag in ("PubmedArticle", "PubmedBookArticle")]
+    return Page(_work, (one for one in articles if one.tag in ("PubmedArticle", "PubmedBookArticle")))
 
 
 def _work(article: Element) -> Work:

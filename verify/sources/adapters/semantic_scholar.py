@@ -1,9 +1,11 @@
 """Semantic Scholar: the conference papers that have no DOI. It merges a preprint with what it became."""
 
+import contextlib
 import re
+from functools import partial
 from typing import Any
 
-from verify.sources.adapter import Adapter, dig, present, segment
+from verify.sources.adapter import MISREAD, Adapter, Page, dig, one_entry, present, segment
 from verify.sources.entries import Entry, Work
 from verify.sources.messages import Credentials, Reply, Request
 from verify.sources.spelling import arxiv_id, doi_in
@@ -36,11 +38,8 @@ class SemanticScholar(Adapter):
         kind, colon, value = one.partition(":")
         return await self.ask(Request(f"/paper/{kind}{colon}{segment(value)}", _FIELDS), read_work)
 
-    async def get_batch(self, ids: list[str]) -> dict[str, Entry]:
-        def read(reply: Reply) -> dict[str, Entry]:
-            return {one: work for one, work in zip(ids, read_batch(reply), strict=True) if work}
-
-        return await self.ask(Request("/paper/batch", _FIELDS, {"ids": ids}), read)
+    async def get_batch(self, ids: list[str]) -> dict[str, Entry | None]:
+        return await self.ask(Request("/paper/batch", _FIELDS, {"ids": ids}), partial(read_batch, ids))
 
     async def search(self, query: str, limit: int) -> list[Entry]:
         # It finds nothing for a word with a hyphen.
@@ -56,18 +55,23 @@ def _is_absent(reply: Reply) -> bool:
 
 
 def read_work(reply: Reply) -> Entry | None:
-    return None if _is_absent(reply) else _work(reply.json())
+    return None if _is_absent(reply) else one_entry(_work, reply.json())
 
 
-def read_batch(reply: Reply) -> list[Entry | None]:
-    return [None if item is None else _work(item) for item in reply.json()]
+def read_batch(ids: list[str], reply: Reply) -> dict[str, Entry | None]:
+    """Leaves out an entry that cannot be read."""
+    answers: dict[str, Entry | None] = {}
+    for one, item in zip(ids, reply.json(), strict=True):
+        with contextlib.suppress(*MISREAD):
+            answers[one] = None if item is None else _work(item)
+    return answers
 
 
 def read_list(reply: Reply) -> list[Entry]:
     if _is_absent(reply):
         return []
     page = reply.json()
-    return [] if page.get("total") == 0 else [_work(item) for item in page["data"]]
+    return [] if page.get("total") == 0 else Page(_work, page["data"])
 
 
 def _work(item: dict[str, Any]) -> Work:

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from verify.sources.adapter import Adapter, dig
+from verify.sources.adapter import Adapter, Page, dig
 from verify.sources.entries import Entry, Protein, Retired
 from verify.sources.messages import Reply, Request
 
@@ -36,7 +36,7 @@ def read_entry(reply: Reply) -> Entry | None:
 
 
 def read_list(reply: Reply) -> list[Entry]:
-    return [entry for entry in map(_entry, reply.json()["results"]) if isinstance(entry, Protein)]
+    return [entry for entry in Page(_entry, reply.json()["results"]) if isinstance(entry, Protein)]
 
 
 def _entry(item: dict[str, Any]) -> Entry:
