@@ -241,6 +241,16 @@ CASES = {
         "unchecked not_listed",
         "white paper",
     ),
+    "a white paper by two, in Chicago's style": (
+        "Hale, Pat, and Rin Ito. 2016. “The Mapcoin relay network: scalable instant payments.”",
+        "unchecked not_listed",
+        "white paper",
+    ),
+    "a white paper with et al.": (
+        "Hale, P., et al. (2014). Mapcoin: a secure general ledger of maps.",
+        "unchecked not_listed",
+        "white paper",
+    ),
     "a white paper by many": (
         "Hale, P., Ito, R., Roy, S., & Tam, U. (2020). Mapcoin v2 core and its periphery.",
         "unchecked not_listed",

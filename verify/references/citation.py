@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from verify.references import bibtex, coverage, genre
 from verify.references.layout import lay_out, with_bold_title_second
 from verify.references.markup import Stripped, strip
-from verify.references.names import Person, is_cut_short, persons
+from verify.references.names import Person, head_count, is_cut_short, persons
 from verify.references.text import folded_words
 from verify.references.venues import MAX_VENUE_CHARS
 
@@ -104,9 +104,8 @@ def parse(text: str, ditto: str = "") -> Citation:
     title = laid.plain[laid.title_start : laid.title_end] if laid.has_title else ""
     outlet = coverage.outlet(venue, min(years, default=0))
     excuse = f"it seems to be {unlisted}" if unlisted else _lack(title, authors, years)
-    count = len(authors) + 2 * is_cut_short(names)
     is_paper = outlet or (
-        coverage.reads_as_paper(title, count, venue) and not genre.is_titled_as_no_paper(title)
+        coverage.reads_as_paper(title, head_count(authors), venue) and not genre.is_titled_as_no_paper(title)
     )
     return Citation(
         text=text,

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from verify.references import coverage
 from verify.references.citation import NO_VENUE, Citation
 from verify.references.comparison import Comparison
+from verify.references.names import head_count
 from verify.references.result import Cause, Result, Verdict, described
 from verify.sources.entries import Work
 
@@ -55,7 +56,7 @@ class Findings:
         cited = self.cited
         # Nearly the title of a paper by others is a sign of an invention, even with no venue.
         is_suspect = (
-            cited.excuse == NO_VENUE and len(cited.authors) > 1 and coverage.is_bare(cited.after_title)
+            cited.excuse == NO_VENUE and head_count(cited.authors) > 1 and coverage.is_bare(cited.after_title)
         )
         return None if is_suspect and any(one.is_lookalike for one in self.comparisons) else cited.excuse
 

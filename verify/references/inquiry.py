@@ -143,11 +143,12 @@ class Inquiry:
                 asked.search(keywords, _WIDE_RESULTS) if keywords else asked.match(cited.query, cited.title)
             )
         except (Unavailable, BadQuestion) as trouble:
-            # Of two searches of one source, both must answer.
             self._findings.searched.pop(source, None)
             self._findings.failed[source] = self._title(source), self._noted(trouble)
             return
-        self._findings.searched[source] = self._title(source)
+        # Of two searches of one source, both must answer.
+        if source not in self._findings.failed:
+            self._findings.searched[source] = self._title(source)
         for work in entries:
             if isinstance(work, Work):
                 self._findings.comparisons.append(compare(self._cited, work, is_identified=False))

@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from verify.references.text import folded_words
@@ -184,6 +185,11 @@ def person(name: str) -> Person:
             words += parts
     ends_in_initials = bool(words and tokens[-1].isupper() and len(tokens[-1]) <= 4 and initials)
     return Person(tuple(words or (particles if not initials else [])), tuple(initials), ends_in_initials)
+
+
+def head_count(people: Sequence[Person]) -> int:
+    """At the least: `Cole, Ann` is read as two people, and may be one."""
+    return len(people) - (sum(len(one.words) == 1 and not one.initials for one in people) + 1) // 2
 
 
 def is_body(one: Person) -> bool:
