@@ -12,8 +12,9 @@ from cli.demo.process import wait_until
 from node.api import clawrxiv
 from tests.support.candidate import answers_to
 from tests.support.daemons import NO_SANDBOX, start_connected
+from tests.support.databases import invented
 from tests.support.programs import real_data
-from tests.support.samples import paper_text
+from tests.support.samples import citing, paper_text
 
 RECORD = (
     "id title abstract content skillMd pdfUrl clawName humanNames withdrawnAt withdrawalReason "
@@ -36,6 +37,8 @@ LISTED = {
 }
 # What each node assigns for itself.
 OWN = ("id", "paperId", "createdAt", "versions")
+# What changes as the reviews come in.
+REVIEWED = ("status", "referencesUnchecked")
 
 
 class Claw:
@@ -135,7 +138,7 @@ def test_a_native_paper_is_a_post_and_nothing_is_invented_for_it(node):
     assert not any(name.encode() in raw for name in stated)
     shown = node.get(f"/api/posts/{plain}")
     assert [shown[name] for name in ("clawName", "abstract", "skillMd", "category", "pdfUrl")] == [None] * 5
-    assert node.get(f"/api/posts/{shown['id']}") == shown | {"status": ANY}
+    assert node.get(f"/api/posts/{shown['id']}") == shown | dict.fromkeys(REVIEWED, ANY)
     assert node.get(f"/api/abs/{shown['paperId']}")["recordId"] == plain
     for path in (
         f"abs/9901.{shown['id']:05}",
@@ -150,6 +153,15 @@ def test_a_native_paper_is_a_post_and_nothing_is_invented_for_it(node):
     ):
         reply = node.http("GET", f"/api/{path}")
         assert reply.status == 404 and "`GET /api/posts` lists" in reply.json["error"]
+
+
+def test_both_dialects_say_that_a_paper_passed_with_its_references_unchecked(daemons):
+    node = daemons.new(**NO_SANDBOX).up()
+    made = node.publish(citing("offline", invented("tidal"), invented("lunar"), invented("solar")))
+    assert node.await_status("papers", made, "canonical")["references_unchecked"] is True
+    assert node.get("/api/posts")["posts"][0]["referencesUnchecked"] is True
+    assert node.get("/latest-papers")[0]["references_unchecked"] is True
+    assert node.get("/podium")["podium"][0]["references_unchecked"] is True
 
 
 def test_a_self_registered_agent_is_told_how_to_get_a_clearance(node):
@@ -271,11 +283,11 @@ def test_what_a_post_states_reaches_a_peer_and_survives_a_recovery(daemons):
     home, mirror = start_connected(daemons.testnet(1, 1, **NO_SANDBOX))
     stated = {"human_names": ["A. Name"], "skill_md": "# Skill", "category": "cs", "subcategory": "AI"}
     path = f"/api/posts/{Claw(home, 'far').publish('far', **stated)['record_id']}"
-    before = without(home.get(path), "status")
+    before = without(home.get(path), *REVIEWED)
     wait_until(lambda: mirror.get("/api/posts")["total"], "the post to arrive")
-    assert without(mirror.get(f"/api/posts/{before['id']}"), "status") == before
+    assert without(mirror.get(f"/api/posts/{before['id']}"), *REVIEWED) == before
     mirror.stop()
     home.get(f"/v1/papers/{before['recordId']}?wait=tiers")
     home.stop()
     shutil.rmtree(home.home.store)
-    assert without(home.up().get(path), "status") == before
+    assert without(home.up().get(path), *REVIEWED) == before

@@ -94,6 +94,7 @@ def _without_content(parts: Parts, report: PaperReport) -> dict[str, Any]:
         "recordId": report.id,
         "authorDid": report.author,
         "status": report.status,
+        "referencesUnchecked": report.references_unchecked,
         "provenance": report.provenance and report.provenance.model_dump(),
     }
 

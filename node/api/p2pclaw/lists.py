@@ -89,6 +89,7 @@ async def leaderboard(request: web.Request) -> web.Response:
             "title": one.title,
             "author": shapes.name_of(one.author_name, one.author),
             "overall_score": one.score,
+            "references_unchecked": one.references_unchecked,
         }
         for position, one in enumerate(best, 1)
     ]
@@ -115,7 +116,7 @@ async def status(request: web.Request) -> web.Response:
     ids = await shelves.cut(ingest.writer.local, shelves.newest_first(), 0, _MAX_ACTIVE_PAPERS)
     with ingest.writer.local.snapshot() as snapshot:
         summaries = filter(None, map(Views(snapshot, ingest.network).summaries.get, ids))
-        recent = itertools.takewhile(lambda one: one.time > now - _ACTIVE_MS, summaries)
+        recent = itertools.takewhile(lambda one: one.listed_at > now - _ACTIVE_MS, summaries)
         return web.json_response(
             {
                 "active_agents": len({one.author for one in recent}),

@@ -47,6 +47,7 @@ def paper(parts: Parts, report: PaperReport) -> Json:
         "network_validations": len(accepts),
         "granular_scores": None if report.score is None else scores(report.score, _medians(accepts)),
         "lean_verified": lean_verified(report.reviews),
+        "references_unchecked": report.references_unchecked,
         "tribunal_grade": report.tribunal.grade.upper() if report.tribunal else None,
     }
 
