@@ -1,61 +1,108 @@
-"""`python -m tests.formats.make N` keeps a small home of storage format N. Never remake a released one."""
+"""`python -m tests.formats.make N` keeps, as format N, all that the released program stores and says of it.
+
+Run it once for each release, after `make release` has installed that one. Never remake a released format.
+"""
 
 import json
-import shutil
+import os
+import socket
+import subprocess
 import sys
 import tarfile
 import tempfile
 from pathlib import Path
 
+import boto3
+import pygit2
+
+from tests.formats.asking import ask
+from tests.formats.filling import done, fill
+from tests.formats.questions import questions
 from tests.support.daemons import Daemons, await_rest
-from tests.support.repairs import SEASONS, Agent, add_task, sunshine
-from tests.support.samples import folder, paper_text
+from tests.support.databases import Databases
+from tests.support.programs import ROOT, free_port, minio_at, new_bucket, s3_settings
+from tests.support.released import RELEASE, released_new, released_python
 
 PASSPHRASE = {"CLAWNODE_PASSPHRASE": "this key is a test's, and guards nothing"}
 
+_KINDS = """
+import json, typing
+from protocol.ballot import Entry
+from protocol.record import KINDS
+entries = [one.model_fields["type"].default for one in typing.get_args(Entry)]
+print(json.dumps({"records": sorted(KINDS), "entries": sorted(entries)}))
+"""
 
-def fill(node, kept):
-    token = node.cli("agent", "add", "ada").stdout.strip()
-    first, withdrawn, blocked = (node.publish(paper_text(number, 300)) for number in range(3))
-    revised = {
-        "content": paper_text(0, 300) + "Ünïcödé 论文\n",
-        "tags": ["a"],
-        "provenance": {"source": "a test"},
+
+def record(node, made, kept):
+    done(node, "key", "export", kept / "key")
+    done(node, "export", kept / "export")
+    for name in ("sealed", "refuted", "update"):
+        done(node, "proof", "export", made.ids[name], kept / f"{name}.proof")
+    digest = await_rest([node])[0]["digest"]
+    answers = {
+        need: [question | {"answer": ask(node, question)} for question in asked]
+        for need, asked in questions(node, made).items()
     }
-    revision = node.post(f"/v1/papers/{first}/revise", revised).json["id"]
-    stub = node.http("POST", "/v1/papers", {"content": "# A stub\n"}, token=token).json["id"]
-    update = node.post("/v1/updates", {"files": folder(family="gap-fill", series="nile"), "force": True})
-    node.await_status("updates", update.json["id"], "promoted")
-    for paper_id in (first, withdrawn, blocked, revision, stub):
-        node.await_status("papers", paper_id, "canonical", "rejected")
-    add_task(node, "sun", sunshine(0), family="forecast", period=12, unit="h")
-    for is_proposed in (True, False):
-        (agent := Agent(node, "sun", token)).act(SEASONS)
-        assert agent.replay()["passed"] and (not is_proposed or agent.propose())
-    node.post("/v1/program/activate", {"snapshot": "latest"})
-    commands = [["withdraw", withdrawn], ["block", blocked], ["key", "export", kept / "key"]]
-    commands += [["export", kept / "export"], ["proof", "export", update.json["id"], kept / "proof"]]
-    for command in commands:
-        assert node.cli(*command).returncode == 0
-    await_rest([node])
-    expected = {"held": node.everything(), "did": node.key.did, "token": token, "blocked": blocked}
-    local = ["/v1/tasks", "/v1/program", "/v1/canvases", "/v1/canvases/last"]
-    local += [
-        f"/v1/candidates/{one['id']}" for one in node.http("GET", "/v1/candidates", token=token).json["items"]
+    assert node.status()["digest"] == digest, "a question made a record"
+    (kept / "again.proof").unlink()
+    kinds = json.loads(subprocess.check_output([*released_python(), "-c", _KINDS]))
+    expected = {"kinds": kinds, "ids": made.ids, "tokens": made.tokens, "answers": answers}
+    (kept / "expected.json").write_text(json.dumps(expected, indent=1))
+
+
+def download(location, folder):
+    for one in boto3.resource("s3", endpoint_url=location.endpoint_url).Bucket(location.bucket).objects.all():
+        (folder / one.key).parent.mkdir(parents=True, exist_ok=True)
+        (folder / one.key).write_bytes(one.get()["Body"].read())
+
+
+def require_nothing_of_this_machine(kept, archive):
+    contents = {path: path.read_bytes() for path in kept.rglob("*") if path.is_file()}
+    git = pygit2.Repository(archive)
+    contents |= {one: git[one].read_raw() for one in git.odb}
+    names = [
+        ROOT,
+        RELEASE.resolve(),
+        f"{Path.home()}/",
+        kept.parent,
+        sys.base_prefix + "/",
+        f"@{socket.gethostname()}",
     ]
-    expected["local"] = {path: node.http("GET", path, token=token).json for path in local}
-    (kept / "expected.json").write_text(json.dumps(expected))
+    found = [(place, name) for place, data in contents.items() for name in names if os.fsencode(name) in data]
+    assert not found, found
 
 
 def anonymous(member):
     return member.replace(uid=0, gid=0, uname="", gname="", deep=False)
 
 
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch, Daemons(kept := Path(scratch)) as daemons:
-        fill(node := daemons.new("home", **PASSPHRASE).up(), kept)
+def make(scratch, file):
+    (kept := scratch / "kept").mkdir()
+    with (
+        Daemons(kept) as daemons,
+        Daemons(scratch) as others,
+        Databases() as databases,
+        minio_at(scratch, free_port()) as endpoint,
+    ):
+        bucket = new_bucket(endpoint)
+        node = released_new(daemons, "home", **PASSPHRASE, **databases.environment(), **s3_settings(bucket))
+        made = fill(released_new(others, "founder"), node, databases)
+        # The answers must come from what is stored, under the settings that the tests will have.
         node.stop()
-        node.log.unlink()
-        shutil.rmtree(node.home.archive / "hooks")
-        with tarfile.open(Path(__file__).with_name(f"format-{sys.argv[1]}.tar.xz"), "w:xz") as tar:
-            tar.add(kept, ".", filter=anonymous)
+        node.environment = {k: v for k, v in node.environment.items() if k not in databases.environment()}
+        record(node.up(), made, kept)
+        node.stop()
+        download(bucket, kept / "bucket")
+    node.log.unlink()
+    require_nothing_of_this_machine(kept, node.home.archive)
+    with tarfile.open(file, "w:xz", preset=9) as tar:
+        tar.add(kept, ".", filter=anonymous)
+
+
+if __name__ == "__main__":
+    # It gives this process the environment of a test, in which nothing outside is reached.
+    import tests.conftest  # noqa: F401
+
+    with tempfile.TemporaryDirectory() as scratch:
+        make(Path(scratch), Path(__file__).with_name(f"format-{sys.argv[1]}.tar.xz"))
