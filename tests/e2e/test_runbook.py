@@ -1,5 +1,6 @@
 """Runs the commands of docs/recovery.md, each after causing its symptom."""
 
+import json
 import re
 import shutil
 import subprocess
@@ -12,12 +13,12 @@ import pytest
 from cli.demo.process import wait_until
 from node.config import load_settings
 from storage.archive import Archive
-from storage.bucket import Bucket
+from storage.bucket import Bucket, Location
 from tests.support.daemons import NO_SANDBOX, await_rest, start_connected
 from tests.support.damage import DAMAGES, flipped, rewrite
-from tests.support.git_server import bare_repository
+from tests.support.git_server import TOKEN, bare_repository, git_server
 from tests.support.programs import ROOT, new_bucket, s3_settings
-from tests.support.samples import paper_text
+from tests.support.samples import Network, paper_text
 
 SECTIONS = re.split(r"^## (.*)\n", (ROOT / "docs" / "recovery.md").read_text(), flags=re.MULTILINE)[1:]
 COMMANDS = {
@@ -53,10 +54,11 @@ def healthy(shared_daemons):
     await_rest([node, peer])
     (folder / "kept").mkdir()
     follow(PREPARATION, node, folder / "kept")
+    late = node.answer("agent", "add", "late")[1]["did"]
     variables = {"ARCHIVE_URL": f"file://{folder}/remote.git", "INVITE": peer.cli("invite").stdout.strip()}
     variables |= {"ID": paper["id"], "DID": paper["author"], "NETWORK": node.status()["network"]}
     found = SimpleNamespace(
-        home=node.home, held=node.everything(), paper=paper, token=token, variables=variables
+        home=node.home, held=node.everything(), paper=paper, token=token, late=late, variables=variables
     )
     node.stop()
     return found
@@ -152,6 +154,8 @@ def test_the_remedy_brings_everything_back(case, heading):
     assert node.up().everything() == case.held
     again = node.http("POST", "/v1/papers", {"content": case.paper["content"]}, token=case.token)
     assert (again.status, again.json["id"], node.status()["role"]) == (200, case.paper["id"], "validator")
+    assert node.in_process("agent", "add", "late", "--json")[0]["did"] == case.late
+    node.await_status("papers", node.publish(paper_text("after")), "canonical")
 
 
 @pytest.mark.parametrize("heading", OTHERS)
@@ -159,6 +163,137 @@ def test_the_commands_say_what_the_runbook_promises(case, heading):
     if "tier" in heading:
         case.node.up()
     assert re.search(OTHERS[heading], follow(heading, case.node, case.folder, **case.variables), re.DOTALL)
+
+
+def recover(case, *sources, flags=()):
+    """Into an empty home. Gives the exit status and the report."""
+    lose_the_home(case)
+    return case.node.answer("recover", *(part for one in sources for part in ("--from", one)), *flags)
+
+
+@pytest.mark.long
+def test_a_store_that_lmdb_cannot_read_is_set_aside_and_searched_for_records(case):
+    node = case.node
+    rewrite(node.home.store / "data.mdb", lambda data: bytes(8192) + data[8192:])
+    shutil.rmtree(node.home.archive)
+    node.home.network.write_text(json.dumps(json.loads(node.home.network.read_text()) | {"addresses": []}))
+    follow('The node will not start: "the store is damaged"', node, case.folder)
+    (aside,) = node.home.path.glob("store.damaged-*")
+    assert node.up().everything() == case.held
+    node.stop()
+    status, report = recover(case, shutil.move(aside, case.folder))
+    assert (status, report["restored"], len(report["unread"])) == (1, case.held["records"], 1)
+
+
+@pytest.mark.long
+def test_a_proof_has_the_charter_that_an_export_has_lost(case):
+    network, export = case.held["network"], case.folder / "records.clawnode"
+    follow("Someone doubts a status", case.node, case.folder, **case.variables)
+    rewrite(export, lambda data: re.sub(rf"record {network} .*\n".encode(), b"", data))
+    status, report = recover(case, export)
+    assert (status, report["restored"], report["damaged"]) == (1, 0, [network])
+    status, report = recover(case, export, case.folder / "paper.proof")
+    assert (status, report["restored"]) == (0, case.held["records"])
+
+
+@pytest.mark.long
+def test_of_several_networks_in_a_bucket_one_must_be_chosen(case, bucket):
+    network, other = case.held["network"], Network(1, "other")
+    Bucket(bucket, network).put(dict(Archive(case.home.archive, network).scan()))
+    Bucket(bucket, other.id).put({other.id: other.charter.raw})
+    case.node.environment |= s3_settings(bucket)
+    lose_the_home(case)
+    refused = case.node.cli("recover", "--from", "s3")
+    assert (refused.returncode, "--network" in refused.stderr) == (1, True)
+    status, report = recover(case, "s3", flags=["--network", network])
+    assert (status, report["restored"]) == (0, case.held["records"])
+
+
+@pytest.mark.long
+def test_the_git_token_goes_only_to_the_configured_remote(case):
+    with git_server(case.home.archive) as url:
+        case.node.environment["CLAWNODE_STORAGE__GIT__TOKEN"] = TOKEN
+        for remote, status in ((f"{url}.other", 1), (url, 0)):
+            case.node.environment["CLAWNODE_STORAGE__GIT__REMOTE"] = remote
+            lose_the_home(case)
+            assert case.node.cli("recover", "--from", url).returncode == status
+
+
+@pytest.mark.long
+def test_without_its_key_a_node_is_a_mirror_whose_agents_cannot_revise_their_papers(case):
+    assert recover(case, case.folder / "records.clawnode")[0] == 0
+    node = case.node.up()
+    token = node.in_process("agent", "add", "ada", "--json")[0]["token"]
+    revised = node.http("POST", f"/v1/papers/{case.paper['id']}/revise", {"content": "# T\n"}, token=token)
+    assert (node.status()["role"], revised.status) == ("mirror", 403)
+
+
+@pytest.mark.long
+def test_scrub_exits_1_while_a_fault_is_left_or_a_tier_is_unchecked(case, minio):
+    node, text = case.node, case.paper["content"].encode()
+    rewrite(node.home.store / "data.mdb", lambda data: data.replace(text, flipped(text)))
+    assert [node.answer("scrub", *flags)[0] for flags in ([], ["--repair"], [])] == [1, 0, 0]
+    plain, node.environment = node.environment, node.environment | s3_settings(Location("absent", minio))
+    status, report = node.answer("scrub")
+    assert (status, report["found"], list(report["unchecked"])) == (1, 0, ["s3"])
+
+    node.environment = plain
+    rewrite(node.home.store / "data.mdb", lambda data: data.replace(text, flipped(text)))
+    shutil.rmtree(node.home.archive)
+    # Its peer is up, and has the paper.
+    assert node.answer("scrub", "--repair")[0] == 1
+
+
+@pytest.mark.long
+def test_a_remote_that_has_more_is_recovered_from_and_then_written_to_again(daemons, tmp_path):
+    remote = bare_repository(tmp_path / "remote.git")
+    node = daemons.new(CLAWNODE_STORAGE__GIT__REMOTE=str(remote), **NO_SANDBOX).up()
+    assert node.cli("export", tmp_path / "early").returncode == 0
+    first = node.await_status("papers", node.publish(paper_text(1)), "canonical")
+    network = await_rest([node])[0]["network"]
+    node.stop()
+    for part in (node.home.store, node.home.archive):
+        shutil.rmtree(part, ignore_errors=True)
+    assert node.answer("recover", "--from", tmp_path / "early")[0] == 0
+    node.up()
+    wait_until(lambda: "records or blocks that this node lacks" in node.cli("status").stdout, "the cause")
+    node.stop()
+    assert node.answer("recover", "--from", remote)[0] == 0
+    second = node.up().publish(paper_text(2), "?wait=tiers")
+    assert node.get(f"/v1/papers/{first['id']}") == first
+    assert all(map(Archive(remote, network).get, (first["id"], second)))
+
+
+@pytest.mark.long
+def test_a_quorum_that_was_lost_is_back_once_the_validator_has_recovered_and_synced(daemons, tmp_path):
+    kept, lost = start_connected(daemons.testnet(2, CLAWNODE_PASSPHRASE="a passphrase", **NO_SANDBOX))
+    lost.await_status("papers", kept.publish(paper_text(1)), "canonical")
+    assert lost.cli("key", "export", tmp_path / "key").returncode == 0
+    lost.stop()
+    shutil.rmtree(lost.home.path)
+    waiting = kept.publish(paper_text(2))
+    assert lost.answer("recover", "--key", tmp_path / "key", "--from", kept.cli("invite").stdout)[0] == 0
+    kept.stop()
+    lost.up()
+    wait_until(lambda: f"until it has synced with {kept.key.did}" in lost.cli("status").stdout, "the cause")
+    kept.up().await_status("papers", waiting, "canonical")
+
+
+@pytest.mark.long
+def test_a_recovered_validator_does_not_vote_until_its_ledger_has_the_pinned_charter(daemons, tmp_path):
+    node = daemons.new(**NO_SANDBOX).up()
+    assert node.cli("export", tmp_path / "early").returncode == 0
+    motion = node.post("/v1/motions", {"policy": {"min_words": 200}}).json["id"]
+    node.post(f"/v1/motions/{motion}/answer", {"verdict": "accept"})
+    charter = node.await_status("motions", motion, "carried")["amend"]
+    wait_until(lambda: charter in node.home.network.read_text(), "the pin to move")
+    node.stop()
+    for part in (node.home.store, node.home.archive):
+        shutil.rmtree(part, ignore_errors=True)
+    node.cli("recover", "--from", tmp_path / "early")
+    node.up().await_status("papers", node.publish(paper_text(1)), "promoted")
+    ledger = node.status()["ledger"]
+    assert ("pinned charter" in ledger["holding"], ledger["height"]) == (True, 0)
 
 
 @pytest.mark.parametrize(
