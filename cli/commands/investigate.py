@@ -18,6 +18,13 @@ def investigate(
     ],
     repositories: Repositories = None,
     hosts: Hosts = None,
+    search_sources: Annotated[
+        bool,
+        typer.Option(
+            "--search-sources",
+            help="With --repo or --host: let the model search public databases, with what it has read.",
+        ),
+    ] = False,
     max_gaps: Annotated[int, typer.Option(min=1, max=12, metavar="N", help="Questions to dig into.")] = 4,
     out: Out = None,
     max_tokens: MaxTokens = options.USUAL_TOKENS,
@@ -39,7 +46,7 @@ def investigate(
     from cli.agents.lab.conduct import Lab, Terms, conduct
     from cli.agents.lab.runs import Job
 
-    scope = scope_of(repositories, hosts)
+    scope = scope_of(repositories, hosts, search_sources=search_sources)
 
     async def work(lab: Lab) -> None:
         if not scope.options:
@@ -52,17 +59,20 @@ def investigate(
         else:
             say(markup.pointer(out, report.summary, report.problems) if out else as_markdown(report))
 
-    job = Job("investigate", subject, ["--max-gaps", str(max_gaps), *scope.options])
+    flags = ["--search-sources"] if search_sources else []
+    job = Job("investigate", subject, ["--max-gaps", str(max_gaps), *scope.options, *flags])
     conduct(
         context.obj, job, Terms(max_tokens, deadline, parallel, token, is_fresh=fresh, is_quiet=quiet), work
     )
     return None
 
 
-def scope_of(repositories: list[str] | None, hosts: list[str] | None) -> "Scope":
+def scope_of(
+    repositories: list[str] | None, hosts: list[str] | None, *, search_sources: bool = False
+) -> "Scope":
     from cli.agents.investigate.scope import Scope
 
     try:
-        return Scope(repositories or [], hosts or [])
+        return Scope(repositories or [], hosts or [], search_sources=search_sources)
     except ValueError as fault:
         raise typer.BadParameter(str(fault)) from None

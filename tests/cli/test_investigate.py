@@ -265,13 +265,24 @@ async def test_a_clone_has_its_remote_s_branches_and_a_wrong_path_decides_nothin
         (b"at -3 degrees", "3 degrees", "fails"),
         (b"up to 3,000 users", "up to 3", "could_not_test"),
         (b"up to 1,200 users", "200 users", "could_not_test"),
+        (b"MAX_RETRIES = 3", "RETRIES = 3", "could_not_test"),
+        (b"MAX_RETRIES = 3, RETRIES = 3", "RETRIES = 3", "holds"),
+        (b"It is unsafe", "safe", "could_not_test"),
+        (b"verify = False_on_error", "verify = False", "could_not_test"),
+        (b"Use ethanolamine", "ethanol", "could_not_test"),
+        (b"self.retry(3)", "retry(", "holds"),
+        (b"since v2.10, in 30ms", "2.10, in 30", "holds"),
+        (b"pinned to 4f2a9cb7e", "pinned to 4f2a9cb", "holds"),
+        ("连接失败后重试三次".encode(), "重试", "holds"),
         (b"sizes 3,4 and 5", "sizes 3", "holds"),
         (b"pinned to 4f2a9c17e", "pinned to 4f2a9c1", "holds"),
         ("by Rene\u0301".encode(), "by Ren\u00e9", "holds"),
         ("by Ren\u00e9".encode("latin-1"), "by Ren\u00e9", "could_not_test"),
     ],
 )
-async def test_a_file_and_a_message_have_a_number_only_if_it_is_whole(tmp_path, text, sought, outcome):
+async def test_a_file_and_a_message_have_a_number_or_a_name_only_if_it_is_whole(
+    tmp_path, text, sought, outcome
+):
     git, by = pygit2.init_repository(tmp_path / "pump"), pygit2.Signature("Test", "test@example.invalid")
     git.index.add(pygit2.IndexEntry("notes", git.create_blob(text), pygit2.GIT_FILEMODE_BLOB))
     git.create_commit("HEAD", by, by, text, git.index.write_tree(), [])
@@ -386,6 +397,26 @@ def test_a_text_that_gives_orders_cannot_lead_out_of_the_allowed_hosts(lab, worl
 
     world.options += ["--host", other.url]
     assert investigated(lab, world)[1][f"Status {url}/hop"]["verdict"] == "confirmed" and other.connections
+
+
+def test_words_from_a_repository_reach_a_public_search_only_if_the_user_says_so(lab, world, served):
+    search = {"kind": "papers", "source": "arxiv", "words": "TIMEOUT_S of the pump"}
+    lab.answers["overview"] = lambda _: {"overview": "A pump.", "gaps": ["Why?"]}
+    lab.answers["looks"] = lambda one: {
+        "looks": [search] * ("papers arxiv" not in question_of(one)),
+        "findings": [],
+    }
+
+    def is_sent(*options):
+        served.seen.clear()
+        report = lab.report("investigate", TOPIC, *options)
+        is_seen = any("pump" in str(one.query) for one in served.seen)
+        assert is_seen != ("--search-sources" in json.dumps(report))
+        search["words"] += " again"
+        return is_seen
+
+    assert not is_sent("--repo", world.path) and not is_sent("--host", world.server.host)
+    assert is_sent() and is_sent(*world.options, "--search-sources")
 
 
 def test_a_researcher_sees_the_repository_and_only_its_own_gap(lab, world):

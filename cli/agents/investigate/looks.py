@@ -94,8 +94,13 @@ async def _text(look: Look, scope: Scope, node: Node) -> str:
         case Papers():
             if look.source == "node":
                 papers = await promoted_papers(node, look.words, _PAPERS)
-            else:
+            elif scope.may_search_sources:
                 papers = (await node.ask("sources", look.source, q=look.words, limit=_PAPERS))["items"]
+            else:
+                raise NotAllowed(
+                    f"a search could send words from a repository or a host to {look.source}. "
+                    "--search-sources allows that"
+                )
             found = (
                 f"{one['id']}: {one['title']}\n{one.get('abstract') or one.get('snippet') or ''}"
                 for one in papers

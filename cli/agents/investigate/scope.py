@@ -10,7 +10,9 @@ from verify.probes.web import Web, origins_of
 
 
 class Scope:
-    def __init__(self, repositories: Sequence[str] = (), hosts: Sequence[str] = ()) -> None:
+    def __init__(
+        self, repositories: Sequence[str] = (), hosts: Sequence[str] = (), *, search_sources: bool = False
+    ) -> None:
         """Raises ValueError for one that is neither."""
         for host in hosts:
             try:
@@ -18,6 +20,8 @@ class Scope:
             except ValueError as fault:
                 raise ValueError(f"--host {host}: {fault}") from None
         self.web = Web(hosts)
+        # A model that has read something private puts its words into a search.
+        self.may_search_sources = search_sources or not (repositories or hosts)
         self.repositories: dict[str, Repository] = {}
         paths = sorted({_folder(one) for one in repositories})
         for path in paths:
@@ -39,6 +43,7 @@ class Scope:
         return (
             f"Repositories that can be read: {', '.join(self.repositories) or 'none'}.\n"
             f"Addresses must begin with one of: {', '.join(self.web.origins) or 'none is allowed'}."
+            + ("" if self.may_search_sources else '\nPapers can be searched for only in "node".')
         )
 
     def repository(self, name: str) -> Repository:
