@@ -117,13 +117,13 @@ class Client:
         with self._send("GET", path, query, None, self._authorization()) as response:
             return json.loads(response.read())
 
-    def follow(self, *path: str, body: object, progress: Callable[[str], None]) -> Any:
+    def follow(self, *path: str, body: object, progress: Callable[[str], None], **query: object) -> Any:
         """Posts, and passes on what the node is doing until it has the result."""
         headers = self._authorization() | {
             "Content-Type": "application/json",
             "Accept": "application/x-ndjson",
         }
-        with self._send("POST", path, {}, encoded(body), headers) as response:
+        with self._send("POST", path, query, encoded(body), headers) as response:
             for line in map(json.loads, response):
                 if "problem" in line:
                     raise Refused(line["problem"]["status"], line["problem"])

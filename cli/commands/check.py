@@ -20,16 +20,23 @@ def check(
     revises: Annotated[
         str | None, typer.Option(metavar="ID", help="Check it as a new version of this paper.")
     ] = None,
+    offline: Annotated[
+        bool, typer.Option("--offline", help="Send nothing: ask no database and no judge.")
+    ] = False,
     token: AgentToken = None,
     as_json: AsJson = False,
 ) -> None:
-    """Give a paper the review that a validator would, and publish nothing. Exit 1 unless it is accepted."""
+    """Give a paper the review that a validator would, and publish nothing. Exit 1 unless it is accepted.
+
+    Unless it is offline, its references are sent to public databases, and its text to this node's judges.
+    """
     paper, *others = papers_in(file)
     if others:
         raise Failure(f"{file}: it holds several papers. Check one at a time")
     route = ("papers", revises.strip(), "check") if revises else ("check",)
+    client = Client(context.obj, token=token)
     try:
-        checked = Client(context.obj, token=token).follow(*route, body=paper, progress=Progress().say)
+        checked = client.follow(*route, body=paper, progress=Progress().say, offline=offline or None)
     except Refused as refusal:
         raise Failure(f"{file}: {refusal}") from None
     if as_json:

@@ -59,9 +59,9 @@ class Call:
         return (await self.send(Request("GET", path, query)))[1]
 
     async def post(
-        self, *path: str, body: object = None, progress: Callable[[str], None] | None = None
+        self, *path: str, body: object = None, progress: Callable[[str], None] | None = None, **query: object
     ) -> Any:
-        return (await self.send(Request("POST", path, body=body, progress=progress)))[1]
+        return (await self.send(Request("POST", path, query, body=body, progress=progress)))[1]
 
     async def send(self, request: Request) -> tuple[int, Any]:
         mine = await self.identity.held()

@@ -12,7 +12,7 @@ from node.agents import Author
 from node.api import subjects
 from node.api.papers import Submission, Titled, paper_in
 from node.api.problems import problem_for
-from node.api.requests import PARTS, body_of, caller, reply
+from node.api.requests import PARTS, body_of, caller, query_of, reply
 from node.api.routes import JSON, Routes
 from node.parts import Parts
 from node.reviewing.examiners import Report
@@ -32,6 +32,11 @@ routes = Routes()
 
 _LINES = "application/x-ndjson"
 _PROGRESS_S = 0.25
+
+
+class _Checking(Titled):
+    # Ask no database and no judge, so that nothing of the draft leaves this machine.
+    offline: bool = False
 
 
 class _References(BaseModel):
@@ -103,7 +108,7 @@ async def _code_in(request: web.Request) -> str:
     "/v1/check",
     "Review a paper without publishing it",
     "metered",
-    query=Titled,
+    query=_Checking,
     body={JSON: Submission, "text/markdown": str},
     reply={JSON: _Checked, _LINES: str},
 )
@@ -115,7 +120,7 @@ async def new_paper(request: web.Request) -> web.StreamResponse:
     "/v1/papers/{id}/check",
     "Review a new version without publishing it",
     "metered",
-    query=Titled,
+    query=_Checking,
     body={JSON: Submission, "text/markdown": str},
     reply={JSON: _Checked, _LINES: str},
 )
@@ -126,17 +131,17 @@ async def revision(request: web.Request) -> web.StreamResponse:
 async def _check(request: web.Request, earlier: Record | None) -> web.StreamResponse:
     author = caller(request)
     paper = await paper_in(request, author, earlier, untitled="Untitled")
-    run = dry_run_of(request.app[PARTS], author, paper)
+    run = dry_run_of(request.app[PARTS], author, paper, offline=query_of(request, _Checking).offline)
     if _LINES in request.headers.get("Accept", ""):
         return await _with_progress(request, run)
     return reply(await run(lambda _: None))
 
 
 def dry_run_of(
-    parts: Parts, author: Author, paper: Paper
+    parts: Parts, author: Author, paper: Paper, *, offline: bool = False
 ) -> Callable[[Report], Coroutine[Any, Any, _Checked]]:
     async def run(report: Report) -> _Checked:
-        return _shown(*await parts.dry_runs.paper(author, paper, report))
+        return _shown(*await parts.dry_runs.paper(author, paper, report, offline=offline))
 
     return run
 

@@ -41,8 +41,13 @@ class DryRuns:
         self._worker, self._runner = workers
         self._queue = Queue(MAX_DRY_RUNS, "checks")
 
-    async def paper(self, author: Author, paper: Paper, report: Report) -> tuple[Judgement, Gathered]:
-        """As if this author published it now, and this node were a validator."""
+    async def paper(
+        self, author: Author, paper: Paper, report: Report, *, offline: bool
+    ) -> tuple[Judgement, Gathered]:
+        """As if this author published it now, and this node were a validator.
+
+        `offline` asks no database and no judge, so nothing of the paper leaves this machine.
+        """
         with self._queue.joined():
             with self._ingest.views() as views:
                 if not views.founded:
@@ -57,7 +62,10 @@ class DryRuns:
             surveyed = await self._worker.call(
                 survey, paper.content, policy, closest_promoted(others, policy)
             )
-            gathered = await self._gatherer.all(paper.content, surveyed, policy, self._runner, report)
+            if offline:
+                gathered = await self._gatherer.test(surveyed, self._runner, report, offline=True)
+            else:
+                gathered = await self._gatherer.all(paper.content, surveyed, policy, self._runner, report)
             return checks.judge(surveyed, gathered, policy), gathered
 
     async def proof(self, code: str) -> Proof:

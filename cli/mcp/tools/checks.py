@@ -28,6 +28,9 @@ async def check_paper(
     content: Content,
     revises: Revises = None,
     in_full: Annotated[bool, Field(description="Also list each reference and block that is sound.")] = False,
+    offline: Annotated[
+        bool, Field(description="Send nothing of the draft to a database or a judge.")
+    ] = False,
 ) -> Result:
     """Reviews a draft as a validator would, and stores and publishes nothing. Use it before `publish_paper`.
 
@@ -38,7 +41,7 @@ async def check_paper(
     clearance from the tribunal, and does not spend it.
     """
     path = ["papers", revises, "check"] if revises else ["check"]
-    checked = await call.post(*path, body={"content": content}, progress=call.report)
+    checked = await call.post(*path, body={"content": content}, progress=call.report, offline=offline or None)
 
     def findings(outcome: str) -> list[Result]:
         return [
