@@ -10,6 +10,7 @@ from cli.output import AgentToken, AsJson, Failure, complain, inline, say, say_j
 from cli.papers import MARKDOWN, Submission, papers_in
 from cli.references import UNCHECKED
 from protocol.limits import MAX_REASON_CHARS, MAX_TITLE_CHARS
+from protocol.text import clipped
 
 # Documents of other kinds are found too, so that nobody takes them for published.
 _IN_FOLDERS = MARKDOWN | {".json", ".pdf", ".doc", ".docx", ".odt", ".tex"}
@@ -68,7 +69,7 @@ def send(
         code, answer = client.post(*route, body=paper, wait="verdict" if wait and reason is None else None)
         if reason is not None:
             answer = client.post(
-                "papers", answer["id"], "withdraw", body={"reason": reason[:MAX_REASON_CHARS]}
+                "papers", answer["id"], "withdraw", body={"reason": clipped(reason, MAX_REASON_CHARS)}
             )[1]
         elif wait:
             answer = _awaited(client, answer)

@@ -18,8 +18,8 @@ _SNIPPET_CHARS = 240
 _MAX_SNIPPED_CHARS = 100_000
 # Headings before the first text, which would only repeat the title.
 _OPENING = re.compile(r"\A(?:\s*+#[^\n]*+)*+\s*+")
-# Chinese and Japanese have no spaces, so each character is a word and a query's run of them a phrase.
-_DENSE = r"[\p{Han}\p{Hiragana}\p{Katakana}]"
+# These scripts have no spaces, so each character is a word and a query's run of them a phrase.
+_DENSE = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 _WORD = rf"{_DENSE}|[[\p{{L}}\p{{N}}\p{{M}}]--{_DENSE}]+"
 _TERM = re.compile(r'(-?)(?:["“„]([^"“”]*)["“”]?|(\S+))')
 
