@@ -8,7 +8,7 @@ import base64
 import hashlib
 from typing import Literal
 
-from storage.local import Batch, Reader
+from storage.local import Reader
 
 Series = Literal["paper", "comment", "agent"]
 
@@ -18,10 +18,6 @@ _FIRST = 1 << _BITS
 # An id is `b` and the base32 of these bytes and a SHA-256. Its first 16 characters hold 43 bits of the hash.
 _ID_HEADER = bytes.fromhex("01711220")
 _PREFIX_CHARS = 16
-
-
-def assign(batch: Batch, series: Series, name: str) -> int:
-    return number_of(batch, name)
 
 
 def number_of(reader: Reader, name: str) -> int:

@@ -7,7 +7,7 @@ from consensus.admission import objection
 from consensus.fold import fold, forget
 from consensus.lifecycle import Standing, standing
 from consensus.view import required
-from node.indexes import aliases, census, events
+from node.indexes import census, events
 from node.indexes.rankings import Rankings
 from node.indexes.views import UNCHECKED, Summary, Views, content_key, slot_key, text_key
 from protocol.ballot import Ballot, Precommit, Proposal
@@ -38,8 +38,6 @@ class Indexer:
             # The first record with a text or a chunk stands for it.
             if self._batch.get("views", key) is None:
                 self._batch.put("views", key, record.id.encode())
-        if isinstance(body, Paper | Comment):
-            aliases.assign(self._batch, "paper" if isinstance(body, Paper) else "comment", record.id)
         if isinstance(body, Charter):
             hashes = sorted({sha256 for task in body.tasks for sha256 in task.data})
             self._batch.put("views", f"charter-data/{record.id}", " ".join(hashes).encode())

@@ -89,6 +89,8 @@ class Search:
         self._index: Index | None = None
         self._opening = threading.Lock()
         self._progress = self._saved()
+        # The length of the log when the index was last begun from nothing.
+        self._rebuilt_at = 0 if self._progress.position else self._writer.length
         self._is_damaged = False
         self._moved, self._wanted = asyncio.Event(), asyncio.Event()
         self.trouble: str | None = None
@@ -127,6 +129,9 @@ class Search:
         """Ids from a place on, and how many match in all. Neither has a withdrawn paper."""
         with self._queue.joined():
             await self._freshen()
+            # Its callers' formats cannot say that an answer is incomplete.
+            if self._progress.position < self._rebuilt_at and self._unindexed():
+                raise SearchTrouble("the search index is being rebuilt. Ask again shortly")
             gone = [one async for one in shelves.walk(self._writer.local, shelves.newest_first("withdrawn"))]
             return await self._ask(lambda index: index.numbered(asked, offset, limit, gone), ([], 0))
 
@@ -176,6 +181,7 @@ class Search:
         progress = self._progress
         if self._is_damaged or await self._ask(lambda index: any(map(index.has, removed)), False):
             self._progress = progress = _Progress()
+            self._rebuilt_at = self._writer.length
             self._index, self._is_damaged = None, False
             await self._in_thread(lambda: shutil.rmtree(self._folder, ignore_errors=True))
         await self._save(progress.model_copy(update={"blocks": version}))

@@ -16,7 +16,7 @@ PAPERS = {
     "Protein folding": {"content": "Lattice models fold. " * 5, "tags": ["Bio Physics"]},
     "Origami": {"content": "Café notes. On folding paper, and on one protein <b>shake</b>."},
     "Lattices": {
-        "content": "A model of a lattice. 蛋白质折叠",
+        "content": "A model of a lattice. 蛋白质折叠 การพับตัวของโปรตีนเป็นกระบวนการทางกายภาพ",
         "provenance": {"source": "x", "author": "Zoë"},
     },
 }
@@ -50,6 +50,7 @@ def titles(node, **query):
         ({"q": "cafe\u0301"}, ["Origami"]),
         ({"q": "折叠"}, ["Lattices"]),
         ({"q": "叠折"}, []),
+        ({"q": "โปรตีน"}, ["Lattices"]),
         ({"q": "content:protein OR (("}, []),
         ({"q": "*"}, []),
         ({"tag": "bio  physics"}, ["Protein folding"]),
