@@ -18,13 +18,10 @@ def post_with_consent(client: Client, *path: str, body: dict[str, Any]) -> Any:
     try:
         return client.post(*path, body=body)[1]
     except Refused as refusal:
-        if refusal.status != 403 or not (sys.stdin.isatty() and sys.stderr.isatty()):
+        question = refusal.problem.get("needs_consent")
+        if not (question and sys.stdin.isatty() and sys.stderr.isatty()):
             raise
-        from node.evolving.consent import HOW_TO_CONSENT, REFUSED
-
-        if not (detail := str(refusal)).endswith(HOW_TO_CONSENT):
-            raise
-    say(inline(detail.removeprefix(REFUSED).removesuffix(HOW_TO_CONSENT)), error=True)
+    say(inline(question), error=True)
     if not typer.confirm("Publish this data?", default=False, err=True):
         raise Failure("nothing was published")
     return client.post(*path, body=body | {"publish_data": True})[1]

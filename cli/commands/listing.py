@@ -14,7 +14,7 @@ Status = Annotated[
 
 def line_of(item: dict[str, Any]) -> str:
     score = "" if item["score"] is None else f"{item['score']:.1f}"
-    title = inline(item["title"]) + ("  (references unchecked)" if item["references_unchecked"] else "")
+    title = inline(item["title"]) + ("  (references unchecked)" if item.get("references_unchecked") else "")
     return f"{short(item['id'])}  {item['status']:<9}  {score:>4}  {date(item['time'])}  {title}"
 
 

@@ -53,7 +53,9 @@ def propose(
             "give --rollback, or any of --add, --remove, --policy, --add-task, --remove-task, --upgrade"
         )
     body = amendment | {"rollback": rollback, "note": note, "publish_data": publish_data}
-    motion = post_with_consent(Client(context.obj), "motions", body=body)
+    motion = post_with_consent(
+        Client(context.obj), "motions", body={name: one for name, one in body.items() if one}
+    )
     if as_json:
         return say_json(motion)
     say_motion(motion)

@@ -12,8 +12,8 @@ from pydantic import ValidationError
 from consensus.admission import Wait
 from node.agents import BadName
 from node.evolving.activation import CannotActivate, DamagedChoice
-from node.evolving.candidates import DataIsPrivate
 from node.evolving.canvas_files import DamagedCanvas
+from node.evolving.consent import DataIsPrivate
 from node.evolving.proposer import WasReverted
 from node.evolving.snapshots import NoSuch
 from node.evolving.tasks import TaskExists
@@ -55,7 +55,6 @@ _STATUSES: list[tuple[type[Exception] | tuple[type[Exception], ...], int]] = [
     ((NotTheAuthor, NotSeated), 403),
     ((Superseded, TooLate, NotUpgraded), 409),
     ((TaskExists, WasReverted), 409),
-    (DataIsPrivate, 403),
     ((NoRepair, Undrawable, CodeFailed), 422),
     (DamagedCanvas, 503),
     (BadName, 400),
@@ -112,6 +111,8 @@ def problem_for(request: web.Request, error: Exception) -> Problem:
         return Problem(400, explain(error))
     if isinstance(error, InvalidAct):
         return Problem(409 if error.fault == "state" else 422, str(error), fault=error.fault)
+    if isinstance(error, DataIsPrivate):
+        return Problem(403, str(error), needs_consent=error.question)
     if isinstance(error, TooOften):
         return Problem(429, str(error)).retry_in(error.retry_in_s)
     if isinstance(error, web.HTTPException):

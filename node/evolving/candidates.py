@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from node.agents import Author
 from node.evolving.canvas_files import Card, DamagedCanvas
 from node.evolving.canvases import CANVAS, Canvases
-from node.evolving.consent import DataIsPrivate, refusal
+from node.evolving.consent import DataIsPrivate
 from node.evolving.proposer import Proposed, Proposer, Tried
 from node.evolving.snapshots import NoSuch
 from node.evolving.tasks import Tasks
@@ -20,8 +20,6 @@ from verify.canvas.extraction import Wording, extract
 from verify.canvas.splitting import NoRepair
 from verify.canvas.state import Canvas
 from verify.sandbox.choice import Choice
-
-__all__ = ["Candidate", "Candidates", "DataIsPrivate", "Release"]
 
 _FILE = "candidate.cbor"
 
@@ -102,7 +100,7 @@ class Candidates:
                 source = await self._tasks.source(candidate.update.evidence.task)
                 if author.name is not None and not await self._tasks.is_public(source.task):
                     command = f"clawnode evolve publish {card.id} --publish-data"
-                    raise refusal([source], f"Only this node's operator can allow that: {command}")
+                    raise DataIsPrivate([source], f"Only this node's operator can allow that: {command}")
                 await self._tasks.require_consent([source], publish_data=release.data)
                 key = self._ingest.key.for_agent(card.agent) if card.agent else self._ingest.key
                 proposed = await self._proposer.publish(

@@ -8,13 +8,18 @@ from protocol.task import Split, Task
 from protocol.text import counted
 from verify.suite.folder import Folder
 
-REFUSED = "not published, because the data is private."
-# A refusal ends so if its caller may consent. A command at a terminal then asks instead.
-HOW_TO_CONSENT = "To allow that, add --publish-data, or over HTTP `publish_data: true`"
+_HOW_TO_CONSENT = "To allow that, add --publish-data, or over HTTP `publish_data: true`"
 
 
 class DataIsPrivate(Exception):
     """The request would publish data that its owner has not released."""
+
+    def __init__(self, sources: Sequence["Source"], who_else: str | None = None) -> None:
+        """`who_else` says whose consent it takes, if the caller's will not do."""
+        said = disclosure(sources)
+        super().__init__(f"not published, because the data is private. {said} {who_else or _HOW_TO_CONSENT}")
+        # What to ask a caller who may consent.
+        self.question = None if who_else else said
 
 
 @dataclass(frozen=True)
@@ -50,10 +55,6 @@ def disclosure(sources: Sequence[Source]) -> str:
         f"This would make public for good, with any outputs recorded from them: {contents}. "
         "Other columns stay on this node."
     )
-
-
-def refusal(sources: Sequence[Source], remedy: str = HOW_TO_CONSENT) -> DataIsPrivate:
-    return DataIsPrivate(f"{REFUSED} {disclosure(sources)} {remedy}")
 
 
 def _contents(task: Task, chunks: Mapping[str, bytes], column: str | None) -> str:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Iterable, Sequence
 
 from consensus.view import required
-from node.evolving.consent import Source, labels_of, refusal
+from node.evolving.consent import DataIsPrivate, Source, labels_of
 from node.evolving.own_tasks import OwnTask, OwnTasks
 from node.evolving.snapshots import NoSuch
 from node.indexes.views import listing
@@ -125,7 +125,7 @@ class Tasks:
         if publish_data:
             return
         if private := [one for one in sources if not (one.is_shipped or await self.is_public(one.task))]:
-            raise refusal(private)
+            raise DataIsPrivate(private)
 
     async def is_public(self, task: Task) -> bool:
         """Its numbers may be public under other labels, as when its owner renamed the classes to publish."""

@@ -111,6 +111,8 @@ def _entry(summary: Summary, paper: Paper, site: str) -> Element:
     _add(author, "uri", summary.author)
     SubElement(entry, "link", rel="alternate", href=f"{site}/papers/{summary.id}")
     SubElement(entry, "category", term=summary.status)
+    if summary.references_unchecked:
+        SubElement(entry, "category", term="references-unchecked")
     opening = paper.content[:_OPENING_CHARS]
     abstract = paper.abstract or (found[1] if (found := _ABSTRACT.search(opening)) else opening)
     _add(entry, "summary", clipped(abstract, _MAX_SUMMARY_CHARS), type="text")

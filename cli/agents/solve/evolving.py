@@ -9,7 +9,6 @@ from typing import Any
 from cli.agents.solve.solving import Attempt, Limits, Solver, gated
 from cli.client import Client
 from cli.output import Failure, short
-from node.evolving.consent import REFUSED
 from node.home import Home
 from protocol.update import Skill
 
@@ -132,7 +131,8 @@ class Evolution:
             result.note = f"not published, because it is the same edit as {short(twin.update or '')}"
         elif candidate["is_data_private"] and not self._terms.publish_data:
             remedy = f"To allow that: {command} --publish-data"
-            result.note = " ".join(filter(None, [REFUSED, candidate["disclosure"], remedy]))
+            refused = "not published, because the data is private."
+            result.note = " ".join(filter(None, [refused, candidate["disclosure"], remedy]))
         elif not self._terms.publish:
             result.note = f"publish it by: {command}"
         else:
