@@ -43,7 +43,7 @@ lint: install
 test: lint
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder -m 'not long'
 
-test-long: install
+test-long: install release
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder -m long
 
 test-installed: install

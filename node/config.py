@@ -173,7 +173,7 @@ class Settings(BaseSettings):
     sandbox: Sandbox = Sandbox()
     sources: SourcesSettings = SourcesSettings()
     lean: LeanSettings = LeanSettings()
-    # By the name that reviews give them.
+    # By a name of the operator's own. A review numbers them, in the order of these names.
     judges: Annotated[
         dict[Annotated[str, Field(pattern=r"^[\w.-]{1,40}$")], ModelSettings], Field(max_length=64)
     ] = {}
