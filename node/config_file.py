@@ -57,6 +57,7 @@ def commented_config(
 # Whether anyone who reaches the HTTP port may register an agent, and P2PCLAW's agents on this machine may
 # publish. docs/tribunal.md has the rest.
 # registration = true  # unset: only if http.host is a loopback address
+# guest_users = []  # the uids of other system users who may be P2PCLAW's guests, or "all"
 # limits.agents = {TribunalLimits().agents}
 # limits.sittings_per_agent_per_hour = {TribunalLimits().sittings_per_agent_per_hour}
 # limits.guest_checks_per_hour = {TribunalLimits().guest_checks_per_hour}
