@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from node.indexes.indexer import Indexer
 from node.indexes.views import Views, text_key
+from node.reviewing import copy_index
 from protocol.ballot import Ballot
 from protocol.challenge import Challenge
 from protocol.charter import Charter
@@ -64,6 +65,7 @@ def remove(batch: Batch, indexer: Indexer, record: Record) -> None:
         log.append_blocked(batch, record.id)
     else:
         indexer.remove(record)
+        copy_index.remove(batch, record.id)
         batch.delete("records", record.id)
         batch.put("state", UNCLEARED, b"")
     blocks.add(batch, "removed", [record.id])

@@ -1,45 +1,57 @@
-"""A validator's index of the papers that it holds, by their wording, for finding copies without a scan.
+"""Finds the papers that one may copy, through an index and without a scan, and compares it with each.
 
 Every review waits for the index. So in a burst, untrusted hosts' papers are put off until they are reviewed.
 """
 
 import asyncio
+import heapq
 import itertools
-from collections.abc import Iterator
-
-from pydantic import BaseModel
+from collections import Counter
+from typing import NamedTuple
 
 from node.indexes.views import Summary, Views
+from node.keeping.retention import UNCLEARED
+from node.reviewing import copy_index
 from node.reviewing.examiners import body_of
 from node.workers import Worker
 from protocol.paper import Paper
 from protocol.review import Review
-from storage import log
+from storage import blocks, log
 from storage.cascade import Cascade
-from storage.local import Batch, Reader
-from storage.rows import Rows
+from storage.local import Batch
 from storage.writer import Writer
-from verify.paper.sketch import Sketch, bands, fewest_shared_bands, overlap_percent, sketch
+from verify.paper.fingerprints import Fingerprints, fingerprints
+from verify.paper.overlap import Text, overlap_percent
 
 _BATCH_LINES = 1024
 _BATCH_PAPERS = 32
 _BURST_LINES = 64
-# So many papers share a band by a template or a stock phrase, or by being copies of one paper.
+_SLICE_LOOKUPS = 1024
+# So many papers share a key by a template or a stock phrase, or by being copies of one paper.
 _CROWD_PAPERS = 32
-_MAX_CROWDED_BANDS = 3
-_PUT_OFF = "copies/put-off/"
+_WHOLE_CROWDS = 8
+_MAX_WEIGHED_PAPERS = 256
+# Of the promoted papers, and again of the undecided, so that a flood of those hides none of these.
+_MAX_COMPARED_PAPERS = 8
+_STANDINGS = (("promoted", "canonical"), ("mempool", "verified"))
 
 
-class _Sketched(BaseModel):
-    sketch: Sketch
+class _Candidate(NamedTuple):
+    summary: Summary
+    likelihood: float
+    # A few of those that it shares.
+    keys: list[str]
 
 
-def _sketches(reader: Reader) -> Rows[_Sketched]:
-    return Rows(reader, "state", "copies/sketch", _Sketched)
+def _fingerprint_all(contents: dict[str, str]) -> dict[str, Fingerprints]:
+    return {paper: fingerprints(content) for paper, content in contents.items()}
 
 
-def _sketch_all(contents: dict[str, str]) -> dict[str, Sketch]:
-    return {paper: sketch(content) for paper, content in contents.items()}
+def _compare_all(content: str, others: list[tuple[str, str | None]]) -> list[int]:
+    paper = Text(content)
+    return [
+        overlap_percent(paper, Text(other), Text(earlier) if earlier else None) for other, earlier in others
+    ]
 
 
 class Copies:
@@ -49,54 +61,129 @@ class Copies:
         self._worker = worker
         self._network = network
         self._indexing = asyncio.Lock()
+        # Of the papers that were indexed last, whose reviews are likely to come next.
+        self._recent: dict[str, Fingerprints] = {}
 
     async def resembling(self, paper: Summary, percent: int) -> list[tuple[Summary, int]]:
-        """Papers that may overlap this one by that much, but for its own versions, each with its overlap."""
+        """Promoted and undecided papers that it may copy, or that may copy it, but for its own versions.
+
+        Each comes with its `overlap`, which may be under `percent`.
+        """
         async with self._indexing:
             await self._index_through(self._writer.length)
             if self._is_put_off(paper.id):
                 await self._index([paper.id], [], None)
-        with self._writer.local.snapshot() as snapshot:
-            own = _sketches(snapshot).get(paper.id)
-            return list(self._resembling(snapshot, own.sketch, paper, percent)) if own else []
+            own = self._recent.pop(paper.id, None)
+        if (content := await self._content_of(paper)) is None:
+            return []
+        own = own or (await self._worker.call(_fingerprint_all, {paper.id: content}))[paper.id]
+        others = await self._candidates(own, paper, percent)
+        return await self._compared(content, self._lineage(paper)[:-1], others, self._worker)
 
     async def like(
-        self, unpublished: Sketch, version: Summary | None, percent: int
+        self, content: str, version: Summary | None, percent: int, worker: Worker
     ) -> list[tuple[Summary, int]]:
         """The same, for a text that is not held. It may be a version of a paper that is."""
-        async with self._indexing:
-            await self._index_through(self._writer.length)
-        with self._writer.local.snapshot() as snapshot:
-            return list(self._resembling(snapshot, unpublished, version, percent))
+        await self.catch_up()
+        others = await self._candidates(await worker.call(fingerprints, content), version, percent)
+        return await self._compared(content, self._lineage(version) if version else [], others, worker)
 
     async def overlap(self, paper: Summary, other: Summary) -> int | None:
-        """In percent. None if they are versions of one paper."""
+        """How far the paper copies the other, in percent. None if they are versions of one paper."""
         with self._writer.local.snapshot() as snapshot:
             if other.id in {version.id for version in Views(snapshot, self._network).versions(paper)}:
                 return None
-        contents = {one.id: (await body_of(self._cascade, one.id, Paper)).content for one in (paper, other)}
-        return overlap_percent(*(await self._worker.call(_sketch_all, contents)).values())
+        content, theirs = [(await body_of(self._cascade, one.id, Paper)).content for one in (paper, other)]
+        earlier = await self._version_before(other, self._lineage(paper)[:-1])
+        return (await self._worker.call(_compare_all, content, [(theirs, earlier)]))[0]
 
-    def _resembling(
-        self, reader: Reader, own: Sketch, paper: Summary | None, percent: int
-    ) -> Iterator[tuple[Summary, int]]:
-        views = Views(reader, self._network)
-        versions = {version.id for version in views.versions(paper)} if paper else set()
-        for other in _sharing_a_band(reader, own, percent):
-            summary, theirs = views.summaries.get(other), _sketches(reader).get(other)
-            if summary and theirs and other not in versions:
-                yield summary, overlap_percent(own, theirs.sketch)
+    async def catch_up(self) -> None:
+        """Indexes what is held, after deleting an index of another version."""
+        async with self._indexing:
+            await self._index_through(self._writer.length)
+
+    async def _candidates(self, own: Fingerprints, paper: Summary | None, percent: int) -> list[Summary]:
+        shared = await self._filed_under(sorted(own.phrases), _CROWD_PAPERS)
+        most = heapq.nsmallest(_MAX_WEIGHED_PAPERS, shared, key=lambda place: (-shared[place], place))
+        likely = await self._likely(own, most, percent)
+        if 2 * len(likely) >= _CROWD_PAPERS:
+            # The text is much copied, and the promoted one may have come after the crowd.
+            keys = Counter(key for one in likely for key in one.keys)
+            crowd = await self._filed_under([key for key, _ in keys.most_common(_WHOLE_CROWDS)], None)
+            likely += await self._likely(own, list(crowd.keys() - set(most)), percent)
+        with self._writer.local.snapshot() as snapshot:
+            versions = {one.id for one in Views(snapshot, self._network).versions(paper)} if paper else set()
+        likely.sort(key=lambda one: (-one.likelihood, one.summary.position))
+        others = [one.summary for one in likely if one.summary.id not in versions]
+        groups = ([one for one in others if one.status in statuses] for statuses in _STANDINGS)
+        return [one for group in groups for one in group[:_MAX_COMPARED_PAPERS]]
+
+    async def _filed_under(self, phrases: list[str], limit: int | None) -> Counter[str]:
+        """The places of the earliest papers under each, and how many of the phrases each paper is under."""
+        found = Counter[str]()
+        for start in range(0, len(phrases), _SLICE_LOOKUPS):
+            with self._writer.local.snapshot() as snapshot:
+                for phrase in phrases[start : start + _SLICE_LOOKUPS]:
+                    for place in itertools.islice(copy_index.places_under(snapshot, phrase), limit):
+                        found[place] += 1
+            await asyncio.sleep(0)
+        return found
+
+    async def _likely(self, own: Fingerprints, places: list[str], percent: int) -> list[_Candidate]:
+        found = []
+        for start in range(0, len(places), _SLICE_LOOKUPS):
+            with self._writer.local.snapshot() as snapshot:
+                summaries = Views(snapshot, self._network).summaries
+                for place in places[start : start + _SLICE_LOOKUPS]:
+                    filing = copy_index.filing_at(snapshot, place)
+                    if not filing or not (likelihood := own.likelihood(filing, percent)):
+                        continue
+                    if summary := summaries.get(copy_index.paper_at(snapshot, place)):
+                        keys = [key for key in filing.keys if key in own.phrases][:_WHOLE_CROWDS]
+                        found.append(_Candidate(summary, likelihood, keys))
+            await asyncio.sleep(0)
+        return found
+
+    async def _compared(
+        self, content: str, lineage: list[Summary], others: list[Summary], worker: Worker
+    ) -> list[tuple[Summary, int]]:
+        held, texts = [], []
+        for other in others:
+            if (theirs := await self._content_of(other)) is not None:
+                held.append(other)
+                texts.append((theirs, await self._version_before(other, lineage)))
+        return list(zip(held, await worker.call(_compare_all, content, texts), strict=True)) if held else []
+
+    def _lineage(self, paper: Summary) -> list[Summary]:
+        with self._writer.local.snapshot() as snapshot:
+            return Views(snapshot, self._network).lineage(paper)
+
+    async def _version_before(self, other: Summary, lineage: list[Summary]) -> str | None:
+        """The text of the last of these versions that the ledger sealed before the other paper."""
+        for version in reversed(lineage):
+            is_earlier = version.height and (not other.height or version.height < other.height)
+            if is_earlier and version.status != "refuted":
+                return await self._content_of(version)
+        return None
+
+    async def _content_of(self, paper: Summary) -> str | None:
+        record = await self._cascade.get(paper.id)
+        return record.body_as(Paper).content if record else None
 
     async def _index_through(self, position: int) -> None:
         while True:
             with self._writer.local.snapshot() as snapshot:
-                done = int(snapshot.get("state", "copies/position") or 0)
-                if done >= position:
+                if copy_index.is_current(snapshot):
+                    break
+            await self._writer.write(_clear_slice)
+        while True:
+            with self._writer.local.snapshot() as snapshot:
+                if (done := copy_index.position(snapshot)) >= position:
                     return
                 lines = log.lines(snapshot, done, _BATCH_LINES)
                 views, is_burst = Views(snapshot, self._network), position - done > _BURST_LINES
                 can_wait = {line.id for line in lines if is_burst and _can_wait(views, line)}
-                heeds_reviews = next(snapshot.scan("state", _PUT_OFF), None) is not None
+                heeds_reviews = copy_index.has_put_off(snapshot)
             papers, put_off = dict[str, None](), []
             for line in lines:
                 if line.id in can_wait:
@@ -113,38 +200,31 @@ class Copies:
 
     def _is_put_off(self, paper: str) -> bool:
         with self._writer.local.snapshot() as snapshot:
-            return snapshot.get("state", _PUT_OFF + paper) is not None
+            return copy_index.is_put_off(snapshot, paper)
 
     async def _index(self, papers: list[str], put_off: list[str], position: int | None) -> None:
         records = [await self._cascade.get(paper) for paper in papers]
         contents = {record.id: record.body_as(Paper).content for record in records if record}
-        sketches = await self._worker.call(_sketch_all, contents) if contents else {}
+        found = await self._worker.call(_fingerprint_all, contents) if contents else {}
 
         def store(batch: Batch) -> None:
             for paper in put_off:
-                batch.put("state", _PUT_OFF + paper, b"")
-            for paper, one in sketches.items():
-                batch.delete("state", _PUT_OFF + paper)
-                _sketches(batch)[paper] = _Sketched(sketch=one)
-                for band in bands(one):
-                    batch.put("state", f"copies/band/{band}/{paper}", b"")
+                copy_index.put_off(batch, paper)
+            for paper, one in found.items():
+                # It may have been blocked while it was being read.
+                if not blocks.has(batch, "removed", paper):
+                    copy_index.add(batch, paper, one.filing)
             if position is not None:
-                batch.put("state", "copies/position", b"%d" % position)
+                copy_index.advance(batch, position)
 
         await self._writer.write(store)
+        self._recent = found or self._recent
 
 
-def _sharing_a_band(reader: Reader, own: Sketch, percent: int) -> set[str]:
-    """Leaves out the crowds in a few bands, where a copy is sure to share more, and so to be found."""
-    found, crowded = set[str](), 0
-    spared = min(_MAX_CROWDED_BANDS, fewest_shared_bands(percent) - 1)
-    for band in bands(own):
-        papers = (paper for paper, _ in reader.scan("state", f"copies/band/{band}/"))
-        first = list(itertools.islice(papers, _CROWD_PAPERS))
-        crowded += (is_crowded := len(first) == _CROWD_PAPERS)
-        if not is_crowded or crowded > spared:
-            found.update(first, papers)
-    return found
+def _clear_slice(batch: Batch) -> None:
+    # The rows of papers that were blocked must leave the file's free pages too.
+    if copy_index.clear_slice(batch) and blocks.count(batch, "removed"):
+        batch.put("state", UNCLEARED, b"")
 
 
 def _can_wait(views: Views, line: log.Line) -> bool:

@@ -14,7 +14,6 @@ from verify.lean.proof import Proof
 from verify.paper import checks
 from verify.paper.execution import Run
 from verify.paper.gathered import Gathered
-from verify.paper.sketch import sketch
 from verify.paper.survey import survey
 from verify.references import checker
 from verify.references.citation import parse_all
@@ -57,8 +56,9 @@ class DryRuns:
                 version = views.summaries.get(own) if own else None
             policy = await self._examiner.policy_of(charter)
             report("reading it")
-            sketched = await self._worker.call(sketch, paper.content)
-            others = await self._examiner.copies.like(sketched, version, policy.copy_percent)
+            others = await self._examiner.copies.like(
+                paper.content, version, policy.copy_percent, self._worker
+            )
             surveyed = await self._worker.call(
                 survey, paper.content, policy, closest_promoted(others, policy)
             )

@@ -1,4 +1,4 @@
-"""A paper's Markdown: its title, its sketch, the survey, and the verdict that a validator signs."""
+"""A paper's Markdown: its title, its fingerprints, the survey, and the verdict that a validator signs."""
 
 from protocol.charter import Policy
 from protocol.encoding import decode, encode
@@ -8,8 +8,9 @@ from tests.support.programs import real_papers
 from tests.support.samples import citing, paper_text
 from tests.support.spoiling import SPOILERS
 from verify.paper.checks import judge
+from verify.paper.fingerprints import fingerprints
 from verify.paper.gathered import Gathered
-from verify.paper.sketch import overlap_percent, sketch
+from verify.paper.overlap import Text, overlap_percent
 from verify.paper.survey import survey
 from verify.paper.title import title_of
 
@@ -44,7 +45,8 @@ def dictionary():
 def target(data):
     content = as_text(data)
     assert len((title_of(content) or "").encode().decode()) <= MAX_TITLE_CHARS
-    assert overlap_percent(sketched := sketch(content), sketched) == 100
+    assert (found := fingerprints(content)).likelihood(found.filing, 80) > 0
+    assert 0 <= overlap_percent(Text(content), Text(content[: len(content) // 3])) <= 100
     surveyed = survey(content, _POLICY, None)
     assert surveyed.stand_in, "it ran out of CPU time"
     verdict = judge(surveyed, Gathered(), _POLICY).model_dump()

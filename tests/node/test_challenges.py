@@ -110,9 +110,9 @@ def test_comments_and_votes_travel_and_change_no_status(pair):
 def test_under_a_tighter_charter_a_copy_is_refuted_and_its_original_is_not(pair):
     node, text = pair[0], paper_text(6, 1200)
     borrowed = (
-        text.partition("## Conclusion")[0]
-        + "## Conclusion"
-        + paper_text(7, 1200).partition("## Conclusion")[2]
+        text.partition("## Discussion")[0]
+        + "## Discussion"
+        + paper_text(7, 1200).partition("## Discussion")[2]
     )
     original, copy = (
         node.await_status("papers", node.publish(one), "canonical")["id"] for one in (text, borrowed)

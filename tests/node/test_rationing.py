@@ -160,12 +160,12 @@ async def test_only_untrusted_hosts_rest_between_reviews(tmp_path):
     assert set(order) == {one.id for one in (flood[0], *busy)} and len(turns.wakes) == 1
 
 
-async def test_a_flood_is_sketched_only_as_it_is_reviewed(tmp_path):
-    sketched = []
+async def test_a_flood_is_indexed_only_as_it_is_reviewed(tmp_path):
+    read = set()
 
-    async def call(function, contents):
-        sketched.extend(contents)
-        return function(contents)
+    async def call(function, contents, *others):
+        read.update(() if others else contents)
+        return function(contents, *others)
 
     async def alike(paper):
         with ingest.views() as views:
@@ -181,7 +181,7 @@ async def test_a_flood_is_sketched_only_as_it_is_reviewed(tmp_path):
         assert await alike(honest) == {flood[0].id}
         await ingest.submit([NETWORK.review(2, flood[1])])
         assert await alike(flood[2]) == {flood[0].id, flood[1].id, honest.id}
-    assert len(sketched) == 4
+    assert len(read) == 4
 
 
 def ranked(ingest):

@@ -19,7 +19,7 @@ from storage.room import Room
 from tests.support.programs import program
 from tests.support.samples import key, paper_text
 from tests.support.stack import NETWORK, RECORDS, opened_stack, raws
-from verify.paper.sketch import bands, sketch
+from verify.paper.fingerprints import fingerprints
 
 
 @pytest.fixture
@@ -90,31 +90,29 @@ async def test_blocked_records_are_counted_in_one_row(tmp_path, rows):
 
 
 async def test_the_copy_check_passes_over_stock_wording_and_finds_a_much_copied_paper(tmp_path, rows):
-    text = paper_text(1)
+    text, worker = paper_text(1), SimpleNamespace(call=asyncio.to_thread)
     original, copies = NETWORK.paper(text), [NETWORK.paper(f"{text}\n{number}") for number in range(40)]
 
     async def found_among(crowd):
         def join(batch):
-            for band in bands(sketch(text))[:3]:
+            for phrase in fingerprints(text).filing.keys[:3]:
                 for number in range(crowd):
-                    batch.put("state", f"copies/band/{band}/{number}", b"")
+                    batch.put("state", f"copies/k/{phrase}/f{number:07}", b"")
 
         await stack.writer.write(join)
         rows.clear()
-        return {one.id for one, _ in await index.like(sketch(text), None, 80)}, len(rows)
+        return [one.id for one, _ in await index.like(text, None, 80, worker)], len(rows)
 
     async with opened_stack(tmp_path) as stack:
-        index = Copies(stack.writer, stack.cascade, SimpleNamespace(call=asyncio.to_thread), NETWORK.id)
+        index = Copies(stack.writer, stack.cascade, worker, NETWORK.id)
         await stack.ingest.submit([NETWORK.charter, original])
-        assert (await found_among(0))[0] == {original.id}
+        assert (await found_among(0))[0] == [original.id]
         assert await found_among(100) == await found_among(1000)
-        assert (await found_among(1000))[0] == {original.id}
-        await stack.ingest.submit(copies)
-        assert (await found_among(0))[0] == set(raws([original, *copies]))
+        assert (await found_among(1000))[0] == [original.id]
 
-        # Half of its bins are the original's, but only two whole bands.
-        loose = [low if at < 8 or at % 4 > 1 else low + 1 for at, low in enumerate(sketch(text))]
-        assert {one.id: overlap for one, overlap in await index.like(loose, None, 50)}[original.id] > 50
+        # The last of the crowd is promoted. Only it and the first few of the undecided are compared.
+        await stack.ingest.submit([*copies, *(NETWORK.review(one, copies[-1]) for one in range(3))])
+        assert (await found_among(0))[0] == list(raws([copies[-1], original, *copies[:7]]))
 
 
 async def test_another_key_takes_over_a_store_a_slice_at_a_time(tmp_path, monkeypatch):

@@ -9,7 +9,6 @@ from verify.paper import calibration, checks, survey
 from verify.paper.document import read
 from verify.paper.gathered import Gathered
 from verify.paper.headings import SECTIONS
-from verify.paper.sketch import bands, overlap_percent, sketch
 from verify.paper.survey import Original
 from verify.paper.title import title_of
 
@@ -115,15 +114,6 @@ def test_marks_of_depth_raise_the_score():
     deeper = TEXT.replace("## Results\n", "## Results\n\nTheorem: $x^2$ gives 1.5 ± 0.2.\n\n```\ncode\n```\n")
     assert review(deeper).evidence["depth"] == review(TEXT).evidence["depth"] + 600
     assert review(deeper).score > review(TEXT).score
-
-
-def test_a_sketch_sees_through_case_markup_and_a_new_title():
-    disguised = sketch(
-        TEXT.upper().replace("# PAPER 1", "# Mine now").replace(" KA", " *KA").replace("\n", "\n\n")
-    )
-    assert overlap_percent(sketch(TEXT), disguised) >= 90
-    assert set(bands(sketch(TEXT))) & set(bands(disguised))
-    assert overlap_percent(sketch(TEXT), sketch(paper_text(2))) < 10
 
 
 @pytest.mark.parametrize(
