@@ -48,9 +48,7 @@ def add(batch: Batch, part: Part, names: Iterable[str]) -> None:
 
 
 def count(reader: Reader, part: Part) -> int:
-    stored = reader.get("state", f"blocks/count/{part}")
-    # A store may be older than that row.
-    return int(stored) if stored else len(names(reader, part))
+    return int(reader.get("state", f"blocks/count/{part}") or 0)
 
 
 def names(reader: Reader, part: Part, *, since: int = 0) -> list[str]:

@@ -82,7 +82,6 @@ async def test_blocked_records_are_counted_in_one_row(tmp_path, rows):
     ids = list(raws(RECORDS))
     async with opened_stack(tmp_path) as stack:
         await stack.writer.write(lambda batch: blocks.add(batch, "removed", ids[:10]))
-        await stack.writer.write(lambda batch: batch.delete("state", "blocks/count/removed"))
         await stack.writer.write(lambda batch: blocks.add(batch, "removed", ids * 2))
         rows.clear()
         with stack.writer.local.snapshot() as snapshot:
