@@ -150,7 +150,7 @@ class Parts:
             "the pin": partial(keep_pinned, home, ingest, self.sync.pin),
             "the voter": self.voter.run,
             **{f"the {kind} reviewer": reviewer.run for kind, reviewer in self.reviewers.items()},
-            "the audit of copies": CopyAudit(ingest, self.paper_examiner, challenger).run,
+            "the audit of copies": CopyAudit(ingest, cascade, self.paper_examiner, challenger).run,
             **self.upkeep,
         }
         if any(map(self.sources.is_on, self.sources.all)):

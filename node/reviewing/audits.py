@@ -23,7 +23,7 @@ from node.reviewing.examiners import Lacking, body_of
 from node.reviewing.gatherer import look_up
 from node.reviewing.paper_examiner import PaperExaminer
 from node.reviewing.redacting import fit_to_sign
-from protocol.ballot import Seal, read_entry
+from protocol.ballot import Certificate, Seal, read_entry
 from protocol.challenge import Challenge
 from protocol.paper import Paper
 from protocol.review import REFERENCES, Basis, Review
@@ -37,6 +37,8 @@ logger = logging.getLogger(__name__)
 _TURN_S = 2.0
 _MAX_TURNS = 8
 _COPY_CURSOR = "audit/copies"
+# These measured copying otherwise. A refutation is final, so no upgrade brings one by a new measure alone.
+_RELEASED_RULES = "paper/2"
 
 _LOOK_UPS_AT_ONCE = 4
 # Between two looks at one paper, and after a look that got no further.
@@ -81,8 +83,11 @@ class Challenger:
 class CopyAudit:
     """Follows the ledger, and compares each paper that it seals with those that it sealed before."""
 
-    def __init__(self, ingest: Ingest, papers: PaperExaminer, challenger: Challenger) -> None:
+    def __init__(
+        self, ingest: Ingest, cascade: Cascade, papers: PaperExaminer, challenger: Challenger
+    ) -> None:
         self._ingest = ingest
+        self._cascade = cascade
         self._papers = papers
         self._challenger = challenger
 
@@ -105,14 +110,19 @@ class CopyAudit:
             decision = views.height(height)
             entry = read_entry(proposed_entry(views, decision.decided or ""))
         if isinstance(entry, Seal):
+            # After an upgrade this builds the index anew, so that the first review need not.
+            await self._papers.copies.catch_up()
             # The rule under which they were sealed. A later, tighter charter is not held against them.
             percent = (await self._papers.policy_of(decision.charter)).copy_percent
-            found = [await self._challenge_to(one.subject, percent) for one in entry.certificates]
+            found = [await self._challenge_to(one, percent) for one in entry.certificates]
             await self._challenger.bring(list(filter(None, found)), height)
 
-    async def _challenge_to(self, paper: str, percent: int) -> Challenge | None:
+    async def _challenge_to(self, sealed: Certificate, percent: int) -> Challenge | None:
+        reviews = [await self._cascade.get(one) for one in sealed.reviews]
+        if all(one and one.body_as(Review).rules == _RELEASED_RULES for one in reviews):
+            return None
         with self._ingest.views() as views:
-            summary = views.summaries.get(paper)
+            summary = views.summaries.get(paper := sealed.subject)
         # If it is not held here, the quorum that reviewed it holds it.
         if summary is None or summary.status != "canonical":
             return None

@@ -65,12 +65,12 @@ class ChallengeExaminer:
                 "reject", f"{original.id} is no promoted paper that the ledger sealed before this one"
             )
         overlap = await self._papers.copies.overlap(paper, original)
-        shares = f"it shares about {overlap}% of its wording with {original.id}"
+        shares = f"it and {original.id} overlap by about {overlap}%"
         if overlap is None:
             return ruling("reject", "the two are one author's versions of one paper")
         if overlap < policy.copy_percent:
             return ruling(
-                "reject", f"{shares}, and a copy shares {policy.copy_percent}%", overlap_percent=overlap
+                "reject", f"{shares}, and a copy overlaps by {policy.copy_percent}%", overlap_percent=overlap
             )
         return ruling("accept", f"copy: {shares}", overlap_percent=overlap)
 

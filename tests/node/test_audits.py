@@ -11,6 +11,7 @@ from storage.memory import Memory
 from tests.support.daemons import NO_SANDBOX, await_rest, start_connected
 from tests.support.databases import invented
 from tests.support.forging import accepted_unread, signed_accept, signed_paper, submit
+from tests.support.released import released_new
 from tests.support.samples import citing, paper_text
 
 REAL = [
@@ -97,6 +98,19 @@ def test_of_copies_that_were_all_sealed_the_first_in_the_ledger_stands(daemons):
     challenge = node.await_status("papers", third, "refuted")["refuted_by"][0]
     assert node.get(f"/v1/challenges/{challenge}")["original"] == first
     assert [one["id"] for one in node.get("/v1/papers?status=canonical")["items"]] == [first]
+
+
+def test_an_upgrade_refutes_nothing_that_the_release_promoted_until_someone_challenges_it(daemons):
+    node, text = released_new(daemons, **NO_SANDBOX).up(), paper_text(1)
+    extended = text.partition("## References")[0] + paper_text(2).partition("\n")[2]
+    first, longer = (
+        node.await_status("papers", node.publish(one), "canonical")["id"] for one in (text, extended)
+    )
+    # The audit goes in the ledger's order, so it has passed them once it has refuted a later one.
+    node.upgrade().up().await_status("papers", accepted_unread(node, retitled(text, "Later")), "refuted")
+    assert [node.get(f"/v1/papers/{one}")["status"] for one in (first, longer)] == ["canonical"] * 2
+    node.post(f"/v1/papers/{longer}/challenges", {"ground": "copy", "original": first})
+    node.await_status("papers", longer, "refuted")
 
 
 @pytest.mark.long

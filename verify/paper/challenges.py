@@ -11,7 +11,7 @@ from verify.paper.citing import LookedUp
 from verify.paper.gathered import Gathered
 from verify.paper.survey import Survey
 
-RULES = f"challenge/1 {checks.RULES}"
+RULES = f"challenge/2 {checks.RULES}"
 _PARTS: dict[str, evidence.Part] = {"reference": "references", "proof": "proofs", "code": "code"}
 
 

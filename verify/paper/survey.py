@@ -87,8 +87,8 @@ def _stub(subject: Subject, policy: Policy) -> Finding:
 def _copy(original: Original | None) -> Finding:
     if original is None:
         return Finding("copy", "pass", "it is not a copy of a promoted paper")
-    shared = f"about {original.overlap_percent}% of its wording"
-    return Finding("copy", "fail", f"it shares {shared} with the promoted paper {original.id}")
+    shared = f"about {original.overlap_percent}% of the wording of one of them is in the other"
+    return Finding("copy", "fail", f"it copies the promoted paper {original.id}: {shared}")
 
 
 def _outline(subject: Subject) -> list[Finding]:
