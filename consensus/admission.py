@@ -7,7 +7,7 @@ admits the same set in the end.
 from dataclasses import dataclass
 
 from consensus.view import View, required, voters
-from protocol.ballot import Amend, Ballot, Proposal, read_entry
+from protocol.ballot import Amend, Ballot, Proposal, Refute, Reject, read_entry
 from protocol.charter import Charter
 from protocol.encoding import encode
 from protocol.limits import MAX_ENTRY_BYTES
@@ -144,6 +144,12 @@ def _to_ballot(view: View, signer: str, ballot: Ballot) -> Refuse | Wait | None:
 
 def _unheld(view: View, proposal: Proposal) -> tuple[str, ...]:
     entry = read_entry(proposal.entry)
+    if (
+        isinstance(entry, Refute | Reject)
+        and required(view.seats, view.height(proposal.height).charter).protocol < 2
+    ):
+        # To protocol 1 it is of an unknown type, and lists nothing.
+        return ()
     missing: list[str] = []
     for certificate in entry.certificates if entry else []:
         held = {one.review for one in view.dossier(certificate.subject).opinions}

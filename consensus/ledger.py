@@ -3,7 +3,7 @@
 import itertools
 from typing import Any
 
-from consensus.lifecycle import REJECTABLE
+from consensus.lifecycle import can_reject
 from consensus.view import Ledger, Promotion, Seats, View, required
 from protocol.ballot import Amend, Certificate, Entry, Promote, Refute, Reject, Rollback, Seal
 from protocol.challenge import Challenge
@@ -51,8 +51,8 @@ def _certified_basis(view: View, entry: Entry, certificate: Certificate) -> Basi
         return None
     signers, council = len({one.validator for one in listed}), view.council(basis.charter)
     if isinstance(entry, Reject):
-        is_new = about in REJECTABLE and dossier.rejected_on is None and basis.charter in view.term
-        return basis if is_new and verdict == "reject" and signers >= council.to_reject else None
+        is_new = dossier.rejected_on is None and can_reject(view, listed[0])
+        return basis if is_new and signers >= council.to_reject else None
     if isinstance(entry, Refute):
         is_current = basis.charter in view.term and basis.family is None
     else:
@@ -73,8 +73,22 @@ def _enacts_its_motion(view: View, entry: Amend | Rollback) -> bool:
 
 def next_entry(view: View) -> Entry | None:
     """Upheld challenges, or else the oldest carried motion or certified update, or else a seal."""
-    if challenges := list(itertools.islice(view.upheld.values(), MAX_SEAL_PAPERS)):
-        return Refute(certificates=challenges)
+    challenges = list(itertools.islice(view.upheld.values(), MAX_SEAL_PAPERS))
+    refute = Refute(certificates=challenges) if challenges else None
+    return refute if refute and _may_go_first(view, refute) else _next_in_line(view) or refute
+
+
+def is_premature(view: View, entry: Entry) -> bool:
+    """Whether it would end the term of upheld challenges that should be recorded first."""
+    return _ends_term(view, entry) and isinstance(next_entry(view), Refute)
+
+
+def _may_go_first(view: View, entry: Refute | Reject) -> bool:
+    """Until each validator has had a turn. Otherwise a trickle of junk would hold up all else for ever."""
+    return view.ledger.short_entries.get(entry.type, 0) < len(view.seated.validators)
+
+
+def _next_in_line(view: View) -> Entry | None:
     for motion in sorted(
         view.carried.values(), key=lambda one: (one.since, one.entry.certificates[0].subject)
     ):
@@ -92,11 +106,14 @@ def next_entry(view: View) -> Entry | None:
 
 def _rejections_before(view: View, entry: Amend | Rollback) -> Reject | None:
     """Rejections cost the ledger nothing until a change of validators is about to end their term."""
-    amend = required(view.motions, entry.certificates[0].subject).amend
-    if amend is None or _continues_term(view, required(view.drafts, amend)):
-        return None
     rejections = list(itertools.islice(view.rejected.values(), MAX_SEAL_PAPERS))
-    return Reject(certificates=rejections) if rejections else None
+    reject = Reject(certificates=rejections) if rejections and _ends_term(view, entry) else None
+    return reject if reject and _may_go_first(view, reject) else None
+
+
+def _ends_term(view: View, entry: Entry) -> bool:
+    amend = isinstance(entry, Amend) and required(view.motions, entry.certificates[0].subject).amend
+    return bool(amend and not _continues_term(view, required(view.drafts, amend)))
 
 
 def _continues_term(view: View, seats: Seats) -> bool:
@@ -119,6 +136,12 @@ def append(view: View, entry: Entry) -> list[str]:
     ledger = view.ledger
     ledger = ledger.model_copy(update={"height": ledger.height + 1, "program": list(ledger.program)})
     subjects = [certificate.subject for certificate in entry.certificates]
+    if not isinstance(entry, Refute | Reject):
+        ledger.short_entries = {}
+    elif len(subjects) < MAX_SEAL_PAPERS:
+        ledger.short_entries = ledger.short_entries | {
+            entry.type: ledger.short_entries.get(entry.type, 0) + 1
+        }
     for place, certificate in enumerate(entry.certificates):
         basis = _certified_basis(view, entry, certificate)
         dossier = view.dossier(certificate.subject)
@@ -134,7 +157,8 @@ def append(view: View, entry: Entry) -> list[str]:
         ledger.charter = required(view.motions, subjects[0]).amend or ledger.charter
         seats = required(view.drafts, ledger.charter)
         inherits = view.term if _continues_term(view, seats) else []
-        ledger = seat(view, ledger, seats.model_copy(update={"inherits": inherits}))
+        serial = required(view.seats, view.ledger.charter).serial + 1
+        ledger = seat(view, ledger, seats.model_copy(update={"inherits": inherits, "serial": serial}))
     elif isinstance(entry, Rollback):
         updates = [promotion.update for promotion in ledger.program]
         kept = updates.index(required(view.motions, subjects[0]).revert or "")

@@ -4,7 +4,7 @@ import statistics
 from dataclasses import dataclass
 from typing import Literal
 
-from consensus.view import Dossier, Opinion, View
+from consensus.view import Dossier, Opinion, View, required
 from protocol.ballot import Certificate
 from protocol.challenge import Challenge
 from protocol.paper import Paper
@@ -16,7 +16,7 @@ Status = Literal[
 ]
 
 # The kinds whose rejection outlasts an amendment. A motion lapses, and a dismissed challenge is tested again.
-REJECTABLE = (Paper.kind, Update.kind)
+_REJECTABLE = (Paper.kind, Update.kind)
 
 # Any verdict supersedes an abstention, and nothing cancels an accept.
 _RANK: dict[Verdict, int] = {"abstain": 0, "reject": 1, "accept": 2}
@@ -77,7 +77,9 @@ def standing(view: View, dossier: Dossier) -> Standing:
     score = statistics.median(scores) / 100 if scores else None
     status = [status for status, holds in rows if holds][-1]
     is_accepted = is_paper and status in ("verified", "promoted", "canonical")
-    return Standing(status, basis, opinions, score, is_accepted and _is_unchecked(view, dossier, opinions))
+    return Standing(
+        status, basis, opinions, score, is_accepted and _is_unchecked(view, dossier, basis, opinions)
+    )
 
 
 def _basis_outside(view: View, dossier: Dossier) -> Basis:
@@ -87,7 +89,7 @@ def _basis_outside(view: View, dossier: Dossier) -> Basis:
         return next(
             (one for one in _bases_in_term(view) if _accepts(view, dossier, Challenge.kind, one)), current
         )
-    if dossier.kind not in REJECTABLE:
+    if dossier.kind not in _REJECTABLE:
         return current
     rejected_on = dossier.rejected_on or basis_of_rejection(view, dossier, dossier.kind) or current
     # One faulty validator can complete both a rejection and a certificate. The certificate wins.
@@ -102,31 +104,41 @@ def _bases_in_term(view: View) -> list[Basis]:
     return [Basis(charter=charter) for charter in view.term]
 
 
+def can_reject(view: View, opinion: Opinion) -> bool:
+    is_of_paper = opinion.about == Paper.kind and opinion.basis.family is None
+    is_rejectable = is_of_paper or opinion.about == Update.kind
+    return opinion.verdict == "reject" and is_rejectable and opinion.basis.charter in view.term
+
+
 def basis_of_rejection(view: View, dossier: Dossier, about: str) -> Basis | None:
     """A rejection stands when an update's family moves on, and for as long as the term lasts."""
     for one in dossier.opinions:
-        if one.verdict == "reject" and one.about == about and one.basis.charter in view.term:
+        if one.about == about and can_reject(view, one):
             rejects = having("reject", opinions_on(dossier.opinions, about, one.basis))
             if len(rejects) >= view.council(one.basis.charter).to_reject:
                 return one.basis
     return None
 
 
-def has_checked_references(dossier: Dossier, validator: str) -> bool:
-    return any(
-        one.validator == validator
-        and one.verdict == "accept"
+def reference_checks(view: View, dossier: Dossier, basis: Basis) -> list[Opinion]:
+    """The accepts of a paper that leave no reference unchecked, on that basis's charter or a later one."""
+    since = required(view.seats, basis.charter).serial
+    return [
+        one
+        for one in dossier.opinions
+        if one.verdict == "accept"
         and one.about in (Paper.kind, REFERENCES)
         and not one.references_unchecked
-        for one in dossier.opinions
-    )
+        and required(view.seats, one.basis.charter).serial >= since
+    ]
 
 
-def _is_unchecked(view: View, dossier: Dossier, opinions: dict[str, Opinion]) -> bool:
+def _is_unchecked(view: View, dossier: Dossier, basis: Basis, opinions: dict[str, Opinion]) -> bool:
     if not any(one.references_unchecked for one in having("accept", opinions)):
         return False
-    council = view.seated
-    return sum(has_checked_references(dossier, did) for did in council.validators) < council.to_verify
+    checks = reference_checks(view, dossier, basis)
+    checkers = len({one.validator for one in checks})
+    return all(checkers < view.council(one.basis.charter).to_verify for one in checks)
 
 
 def _accepts(view: View, dossier: Dossier, about: str, basis: Basis) -> list[str]:
@@ -145,7 +157,7 @@ def certify(view: View, subject: str, dossier: Dossier, about: str, family: str 
 
 
 def certify_rejection(view: View, subject: str, dossier: Dossier) -> Certificate | None:
-    for about in REJECTABLE:
+    for about in _REJECTABLE:
         if basis := basis_of_rejection(view, dossier, about):
             rejects = sorted(
                 one.review for one in having("reject", opinions_on(dossier.opinions, about, basis))

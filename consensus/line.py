@@ -4,6 +4,7 @@ The line is drawn from reviews and consents alone, as an entry's validity is. So
 valid proposal always has something to propose itself.
 """
 
+import statistics
 from typing import TypeVar
 
 from pydantic import BaseModel
@@ -65,7 +66,11 @@ def _since(dossier: Dossier, certificate: Certificate) -> int:
 
 def _certified(view: View, subject: str, dossier: Dossier) -> Certified | None:
     certificate = certify(view, subject, dossier, Paper.kind, None)
-    return Certified(certificate=certificate, since=_since(dossier, certificate)) if certificate else None
+    if certificate is None:
+        return None
+    # The median, which no faulty validator can move far. It decides between two copies in one seal.
+    times = [one.time for one in dossier.opinions if one.review in certificate.reviews]
+    return Certified(certificate=certificate, since=statistics.median_low(times))
 
 
 def _contender(view: View, subject: str, dossier: Dossier) -> Contender | None:

@@ -8,7 +8,7 @@ from consensus.admission import objection
 from consensus.fold import fold
 from consensus.lifecycle import Standing, standing
 from consensus.view import View
-from protocol.ballot import Ballot, Batched, Precommit, Proposal, read_entry
+from protocol.ballot import Ballot, Batched, Entry, Precommit, Proposal, Refute, read_entry
 from protocol.errors import Invalid
 from protocol.paper import Paper
 from protocol.record import Record
@@ -19,7 +19,7 @@ from protocol.update import Update
 class Proved:
     subject: Record
     standing: Standing
-    # The last height of the ledger that the bundle shows, and the one at which the subject entered it.
+    # The last height at which the bundle shows that status, and the one at which the subject entered.
     as_of: int
     entered_at: int | None
 
@@ -41,15 +41,22 @@ def check_proof(network: str, subject: str, records: Iterable[Record]) -> Proved
     waiting = _fold_admissible(
         view, [r for r in held.values() if r.id != network and not isinstance(r.body, Ballot)]
     )
+    # The heights that refute a paper by a challenge which is not here, and so perhaps this one.
+    doubtful = []
     for number in range(1, len(heights) + 1):
-        _append(view, subject, number, heights.get(number, []))
+        entry = _append(view, subject, number, heights.get(number, []))
+        if isinstance(entry, Refute) and any(one.subject not in held for one in entry.certificates):
+            doubtful.append(number)
         waiting = _fold_admissible(view, waiting)
     if waiting and (against := objection(view, waiting[0])):
         raise Invalid(f"the record {waiting[0].id} does not belong: {against.reason}")
     if view.ledger.halted:
         raise Invalid(view.ledger.halted)
-    dossier = view.dossier(subject)
-    return Proved(held[subject], standing(view, dossier), view.ledger.height, dossier.height)
+    dossier, as_of = view.dossier(subject), view.ledger.height
+    now = standing(view, dossier)
+    if dossier.kind == Paper.kind and now.status in ("promoted", "canonical"):
+        as_of = next((number - 1 for number in doubtful if number > (dossier.height or 0)), as_of)
+    return Proved(held[subject], now, as_of, dossier.height)
 
 
 def _fold_admissible(view: View, records: list[Record]) -> list[Record]:
@@ -66,7 +73,7 @@ def _fold_admissible(view: View, records: list[Record]) -> list[Record]:
         records = rest
 
 
-def _append(view: View, subject: str, number: int, ballots: list[Record]) -> None:
+def _append(view: View, subject: str, number: int, ballots: list[Record]) -> Entry:
     """A quorum of precommits vouches for a batch's other subjects, so their reviews need not be here."""
     council = view.council(view.ledger.charter)
     for record in ballots:
@@ -79,9 +86,9 @@ def _append(view: View, subject: str, number: int, ballots: list[Record]) -> Non
             < council.quorum
         ):
             continue
-        entry = read_entry(proposal.entry)
-        if entry is None:
+        if (whole := read_entry(proposal.entry)) is None:
             raise Invalid(f"upgrade needed: the entry at height {number} is unknown to this version")
+        entry = whole
         if isinstance(entry, Batched):
             own = [
                 one
@@ -93,5 +100,5 @@ def _append(view: View, subject: str, number: int, ballots: list[Record]) -> Non
             raise Invalid(f"it lacks the reviews that certify the entry at height {number}")
         for changed in {*ledger.append(view, entry), *view.dossier(subject).refuted_by}:
             line.file(view, changed, view.dossier(changed))
-        return
+        return whole
     raise Invalid(f"it does not show that height {number} was decided")

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from consensus import ledger
-from consensus.view import NIL, Height, Round, View, required, voters
+from consensus.view import NIL, Height, Offer, Round, View, required, voters
 from protocol.ballot import Ballot, Precommit, Prevote, Proposal, Seal, read_entry
 from protocol.limits import MAX_SEAL_PAPERS
 
@@ -137,7 +137,8 @@ class Rounds:
         for offer in round.offers:
             if offer.valid_round == -1 or self._has_polka(held.rounds[offer.valid_round], offer.value):
                 free = self.locked.round <= offer.valid_round or self.locked.value == offer.value
-                yield self._prevote(offer.value if free and self._is_valid(view, offer.value) else None)
+                is_fit = free and self._is_valid(view, offer.value) and not self._is_premature(view, offer)
+                yield self._prevote(offer.value if is_fit else None)
                 return
 
     def _upon_prevotes(self, view: View, round: Round) -> Iterator[Action]:
@@ -190,6 +191,11 @@ class Rounds:
 
     def _is_lockable(self, view: View, round: Round, value: str) -> bool:
         return self._has_polka(round, value) and self._is_valid(view, value)
+
+    def _is_premature(self, view: View, offer: Offer) -> bool:
+        """A prevote for nil is always safe. A value that has had a polka is never held back."""
+        entry = read_entry(ledger.proposed_entry(view, offer.value)) if view.protocol >= 2 else None
+        return offer.valid_round == -1 and entry is not None and ledger.is_premature(view, entry)
 
     def _is_valid(self, view: View, value: str) -> bool:
         if value not in self._validity:

@@ -37,6 +37,8 @@ class Ledger(BaseModel):
     program: list[Promotion] = []
     # Why the ledger has stopped for good, if it has.
     halted: str | None = None
+    # How many `refute` and `reject` entries that were not full have come since the last of another type.
+    short_entries: dict[str, int] = {}
 
     def basis(self, family: str | None) -> Basis:
         """What a review must stand on now. A paper has no family."""
@@ -51,6 +53,8 @@ class Seats(BaseModel):
     seal_interval_ms: int
     replaces: str | None = None
     protocol: int = 1
+    # How many charters were in force before it.
+    serial: int = 0
     # The charters just before it, with the same validators. From protocol 2, verdicts on them still stand.
     inherits: list[str] = []
 

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from consensus.lifecycle import Standing, Status
+from consensus.lifecycle import Standing, Status, reference_checks
 from consensus.view import Opinion, required, voters
 from node.indexes.views import Views
 from node.parts import Parts
@@ -119,8 +119,8 @@ async def report_on(parts: Parts, subject: Record) -> PaperReport | UpdateReport
         versions, withdrawal = views.versions(summary), views.withdrawal_of(subject.id)
         standing, dossier = views.standing(subject.id), views.dossier(subject.id)
         validators = views.council(standing.basis.charter).validators
-        later = {one.validator: one for one in dossier.opinions if one.about == REFERENCES}
-        looked_again = [one for did, one in sorted(later.items()) if views.is_validator(did)]
+        checks = reference_checks(views, dossier, standing.basis)
+        looked_again = {one.validator: one for one in checks if one.about == REFERENCES}.values()
         awaited = _awaited(parts, views, subject, standing)
     reviews = [
         await review_report(parts, standing.opinions[did]) for did in validators if did in standing.opinions

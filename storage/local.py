@@ -130,7 +130,7 @@ class Local:
 
     def clear_views(self) -> None:
         try:
-            with self._env.begin(write=True) as txn:
+            with self._mapping, self._env.begin(write=True) as txn:
                 txn.drop(self._spaces["views"], delete=False)
         except lmdb.Error as error:
             raise self._damaged(error) from error

@@ -39,7 +39,8 @@ def is_essential(views: Views, record: Record) -> bool:
                 views.record_with_chunk(body.sha256) in (None, record.id)
             )
         case Challenge():
-            return record.id in views.dossier(body.paper).refuted_by
+            is_in_ledger = views.dossier(record.id).height is not None
+            return is_in_ledger or record.id in views.dossier(body.paper).refuted_by
         case Withdrawal():
             return views.dossier(body.paper).author == record.signer
     return False

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from operator import methodcaller
 
 from consensus.ledger import proposed_entry
-from consensus.lifecycle import has_checked_references
+from consensus.lifecycle import reference_checks
 from consensus.view import required
 from node.indexes.views import UNCHECKED, Views, listing
 from node.ingest import Ingest
@@ -174,6 +174,7 @@ class ReferenceAudit:
         self._looks: dict[str, _Look] = {}
         self._cursor = ""
         self._hurried_until = 0.0
+        self._recoveries = 0
 
     async def run(self) -> None:
         self._looks.clear()
@@ -185,9 +186,10 @@ class ReferenceAudit:
         while True:
             if paper := self._next():
                 before, self._looks[paper] = self._looks.get(paper, _Look()), _SETTLED
-                recoveries = self._sources.recoveries
                 self._looks[paper] = after = await self._look_again(paper, before, tasks)
-                if (before.is_open and not after.is_open) or self._sources.recoveries != recoveries:
+                # Any review may have been the first to hear from a database again.
+                recoveries, self._recoveries = self._recoveries, self._sources.recoveries
+                if (before.is_open and not after.is_open) or self._recoveries != recoveries:
                     self._hurried_until = time.monotonic() + _REST_S
             if not paper or time.monotonic() > self._hurried_until:
                 await asyncio.sleep(_REST_S)
@@ -206,9 +208,9 @@ class ReferenceAudit:
 
     async def _look_again(self, paper: str, last: _Look, tasks: asyncio.TaskGroup) -> _Look:
         with self._ingest.views() as views:
-            dossier = views.dossier(paper)
             sealed_on, height = views.standing(paper).basis, required(views.summaries, paper).height or 0
-        if has_checked_references(dossier, self._ingest.key.did):
+            checkers = {one.validator for one in reference_checks(views, views.dossier(paper), sealed_on)}
+        if self._ingest.key.did in checkers:
             return _SETTLED
         policy = await self._papers.policy_of(sealed_on.charter)
         try:

@@ -7,7 +7,7 @@ import pytest
 from consensus import ledger
 from consensus.admission import Refuse
 from consensus.proof import check_proof
-from protocol.ballot import Certificate, Precommit, Proposal, Refute, Reject
+from protocol.ballot import Certificate, Precommit, Prevote, Proposal, Refute, Reject
 from protocol.challenge import Challenge
 from protocol.charter import PROTOCOL, Charter, Policy
 from protocol.encoding import decode
@@ -35,7 +35,7 @@ class Governed(Scene):
         self.view.add(subject, *reviews)
         return subject
 
-    def settle(self):
+    def settle(self, meanwhile=lambda: None):
         """Decides all that is in line, and gives the entries' types."""
         types = []
         while entry := ledger.next_entry(self.view):
@@ -47,6 +47,8 @@ class Governed(Scene):
             self.view.add(self.sign(proposal, seated[height % 4]), *votes[:3])
             assert self.view.ledger.height == height
             types.append(entry.type)
+            if len(types) < 20:
+                meanwhile()
         return types
 
     def move(self, validators=None, protocol=None):
@@ -145,6 +147,61 @@ def test_the_new_entries_need_protocol_2_and_enough_reviews(protocol, entry, ver
     reviews = [one.review for one in scene.view.dossier(scene.judge(subject, verdict, count).id).opinions]
     certificates = [Certificate(subject=subject.id, reviews=reviews)]
     assert ledger.is_valid(scene.view, entry(certificates=certificates)) == is_valid
+
+
+def test_a_trickle_of_junk_holds_up_neither_a_seal_nor_a_change_of_validators():
+    scene = Governed(protocol=2)
+    refuted, *_ = scene.with_verdicts()
+    scene.judge(scene.paper("sound"), "accept", 3)
+    scene.move(scene.keys[::-1][:3] + HEIRS[:1])
+    scene.view.add(scene.sign(Consent(motion=next(iter(scene.view.tables["motion"])), protocol=2), HEIRS[0]))
+
+    def junk():
+        scene.judge(scene.sign(Challenge(paper=refuted.id, ground="code", line=1)), "accept", 3)
+        scene.judge(scene.paper("junk"), "reject", 2)
+        scene.judge(scene.paper("sound too"), "accept", 3)
+
+    assert scene.settle(junk)[:14] == [*["refute"] * 4, *["reject"] * 4, "amend", *["refute"] * 4, "seal"]
+
+
+def test_no_proposer_gets_the_validators_changed_ahead_of_a_refutation():
+    scene = Governed(protocol=2)
+    scene.with_verdicts()
+    motion = scene.move(scene.keys[:3])
+    scene.propose(scene.view.carried[motion.id].entry, height=2)
+    assert [one.value for one in scene.act(scene.rounds(0)) if isinstance(one, Prevote)] == [None]
+
+
+def test_a_proof_without_the_challenge_shows_the_paper_only_as_it_was_before():
+    scene = Governed(protocol=2)
+    paper, *_ = scene.with_verdicts()
+    scene.settle()
+    proved = check_proof(scene.id, paper.id, [one for one in scene.view.log if one.kind != "challenge"])
+    assert (proved.standing.status, proved.as_of, scene.view.ledger.height) == ("canonical", 1, 2)
+
+
+def test_references_that_were_looked_up_again_stay_checked_whoever_validates_later():
+    scene = Governed(protocol=2)
+    paper, unasked = scene.paper(), {"references": [{"cause": "could_not_ask"}]}
+    bodies = [scene.review(number, paper).body for number in range(3)]
+    scene.view.add(
+        paper, *(scene.sign(one.model_copy(update={"evidence": unasked}), n) for n, one in enumerate(bodies))
+    )
+    scene.settle()
+    seen = []
+    for number in range(2):
+        seen.append(scene.view.standing(paper).references_unchecked)
+        scene.view.add(scene.sign(bodies[number].model_copy(update={"about": "references"}), number))
+    scene.hand_over()
+    assert [*seen, scene.view.standing(paper).references_unchecked] == [True, True, False]
+
+
+def test_under_protocol_1_a_proposal_of_a_new_type_is_admitted_as_a_released_node_admits_it():
+    unheld = [Certificate(subject=Governed().id, reviews=[Governed().id])]
+    for protocol, is_admitted in ((1, True), (2, False)):
+        scene = Governed(protocol)
+        proposal = Proposal(height=1, round=0, entry=Refute(certificates=unheld).model_dump())
+        assert (scene.view.offer(scene.sign(proposal, 1)) is None) == is_admitted
 
 
 def test_a_released_nodes_consent_seats_nobody_and_the_protocol_never_goes_back():
