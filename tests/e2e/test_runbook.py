@@ -149,7 +149,8 @@ def test_the_remedy_brings_everything_back(case, heading):
         wait_until(lambda: node.status()["peers"], "a peer to ask")
     follow(heading, node, case.folder, **case.variables)
     node.stop()
-    # Alone, so that no peer can make up for the remedy.
+    # A stopped node asks no peer, which could make up for the remedy.
+    assert node.answer("scrub")[0] == 0
     node.home.network.unlink()
     assert node.up().everything() == case.held
     again = node.http("POST", "/v1/papers", {"content": case.paper["content"]}, token=case.token)
@@ -242,6 +243,19 @@ def test_scrub_exits_1_while_a_fault_is_left_or_a_tier_is_unchecked(case, minio)
     shutil.rmtree(node.home.archive)
     # Its peer is up, and has the paper.
     assert node.answer("scrub", "--repair")[0] == 1
+
+
+@pytest.mark.long
+def test_a_paper_with_no_intact_copy_gives_503_and_never_its_damaged_text(daemons):
+    node, text = daemons.new(**NO_SANDBOX).up(), paper_text(1).encode()
+    paper_id = node.await_status("papers", node.publish(text.decode()), "canonical")["id"]
+    node.stop()
+    rewrite(node.home.store / "data.mdb", lambda data: data.replace(text, flipped(text)))
+    shutil.rmtree(node.home.archive, ignore_errors=True)
+    node.up()
+    assert [node.http("GET", f"/v1/{route}/{paper_id}").status for route in ("papers", "records")] == [
+        503
+    ] * 2
 
 
 @pytest.mark.long

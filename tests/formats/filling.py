@@ -3,6 +3,8 @@
 import random
 import signal
 import subprocess
+import tempfile
+from pathlib import Path
 from types import SimpleNamespace
 
 from tests.formats.asking import call_tools, exported
@@ -10,7 +12,8 @@ from tests.formats.scripts import GOAL, TOPIC, scripted
 from tests.support.candidate import answers_to
 from tests.support.databases import invented
 from tests.support.repairs import FLOOR, SEASONS, Agent, add_task, sunshine
-from tests.support.samples import citing, folder, key, paper_text
+from tests.support.samples import citing, key, paper_text
+from verify.suite.starter import SERIES
 
 REAL = "Voss, I. (2021). Stop sorting now! Sorting Today."
 HOST_NAME = "node.example.org"
@@ -95,6 +98,18 @@ def take_over(founder, heir):
     heir.up()
 
 
+def update_folder(node, name, family, series):
+    """As the release writes one, since it may refuse a later version's."""
+    shipped = SERIES[series]
+    options = ["--family", family, "--column", shipped.column]
+    if family == "forecast":
+        options += ["--horizon", shipped.horizon, *(["--period", shipped.period] if shipped.period else [])]
+    with tempfile.TemporaryDirectory() as scratch:
+        (source := Path(scratch, "source.csv")).write_text(shipped.text)
+        node.cli("skill", "new", folder := Path(scratch, name), "--source", source, *options, check=True)
+        return {file.name: file.read_text() for file in folder.iterdir()}
+
+
 def govern(node):
     """Gives the update that stays in the program."""
 
@@ -103,12 +118,12 @@ def govern(node):
         return node.await_status("updates", update, outcome)["id"]
 
     moved(node, {"policy": {"min_words": 200, "seal_interval_ms": 100}}, "accept", "carried")
-    kept = proposed(folder("linear", "gap-fill", "nile"), "promoted")
+    kept = proposed(update_folder(node, "linear", "gap-fill", "nile"), "promoted")
     snapshot = node.get("/v1/program")["id"]
-    proposed(folder("seasonal", "forecast", "nino"), "promoted")
+    proposed(update_folder(node, "seasonal", "forecast", "nino"), "promoted")
     moved(node, {"rollback": snapshot}, "accept", "carried")
     zeros = "def run(history, horizon):\n    return {'forecast': [0.0] * horizon}\n"
-    proposed(folder("zeros", "forecast", "nile", zeros), "rejected")
+    proposed(update_folder(node, "zeros", "forecast", "nile") | {"operator.py": zeros}, "rejected")
     moved(node, REJECTED_WISH, "reject", "rejected", headers=RETRY_KEY)
     done(node, "vouch", key("a volunteer").did)
     return kept
