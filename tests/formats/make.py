@@ -3,6 +3,7 @@
 Run it once for each release, after `make release` has installed that one. Never remake a released format.
 """
 
+import getpass
 import json
 import os
 import socket
@@ -67,8 +68,10 @@ def require_nothing_of_this_machine(kept, archive):
         f"{Path.home()}/",
         kept.parent,
         sys.base_prefix + "/",
-        f"@{socket.gethostname()}",
+        f"{getpass.getuser()}@{socket.gethostname()}",
     ]
+    # A short name would be found by chance among the signatures.
+    names += [socket.gethostname()] if len(socket.gethostname()) > 5 else []
     found = [(place, name) for place, data in contents.items() for name in names if os.fsencode(name) in data]
     assert not found, found
 
