@@ -123,7 +123,7 @@ class Parts:
             for one in (self.paper_examiner, self.update_examiner, challenge_examiner)
         }
         challenger = Challenger(ingest, cascade, self.reviewers[Challenge.kind].retry_now)
-        self.voter = Voter(ingest, self.sync.has_synced_with, self.sync.pin)
+        self.voter = Voter(ingest, self.sync, self.peering.awaits_peers)
         self.registrar = Registrar(home, key, writer, settings.tribunal, now_ms)
         self.sittings = Sittings(writer, settings.tribunal.limits, now_ms)
         self.clearances = Clearances(writer, settings.tribunal.limits.checks_per_agent_per_hour, now_ms)

@@ -70,7 +70,10 @@ def _is_newly_seated(view: View, rebuilt: _Rebuilt) -> bool:
 
 
 async def reason_to_hold(
-    ingest: Ingest, has_synced_with: Callable[[str], bool], is_pin_reached: bool = True
+    ingest: Ingest,
+    has_synced_with: Callable[[str], bool],
+    is_pin_reached: bool = True,
+    awaits_peers: bool = False,
 ) -> str | None:
     """Why no ballot may be signed yet. None, for good, once the danger has passed."""
     with ingest.writer.local.snapshot() as snapshot:
@@ -85,7 +88,7 @@ async def reason_to_hold(
     if not is_pin_reached:
         return f"this node's ledger has not reached its pinned charter, so it signs no ballot. {_OVERRIDE}"
     unheard = [did for did in council.validators if did != ingest.key.did and not has_synced_with(did)]
-    # A lone validator has nobody to remind it, and would decide the lost heights a second time.
+    # A lone validator has no fellow to remind it, and would decide the lost heights a second time.
     if len(council.validators) == 1 and (rebuilt.is_recovering or decided < rebuilt.seen):
         fault = (
             "was interrupted"
@@ -93,6 +96,11 @@ async def reason_to_hold(
             else f"lacked part of the ledger below height {rebuilt.seen}"
         )
         return f"a recovery {fault}, so this node signs no ballot until another ends whole. {_OVERRIDE}"
+    if len(council.validators) == 1 and awaits_peers and not is_newly_seated:
+        return (
+            "this node's store was rebuilt, perhaps from an old copy, so it signs no ballot until its "
+            f"mirrors have had time to bring the rest. {_OVERRIDE}"
+        )
     if is_newly_seated or not unheard or (rebuilt.through is not None and decided >= rebuilt.through):
         await ingest.writer.write(lift)
         return None

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from consensus.rounds import Action, Rounds, Timer
 from node.governing import caution
 from node.ingest import Ingest
-from node.p2p.pin import Pin
+from node.p2p.sync import Sync
 
 logger = logging.getLogger(__name__)
 
@@ -17,10 +17,10 @@ _CAUTION_POLL_S = 0.25
 
 
 class Voter:
-    def __init__(self, ingest: Ingest, has_synced_with: Callable[[str], bool], pin: Pin) -> None:
-        self._pin = pin
+    def __init__(self, ingest: Ingest, sync: Sync, awaits_peers: Callable[[], bool]) -> None:
         self._ingest = ingest
-        self._has_synced_with = has_synced_with
+        self._sync = sync
+        self._awaits_peers = awaits_peers
         # Why this validator signs no ballot, while it does not.
         self.holding: str | None = None
 
@@ -56,7 +56,9 @@ class Voter:
                 self.holding = None
                 await self._ingest.writer.grown_past(seen)
                 continue
-            reason = await caution.reason_to_hold(self._ingest, self._has_synced_with, self._pin.is_reached)
+            reason = await caution.reason_to_hold(
+                self._ingest, self._sync.has_synced_with, self._sync.pin.is_reached, self._awaits_peers()
+            )
             if reason is None:
                 break
             if reason != self.holding:

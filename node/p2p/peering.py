@@ -1,6 +1,7 @@
 """The parts of a node that face its peers, and how they are joined."""
 
 import ipaddress
+import time
 from collections.abc import Awaitable, Callable
 from functools import lru_cache, partial
 
@@ -19,6 +20,10 @@ from protocol import wire
 from protocol.identity import peer_id
 from protocol.invite import Invite, peer_of
 from storage.cascade import Cascade
+
+# A mirror calls the node of its invite every five seconds. One that never finishes is not waited for.
+_CALL_WAIT_S = 20
+_MAX_SYNC_WAIT_S = 600
 
 
 @lru_cache(maxsize=1)
@@ -43,6 +48,8 @@ class Peering:
         self.sync = Sync(link, ingest, self.refusals, invite.charter, set(map(peer_of, given)))
         gossip = Gossip(link, ingest, cascade, self.refusals, self.sync)
         self._ingest = ingest
+        self._began = time.monotonic()
+        self._takes_calls = not host.is_loopback or bool(settings.relays)
         me = peer_id(ingest.key.did)
         self.book = Book(me, given, self.validators)
         announce = [f"{address}/p2p/{me}" for address in settings.announce]
@@ -66,6 +73,14 @@ class Peering:
         """Their peer ids, by the charter now in force."""
         with self._ingest.views() as views:
             return _peer_ids(views.seated.validators if views.founded else ())
+
+    def awaits_peers(self) -> bool:
+        """Whether, soon after the start, a peer's log is still being read, or a peer may yet connect."""
+        waited_s, progress = time.monotonic() - self._began, self.sync.progress
+        if not all(one.has_all_that_counts for one in progress.values()):
+            return waited_s < _MAX_SYNC_WAIT_S
+        known = self.book.by_peer().keys()
+        return waited_s < _CALL_WAIT_S and (not known <= progress.keys() if known else self._takes_calls)
 
     @property
     def trouble(self) -> str | None:

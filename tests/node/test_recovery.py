@@ -1,5 +1,6 @@
 import contextlib
 import shutil
+import signal
 import subprocess
 
 import pytest
@@ -168,3 +169,25 @@ def test_the_operator_can_override_the_hold(daemons):
     assert absent.key.did in rebuilt.status()["ledger"]["holding"]
     rebuilt.stop()
     rebuilt.up("--vote-now").await_status("papers", paper_id, "canonical")
+
+
+@pytest.mark.long
+def test_a_lone_validator_that_is_recovered_from_an_old_copy_hears_its_mirror_before_it_votes(
+    daemons, tmp_path
+):
+    validator, mirror = nodes = start_connected(daemons.testnet(1, 1, **NO_SANDBOX))
+    assert validator.cli("export", tmp_path / "old").returncode == 0
+    sealed = mirror.await_status("papers", validator.publish(paper_text(1)), "canonical")["id"]
+    validator.stop()
+    mirror.process.send_signal(signal.SIGSTOP)
+    for part in (validator.home.store, validator.home.archive):
+        shutil.rmtree(part)
+    assert validator.cli("recover", "--from", tmp_path / "old").returncode == 0
+    later = validator.await_status("papers", validator.up().publish(paper_text(2)), "promoted", "canonical")[
+        "id"
+    ]
+    assert "mirrors" in (validator.status()["ledger"]["holding"] or "")
+    mirror.process.send_signal(signal.SIGCONT)
+    for node in nodes:
+        assert [node.await_status("papers", one, "canonical")["height"] for one in (sealed, later)] == [1, 2]
+        assert node.status()["ledger"]["halted"] is None
