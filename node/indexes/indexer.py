@@ -99,7 +99,7 @@ class Indexer:
             footing=self.views.footing_of(record.host),
             time=record.time,
             listed_at=min(record.time, now_ms),
-            indexed_at=now_ms,
+            arrived_at=min(record.time, now_ms),
             position=position,
             revises=paper.revises if paper else None,
         )
@@ -176,9 +176,11 @@ class Indexer:
 
 
 def _listed_at(summary: Summary, now: Standing) -> int:
-    """A date in the future is not believed. The reviews' dates still show that after a recovery."""
-    reviewed = [one.time for one in now.opinions.values()]
-    return min(summary.time, summary.indexed_at, statistics.median_high(reviewed or [summary.time]))
+    """A date is believed if its reviews are later. Until it has any, this node's clock decides."""
+    if not now.opinions:
+        return summary.arrived_at
+    reviewed_at = statistics.median_high(one.time for one in now.opinions.values())
+    return summary.time if summary.time <= reviewed_at else min(summary.arrived_at, reviewed_at)
 
 
 def _title(body: Paper | Update | Motion | Challenge) -> str:

@@ -37,7 +37,8 @@ class Summary(BaseModel):
     # As its signer claims. The lists go by `listed_at`, which is no later than it was seen to exist.
     time: int
     listed_at: int
-    indexed_at: int
+    # The earlier of `time` and this node's clock when it was indexed.
+    arrived_at: int
     position: int
     status: Status = "mempool"
     score: float | None = None
