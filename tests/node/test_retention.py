@@ -10,7 +10,7 @@ from cli.demo.process import wait_until
 from storage.bucket import Bucket
 from tests.support.daemons import NO_SANDBOX, await_rest, start_connected
 from tests.support.git_server import bare_repository, everything_in
-from tests.support.programs import s3_settings
+from tests.support.programs import missing, s3_settings
 from tests.support.samples import paper_text
 
 
@@ -107,7 +107,7 @@ def small_disk(tmp_path):
     if subprocess.run(
         ["mount", "-t", "tmpfs", "-o", "size=40m", "tmpfs", disk], capture_output=True
     ).returncode:
-        pytest.skip("a small disk cannot be mounted: that takes root on Linux")
+        missing("a small disk cannot be mounted: that takes root on Linux")
     yield disk
     subprocess.run(["umount", "--lazy", disk], check=True)
 

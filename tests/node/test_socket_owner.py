@@ -74,7 +74,8 @@ def test_a_listener_on_the_callers_port_is_not_the_caller():
 def test_a_later_connection_between_the_same_ports_is_not_the_caller():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         near = listener.getsockname()
-        first = socket.create_connection(near)
+        # A port that `connect` picks may be shared with another connection, and could not be bound again.
+        first = socket.create_connection(near, source_address=("127.0.0.1", 0))
         old, far = listener.accept()
         reset(first)
         with old, socket.create_connection(near, source_address=far), listener.accept()[0] as new:
