@@ -27,6 +27,8 @@ def connection(listening="127.0.0.1", dialled="127.0.0.1"):
     except OSError as error:
         missing(f"this machine lacks {listening} or {dialled}: {error}")
     with listener, client:
+        # A port that `connect` picks may be shared with another connection, and could not be bound again.
+        client.bind((dialled, 0))
         client.connect((dialled, listener.getsockname()[1]))
         server, far = listener.accept()
         with server:
@@ -74,7 +76,6 @@ def test_a_listener_on_the_callers_port_is_not_the_caller():
 def test_a_later_connection_between_the_same_ports_is_not_the_caller():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         near = listener.getsockname()
-        # A port that `connect` picks may be shared with another connection, and could not be bound again.
         first = socket.create_connection(near, source_address=("127.0.0.1", 0))
         old, far = listener.accept()
         reset(first)
