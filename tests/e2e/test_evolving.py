@@ -64,7 +64,8 @@ def test_a_repair_is_promoted_and_helps_another_node_until_it_is_rolled_back(nod
     # Neither a restart, the same record nor the same repair brings it back.
     nodes[1].stop()
     nodes[1].up()
-    assert agent.publish(200) | {"gate": None} == {"id": update, "status": "reverted", "gate": None}
+    again = agent.publish(200) | {"gate": None}
+    assert again == {"id": update, "status": "reverted", "gate": None, "notes": []}
     again = Agent(a, "sun")
     for act in (SEASONS, FLOOR):
         again.act(act)
