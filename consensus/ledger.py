@@ -106,8 +106,10 @@ def _next_in_line(view: View) -> Entry | None:
 
 def _rejections_before(view: View, entry: Amend | Rollback) -> Reject | None:
     """Rejections cost the ledger nothing until a change of validators is about to end their term."""
+    if not _ends_term(view, entry):
+        return None
     rejections = list(itertools.islice(view.rejected.values(), MAX_SEAL_PAPERS))
-    reject = Reject(certificates=rejections) if rejections and _ends_term(view, entry) else None
+    reject = Reject(certificates=rejections) if rejections else None
     return reject if reject and _may_go_first(view, reject) else None
 
 

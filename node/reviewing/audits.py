@@ -26,7 +26,7 @@ from node.reviewing.redacting import fit_to_sign
 from protocol.ballot import Certificate, Seal, read_entry
 from protocol.challenge import Challenge
 from protocol.paper import Paper
-from protocol.review import REFERENCES, Basis, Review
+from protocol.review import REFERENCES, Basis, Judgement, Review
 from storage.cascade import Cascade
 from verify.paper import checks, citing
 from verify.sources.sources import Sources
@@ -148,6 +148,9 @@ class _Look:
     # What could not be looked up might yet reject the paper.
     is_open: bool = True
 
+    def backed_off(self, *, is_open: bool) -> "_Look":
+        return _Look(time.monotonic() + self.rest_s, min(2 * self.rest_s, _MAX_REST_S), is_open)
+
 
 _SETTLED = _Look(math.inf, is_open=False)
 
@@ -216,7 +219,7 @@ class ReferenceAudit:
         try:
             content = (await body_of(self._cascade, paper, Paper)).content
         except Lacking:
-            return _Look(time.monotonic() + last.rest_s, min(2 * last.rest_s, _MAX_REST_S))
+            return last.backed_off(is_open=True)
         surveyed = await self._papers.read(content, policy, None)
         looked_up = await look_up(self._sources, surveyed, lambda _: None)
         counted = citing.count(looked_up.references)
@@ -228,16 +231,17 @@ class ReferenceAudit:
         elif counted.is_open(policy):
             return _Look(time.monotonic() + _REST_S)
         elif counted.unasked or not looked_up.references:
-            return _Look(time.monotonic() + last.rest_s, min(2 * last.rest_s, _MAX_REST_S), is_open=False)
+            return last.backed_off(is_open=False)
         else:
-            with self._ingest.views() as views:
-                is_seated, basis = (
-                    views.is_validator(self._ingest.key.did),
-                    Basis(charter=views.ledger.charter),
-                )
-            home = self._ingest.writer.local.path.parent
-            judgement = fit_to_sign(checks.on_references(looked_up, policy), home=home)
-            review = Review(subject=paper, about=REFERENCES, basis=basis, **dict(judgement))
-            if is_seated:
-                await self._ingest.originate(self._ingest.sign(review))
+            await self._sign_sound(paper, checks.on_references(looked_up, policy))
         return _SETTLED
+
+    async def _sign_sound(self, paper: str, judgement: Judgement) -> None:
+        with self._ingest.views() as views:
+            # The look-up may have outlasted its seat.
+            if not views.is_validator(self._ingest.key.did):
+                return
+            basis = Basis(charter=views.ledger.charter)
+        judgement = fit_to_sign(judgement, home=self._ingest.writer.local.path.parent)
+        review = Review(subject=paper, about=REFERENCES, basis=basis, **dict(judgement))
+        await self._ingest.originate(self._ingest.sign(review))
