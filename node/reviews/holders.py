@@ -4,7 +4,8 @@ import asyncio
 import contextlib
 from collections.abc import Sequence
 
-from node.p2p.sync.confirmations import Answer, Confirmations
+from node.p2p.sync.confirmations import Confirmations
+from node.p2p.sync.own_work import Answer
 from node.store.indexes.missing_chunks import chunks_of
 from node.store.indexes.views import Views
 from node.store.ingest import Ingest

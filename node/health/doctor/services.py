@@ -12,7 +12,7 @@ from pathlib import Path
 
 from node.health import findings
 from node.health.doctor.context import CannotCheck, CheckedNode, CheckResult, found, ok, warning
-from node.p2p.sync.confirmations import was_copied
+from node.p2p.sync.own_work import was_copied
 from storage.errors import TierError
 from storage.git.archive import Archive, network_of, size_of
 from verify.clients.models.budget import DailyBudget

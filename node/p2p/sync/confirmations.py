@@ -13,30 +13,23 @@ from functools import partial
 from typing import NamedTuple
 
 from cachetools import LRUCache
-from pydantic import BaseModel
 
 from node.base.clock import now_ms
+from node.p2p.sync.own_work import HELD, Answer, OwnWork
 from node.p2p.sync.progress import PeerProgress
 from node.p2p.sync.sync_client import SyncClient
 from node.p2p.transport.transport import PeerError, Transport
 from node.store.indexes.missing_chunks import chunks_of
-from node.store.indexes.views import Views
 from node.store.ingest import Ingest
 from protocol import wire
 from protocol.errors import Invalid
 from protocol.limits import MAX_PAPER_FILES_BYTES
-from protocol.paper import Paper
 from protocol.rates import Backoff, TokenBucket
 from protocol.status import UNDECIDED
 from protocol.text import counted
-from protocol.update import Update
-from storage import block_list, log, schema
-from storage.errors import StoreError
-from storage.local import Batch, ReadTransaction
-from storage.table import Rows
+from storage import log, schema
 
-MAX_OWN_SUBJECTS = 1000
-# Of the peers that are no longer connected, for each of those subjects.
+# Of the peers that are no longer connected, for each subject.
 MAX_ABSENT_HOLDERS = 8
 STRANGERS_VIEWS_PER_S = 1
 # A peer of release 0.1.0 can confirm a record only by sending it. All such peers share this rate.
@@ -50,53 +43,13 @@ _ROUNDS = Backoff(1, 15)
 # How often a peer is asked again about what it has confirmed, besides at each new connection.
 _RECHECK_S = 3600
 _MAX_REFETCHED_SUBJECTS = 16
-_MAX_ABSENCE_MS = 24 * 3600 * 1000
 _GAP_S = 0.5
-_SAVE_GAP_S = 1.0
-# Newer work than this is on its way.
-_SETTLING_S = 10
-# How far back a start looks for this node's own work.
-_MAX_RECALLED_ENTRIES = 20_000
-_SLICE_ENTRIES = 512
-_SLICE_GAP_S = 0.02
 _MAX_NAMED_PEERS = 3
-
-
-class Answer(NamedTuple):
-    holding: wire.Holding
-    time_ms: int
-    # Whether the peer had already read this node's log past the record.
-    was_offered: bool = True
-
-    @property
-    def holds(self) -> bool:
-        return self.holding.record and self.holding.files
-
-    @property
-    def is_passed_over(self) -> bool:
-        """Files may be on their way behind their paper, so for those it takes the peer's word."""
-        is_dropped = self.was_offered and not self.holding.record
-        return not self.holds and (self.holding.cause is not None or is_dropped)
-
-
-_HELD = wire.Holding(record=True, files=True)
 
 
 class PassedOver(NamedTuple):
     message: str
     remedy: str
-
-
-class _Row(BaseModel):
-    # When each peer confirmed it, by peer id.
-    peers: dict[str, int]
-
-
-@dataclass
-class _Own:
-    position: int
-    since: float = field(default_factory=time.monotonic)
-    answers: dict[str, Answer] = field(default_factory=dict)
 
 
 @dataclass
@@ -107,23 +60,6 @@ class _Link:
     has_new_work: asyncio.Event = field(default_factory=asyncio.Event)
     views: dict[str, asyncio.Task[bool]] = field(default_factory=dict)
     has_answered: bool = False
-
-
-def was_copied(txn: ReadTransaction, network: str, did: str) -> bool:
-    """As `Confirmations.is_copied`, from what a node that has stopped had saved."""
-    views, start = Views(txn, network), max(0, log.head(txn).length - _MAX_RECALLED_ENTRIES)
-    own = [one.id for one in log.entries(txn, start, _MAX_RECALLED_ENTRIES) if _is_own(views, one, did)]
-    kept = [one for one in own if not block_list.has(txn, "removed", one)][-MAX_OWN_SUBJECTS:]
-    rows, recent_ms = Rows(txn, schema.CONFIRMATIONS, _Row), now_ms() - _MAX_ABSENCE_MS
-    return all(
-        (row := rows.get(subject)) and max(row.peers.values()) > recent_ms for subject in (network, *kept)
-    )
-
-
-def _is_own(views: Views, entry: log.LogEntry, did: str) -> bool:
-    summary = views.summaries.get(entry.id) if entry.kind in (Paper.kind, Update.kind) else None
-    # A recovery forgets which records entered the network here.
-    return summary is not None and (entry.own or summary.host == did)
 
 
 class Confirmations:
@@ -144,18 +80,12 @@ class Confirmations:
         self._read_by = read_by
         self._validators = validators
         self._links: dict[str, _Link] = {}
-        # Oldest first. The charter is always there, so that a node with no work of its own asks too.
-        self._own = {ingest.network: _Own(1, -_SETTLING_S)}
+        self._own = OwnWork(ingest, self._adopt)
         self._viewed = LRUCache[str, dict[str, Answer]](_MAX_VIEWED_SUBJECTS)
-        self._unsaved: set[str] = set()
-        self._has_unsaved = asyncio.Event()
-        self._position = max(0, ingest.writer.length - _MAX_RECALLED_ENTRIES)
-        self._length_at_start = ingest.writer.length
         self._strangers_views = TokenBucket(STRANGERS_VIEWS_PER_S, _STRANGERS_BURST_VIEWS)
         self._fetched_bytes = TokenBucket(FETCHED_BYTES_PER_S, 2 * MAX_PAPER_FILES_BYTES)
         # How often `why_passed_over` has changed.
         self.changes = 0
-        self._load()
 
     @property
     def connected(self) -> frozenset[str]:
@@ -163,36 +93,26 @@ class Confirmations:
 
     @property
     def is_copied(self) -> bool:
-        """Whether the charter, and each of this node's latest papers and updates, is confirmed by a peer.
-
-        A peer that has been away for a day may be gone, and no longer counts.
-        """
-        settled, recent_ms = time.monotonic() - _SETTLING_S, now_ms() - _MAX_ABSENCE_MS
-        return all(
-            own.since > settled
-            or any(
-                one.holds and (peer in self.connected or one.time_ms > recent_ms)
-                for peer, one in own.answers.items()
-            )
-            for own in self._own.values()
-        )
+        """Whether the charter, and each of this node's latest papers and updates, is confirmed by a peer."""
+        return self._own.is_copied(self.connected)
 
     def lacks(self, peer: str) -> int | None:
         """How many of this node's records a peer has not read, or not confirmed. None until it answers."""
         if not (link := self._links.get(peer)) or not link.has_answered or peer not in self._read_by:
             return None
         read = self._read_by[peer]
-        unconfirmed = sum(self._own[one].position <= read for one in self._unconfirmed(peer))
+        unconfirmed = sum(self._own.subjects[one].position <= read for one in self._unconfirmed(peer))
         return max(0, self._ingest.writer.length - read) + unconfirmed
 
     def answers(self, subject: str) -> Mapping[str, Answer]:
         """By peer id. Of a peer that has left, only a confirmation is kept."""
-        known = self._own[subject].answers if subject in self._own else self._viewed.get(subject, {})
+        own = self._own.subjects.get(subject)
+        known = own.answers if own else self._viewed.get(subject, {})
         return {peer: one for peer, one in known.items() if one.holds or peer in self.connected}
 
     def why_passed_over(self, peer: str, subject: str) -> str | None:
         """Tells the author of this node's own subject that a peer has passed it over, and what to do."""
-        answer = self._own[subject].answers.get(peer) if subject in self._own else None
+        answer = self._own.subjects[subject].answers.get(peer) if subject in self._own.subjects else None
         if answer and answer.is_passed_over:
             return self.explain(answer, self._ingest.key.did)
         return None
@@ -210,7 +130,7 @@ class Confirmations:
         """This node's undecided work that a validator has passed over, or any peer if none has taken it."""
         validators, peers, subjects = self._validators(), dict[str, Answer](), []
         with self._ingest.views() as views:
-            for subject, own in self._own.items():
+            for subject, own in self._own.subjects.items():
                 found = {peer: one for peer, one in own.answers.items() if one.is_passed_over}
                 if found and any(one.holds for one in own.answers.values()):
                     found = {peer: one for peer, one in found.items() if peer in validators}
@@ -255,8 +175,8 @@ class Confirmations:
     async def run(self) -> None:
         try:
             async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(self._follow_log())
-                tasks.create_task(self._keep_saved())
+                tasks.create_task(self._own.follow_log())
+                tasks.create_task(self._own.keep_saved())
                 while True:
                     for peer in self._links.keys() - self.connected:
                         self._part_from(peer)
@@ -274,7 +194,7 @@ class Confirmations:
             task.cancel()
         self._read_by.pop(peer, None)
         self.changes += 1
-        for answers in (*(own.answers for own in self._own.values()), *self._viewed.values()):
+        for answers in (*(own.answers for own in self._own.subjects.values()), *self._viewed.values()):
             if peer in answers and not answers[peer].holds:
                 del answers[peer]
             absent = answers.keys() - self._links.keys()
@@ -291,7 +211,7 @@ class Confirmations:
             link.has_new_work.clear()
             subjects = self._unconfirmed(peer)
             if is_recheck := recheck_at <= time.monotonic():
-                latest = list(self._own)[-_MAX_REFETCHED_SUBJECTS if protocol == 1 else 0 :]
+                latest = list(self._own.subjects)[-_MAX_REFETCHED_SUBJECTS if protocol == 1 else 0 :]
                 subjects = list(dict.fromkeys([*subjects, *latest]))
             if await self._ask(peer, subjects[::-1]) and is_recheck:
                 link.has_answered, recheck_at = True, time.monotonic() + _RECHECK_S
@@ -309,7 +229,7 @@ class Confirmations:
     def _unconfirmed(self, peer: str) -> list[str]:
         return [
             subject
-            for subject, own in self._own.items()
+            for subject, own in self._own.subjects.items()
             if peer not in own.answers or not own.answers[peer].holds
         ]
 
@@ -329,7 +249,7 @@ class Confirmations:
                 with self._ingest.writer.local.read() as txn:
                     for subject, holding in zip(subjects, holdings, strict=False):
                         was_offered = 0 < (log.position_of(txn, subject) or 0) <= read
-                        kept = _HELD if holding == _HELD else holding
+                        kept = HELD if holding == HELD else holding
                         self._note(peer, subject, Answer(kept, now_ms(), was_offered))
                 subjects = subjects[len(holdings) :]
         return not subjects
@@ -340,7 +260,7 @@ class Confirmations:
         if not await self._sends_all(peer, [subject]):
             return wire.Holding()
         if earlier and earlier.holds:
-            return _HELD
+            return HELD
         with self._ingest.writer.local.read() as txn:
             record = log.intact_record(txn, subject)
             ids = [schema.CHUNKS.get(txn, chunk) for chunk in chunks_of(record)] if record else [None]
@@ -361,14 +281,14 @@ class Confirmations:
         return True
 
     def _note(self, peer: str, subject: str, answer: Answer) -> None:
-        if (own := self._own.get(subject)) is None:
+        if (own := self._own.subjects.get(subject)) is None:
             self._viewed.setdefault(subject, {})[peer] = answer
             return
         earlier = own.answers.get(peer) or Answer(wire.Holding(), 0, was_offered=False)
         own.answers[peer] = answer
         is_later = answer.time_ms // (1000 * _RECHECK_S) != earlier.time_ms // (1000 * _RECHECK_S)
         if earlier.holds != answer.holds or (answer.holds and is_later):
-            self._save_soon(subject)
+            self._own.save_soon(subject)
         if earlier.holds and not answer.holds and (link := self._links.get(peer)):
             link.has_new_work.set()
         if earlier.is_passed_over != answer.is_passed_over or (
@@ -376,72 +296,10 @@ class Confirmations:
         ):
             self.changes += 1
 
-    async def _follow_log(self) -> None:
-        """Keeps the list of this node's own latest work."""
-        writer, blocks = self._ingest.writer, None
-        while True:
-            version = writer.local.version()
-            with writer.local.read() as txn:
-                entries = log.entries(txn, self._position, _SLICE_ENTRIES)
-                self._add_own(Views(txn, self._ingest.network), entries)
-                if blocks != (blocks := block_list.version(txn)):
-                    self._drop([one for one in self._own if block_list.has(txn, "removed", one)])
-            await asyncio.sleep(_SLICE_GAP_S if len(entries) == _SLICE_ENTRIES else _GAP_S)
-            while len(entries) < _SLICE_ENTRIES and writer.local.version() == version:
-                await writer.committed()
-
-    def _add_own(self, views: Views, entries: list[log.LogEntry]) -> None:
-        count = len(self._own)
-        for entry in entries:
-            self._position = entry.position
-            if entry.id not in self._own and _is_own(views, entry, self._ingest.key.did):
-                self._own[entry.id] = own = _Own(entry.position, answers=self._viewed.pop(entry.id, {}))
-                own.since -= _SETTLING_S if entry.position <= self._length_at_start else 0
-                if own.answers:
-                    self._save_soon(entry.id)
-                    self.changes += 1
-                for link in self._links.values():
-                    link.has_new_work.set()
-        if len(self._own) > count:
-            self._trim()
-
-    def _trim(self) -> None:
-        self._own = dict(sorted(self._own.items(), key=lambda pair: pair[1].position))
-        self._drop(list(self._own)[1:-MAX_OWN_SUBJECTS])
-
-    def _drop(self, subjects: list[str]) -> None:
-        for subject in subjects:
-            if self._own.pop(subject).answers:
-                self._save_soon(subject)
-
-    def _load(self) -> None:
-        with self._ingest.writer.local.read() as txn:
-            for subject, row in Rows(txn, schema.CONFIRMATIONS, _Row).items():
-                answers = {peer: Answer(_HELD, time_ms) for peer, time_ms in row.peers.items()}
-                self._own[subject] = _Own(log.position_of(txn, subject) or 1, -_SETTLING_S, answers)
-        self._trim()
-
-    async def _keep_saved(self) -> None:
-        while True:
-            await self._has_unsaved.wait()
-            await asyncio.sleep(_SAVE_GAP_S)
-            self._has_unsaved.clear()
-            subjects, self._unsaved = self._unsaved, set()
-            try:
-                await self._ingest.writer.write(partial(self._save, subjects))
-            except StoreError:
-                # A full disk is when it matters most who else has a copy, so the asking goes on.
-                self._save_soon(*subjects)
-
-    def _save_soon(self, *subjects: str) -> None:
-        self._unsaved.update(subjects)
-        self._has_unsaved.set()
-
-    def _save(self, subjects: set[str], batch: Batch) -> None:
-        rows = Rows(batch, schema.CONFIRMATIONS, _Row)
-        for subject in subjects:
-            answers = self._own[subject].answers if subject in self._own else {}
-            if peers := {peer: one.time_ms for peer, one in answers.items() if one.holds}:
-                rows[subject] = _Row(peers=peers)
-            else:
-                rows.pop(subject)
+    def _adopt(self, subject: str) -> dict[str, Answer]:
+        """Has the peers asked about new work of this node's, and gives the answers that are known already."""
+        for link in self._links.values():
+            link.has_new_work.set()
+        if answers := self._viewed.pop(subject, {}):
+            self.changes += 1
+        return answers

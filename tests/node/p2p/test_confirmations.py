@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from node.p2p.sync import confirmations
+from node.p2p.sync import confirmations, own_work
 from node.p2p.sync.confirmations import Confirmations
 from node.p2p.sync.sync_client import SyncClient
 from node.p2p.sync.sync_server import SyncServer
@@ -70,8 +70,10 @@ async def until(condition):
 
 @pytest.fixture(params=[1, 2], ids=["released", "current"])
 async def pair(tmp_path, monkeypatch, request):
-    for name, value in {"_FRESH_MS": -1, "_SETTLING_S": 0, "_GAP_S": 0.01, "_SAVE_GAP_S": 0.01}.items():
+    for name, value in {"_FRESH_MS": -1, "_GAP_S": 0.01}.items():
         monkeypatch.setattr(confirmations, name, value)
+    for name, value in {"_SETTLING_S": 0, "_GAP_S": 0.01, "_SAVE_GAP_S": 0.01}.items():
+        monkeypatch.setattr(own_work, name, value)
     monkeypatch.setattr(confirmations, "_ROUNDS", confirmations.Backoff(0.01, 0.05))
     async with opened_stack(tmp_path / "mine") as mine, opened_stack(tmp_path / "theirs") as theirs:
         for stack in (mine, theirs):
@@ -112,7 +114,7 @@ async def test_a_peer_that_has_read_past_own_work_without_keeping_it_has_passed_
 
 
 async def test_only_the_latest_own_work_is_remembered_and_that_outlasts_a_restart(pair, monkeypatch):
-    monkeypatch.setattr(confirmations, "MAX_OWN_SUBJECTS", 2)
+    monkeypatch.setattr(own_work, "MAX_OWN_SUBJECTS", 2)
     papers = [pair.mine.ingest.sign(Paper(title=one, content=one)) for one in "abc"]
     await pair.theirs.ingest.submit(papers)
     for paper in papers:
@@ -122,7 +124,7 @@ async def test_only_the_latest_own_work_is_remembered_and_that_outlasts_a_restar
     pair.disconnect()
     restarted = pair.started()
     assert restarted.is_copied and restarted.answers(papers[2].id)[PEER].holds
-    monkeypatch.setattr(confirmations, "_MAX_ABSENCE_MS", 0)
+    monkeypatch.setattr(own_work, "_MAX_ABSENCE_MS", 0)
     assert not restarted.is_copied
 
 
