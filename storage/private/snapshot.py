@@ -120,7 +120,7 @@ def entry_of(chunks: Iterable[bytes], mtime_ns: int, put: Put) -> Entry:
     return Entry(mtime_ns, size, names)
 
 
-def in_chunks(content: bytes) -> Iterator[bytes]:
+def chunked(content: bytes) -> Iterator[bytes]:
     return (content[start : start + CHUNK_BYTES] for start in range(0, len(content), CHUNK_BYTES))
 
 

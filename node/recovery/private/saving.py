@@ -27,8 +27,8 @@ from storage.private.snapshot import (
     Objects,
     Put,
     Seen,
+    chunked,
     entry_of,
-    in_chunks,
     write_pages,
 )
 
@@ -126,7 +126,7 @@ def file_entries(
             name.encode()
             found = path.stat()
             if is_database := path == home.laboratory:
-                entry = entry_of(in_chunks(image_of(path)), found.st_mtime_ns, put)
+                entry = entry_of(chunked(image_of(path)), found.st_mtime_ns, put)
             elif (
                 before
                 and _is_unchanged(found, before, earlier.time)
@@ -150,7 +150,7 @@ def file_entries(
 
 
 def row_entries(rows: Rows, put: Put) -> dict[str, Entry]:
-    return {key: entry_of(in_chunks(value), 0, put) for key, value in rows.items()}
+    return {key: entry_of(chunked(value), 0, put) for key, value in rows.items()}
 
 
 def withheld_tasks(home: Home) -> list[str]:
