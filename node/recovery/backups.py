@@ -2,7 +2,7 @@
 
 import contextlib
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -11,7 +11,7 @@ from node.base.home import Home
 from node.base.settings import Settings
 from node.p2p.recovery_client import connect_for_recovery
 from protocol.errors import Invalid
-from protocol.invite import is_invite, read_invite
+from protocol.invite import Invite, is_invite, read_invite
 from storage.bucket import Bucket
 from storage.errors import StoreError, TierError
 from storage.export import ExportFile
@@ -30,8 +30,8 @@ class Backup:
     networks: list[str]
     # Gives the records of one of those networks.
     copy_of: Callable[[str], Copy]
-    # The addresses of the network's peers, if the backup is an invite.
-    addresses: Sequence[str] = ()
+    # If the backup is an invite: its peers and its pin become the home's.
+    invite: Invite | None = None
     # If it is a home's archive: that home's store, which may be ahead of it.
     store: "Backup | None" = None
     # Why a remote gave its records, and not its private state.
@@ -49,7 +49,7 @@ async def open_backup(stack: contextlib.AsyncExitStack, given: str, settings: Se
         if is_invite(given):
             invite = read_invite(given)
             peers = await stack.enter_async_context(connect_for_recovery(invite))
-            return Backup([invite.network], lambda _: peers, invite.addresses)
+            return Backup([invite.network], lambda _: peers, invite)
         if given.lower() == "s3":
             if (location := settings.storage.s3.location) is None:
                 raise TierError("no bucket is configured. Set storage.s3.bucket in config.toml")

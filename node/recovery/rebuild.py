@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from node.base.home import DAMAGED_STORE, Home, HomeError
-from node.base.home_files import init_home, read_network, write_network
+from node.base.home_files import init_home, merge_network, read_network, write_network
 from node.base.settings import Settings, load_settings
 from node.governance.bootstrap import is_unused, leave_unused_network
 from node.recovery.backups import (
@@ -56,16 +56,17 @@ async def recover(
         if not backups:
             raise HomeError("; ".join(f"{name}: {cause}" for name, cause in unread.items()))
         network = await _choose_network(home, backups, network)
-        for name in [name for name, backup in backups.items() if network not in backup.networks]:
-            unread[name] = f"it holds nothing of the network {network}"
-            del backups[name]
+        other_networks = [name for name, backup in backups.items() if network not in backup.networks]
+        backups = {name: backup for name, backup in backups.items() if name not in other_networks}
         set_aside_if_damaged(home)
         backups |= await open_damaged_stores(stack, home, settings)
         writer = await stack.enter_async_context(open_store(home))
         if (stored := log.network_of(writer.local)) not in (None, network):
             raise HomeError(f"{home.store} holds the network {stored}. Recover into a new --home")
         ingest = Ingest(writer, MemoryCache(0), network, key := init_home(home))
-        write_network(home, network, [address for one in backups.values() for address in one.addresses])
+        write_network(home, network)
+        for invite in filter(None, (one.invite for one in backups.values())):
+            merge_network(home, invite)
         copies = {name: backup.copy_of(network) for name, backup in backups.items()}
         snapshots = Snapshots(stack, key)
         restorer = Restorer(home, snapshots)
@@ -74,12 +75,12 @@ async def recover(
         restorer.restore_settings()
         with contextlib.suppress(HomeError):
             settings = load_settings(home)
-        await _search_own_tiers(stack, home, settings, network, snapshots, asked={*copies, *unread})
+        await _search_own_tiers(stack, home, settings, network, snapshots, {*copies, *other_networks}, unread)
         tiers = list(own_tiers(home, settings, network).values())
         await reindex.bring_up_to_date(ingest, tiers)
         blocked = [KeyRestored.read(home).blocked, *block_lists(snapshots)]
         report = await RecordImport(ingest, progress).run(copies, tiers, blocked)
-        report.unread |= unread
+        report.unread |= unread | dict.fromkeys(other_networks, f"it holds nothing of the network {network}")
         report.private = await restorer.restore_all(ingest)
         return report
 
@@ -105,12 +106,14 @@ async def _search_own_tiers(
     network: str,
     snapshots: Snapshots,
     asked: set[str],
+    unread: dict[str, str],
 ) -> None:
     """They may have a later revocation than the sources that the operator named."""
-    snapshots.search(
-        {name: one for name, one in own_tiers(home, settings, network).items() if name not in asked}
-    )
-    if (url := settings.storage.git.remote) and name_of(url) not in asked:
+    tiers, url = own_tiers(home, settings, network), settings.storage.git.remote
+    snapshots.search({name: one for name, one in tiers.items() if name not in asked})
+    if url and name_of(url) in unread:
+        snapshots.unasked[name_of(url)] = unread[name_of(url)]
+    elif url and name_of(url) not in asked:
         try:
             snapshots.search(await open_own_remote(stack, settings, network))
         except TierError as error:

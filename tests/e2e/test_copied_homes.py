@@ -7,12 +7,21 @@ import pytest
 
 from cli.demo.process import wait_until
 from node.base.home import Home
+from tests.support.browser import Tab, chromium
 from tests.support.daemons import NO_SANDBOX, await_rest, start_all, start_connected
 from tests.support.samples import paper_text
 
 
 def holding(node):
     return node.status()["ledger"]["holding"] or ""
+
+
+def in_a_browser(node, code):
+    """How often the node's page shows that finding."""
+    with chromium() as browser:
+        page = Tab(browser, node.client.url).open("/node")
+        assert page.locator("#health").is_visible()
+        return page.locator(f"#health [data-key='{code}']:visible").count()
 
 
 def copy_of(node, name):
@@ -60,7 +69,7 @@ def test_a_restored_validator_catches_up_and_a_clone_stops_until_the_operator_sa
     stopped = wait_until(lambda: [one for one in (last, clone) if holding(one)], "a copy to stop")[0]
     assert "key is in use elsewhere" in holding(stopped) and "--vote-now" in stopped.in_process("status")
     assert "key-in-use-elsewhere" in stopped.in_process("status")
-    assert b"key-in-use-elsewhere" in stopped.http("GET", "/node").body
+    assert in_a_browser(stopped, "key-in-use-elsewhere") == 1
 
     for copy in (last, clone, third):
         copy.stop()
@@ -71,6 +80,7 @@ def test_a_restored_validator_catches_up_and_a_clone_stops_until_the_operator_sa
     assert "key is in use elsewhere" in holding(stopped)
     stopped.stop()
     stopped.up("--vote-now").await_status("papers", paper, "canonical")
+    assert in_a_browser(stopped, "key-in-use-elsewhere") == 0
     assert not holding(stopped) and not any(node.status()["ledger"]["halted"] for node in nodes[:2])
 
 

@@ -305,6 +305,8 @@ def test_a_recovered_validator_does_not_vote_until_its_ledger_has_the_pinned_cha
     node.post(f"/v1/motions/{motion}/answer", {"verdict": "accept"})
     charter = node.await_status("motions", motion, "carried")["amend"]
     wait_until(lambda: charter in node.home.network.read_text(), "the pin to move")
+    assert (fresh := daemons.new("fresh")).answer("recover", "--from", node.cli("invite").stdout)[0] == 0
+    assert json.loads(fresh.home.network.read_text())["charter"] == charter
     node.stop()
     for part in (node.home.store, node.home.archive):
         shutil.rmtree(part, ignore_errors=True)

@@ -26,6 +26,10 @@ class Found:
     # The sources that have it. Each is as up to date in private state as it is in records.
     holders: list[Copy] = field(default_factory=list)
 
+    @property
+    def is_only_in_exports(self) -> bool:
+        return all(isinstance(one, ExportFile) for one in self.holders)
+
     def has_record(self, record_id: str) -> bool:
         for copy in self.holders:
             with contextlib.suppress(Invalid, TierError, StoreDamaged):

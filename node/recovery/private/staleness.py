@@ -15,7 +15,6 @@ from node.recovery.private.sources import Found, Snapshots
 from node.store.ingest import Ingest
 from protocol.record import Record
 from storage import log, schema
-from storage.export import ExportFile
 from storage.local import Batch
 
 logger = logging.getLogger(__name__)
@@ -33,6 +32,8 @@ class Evidence:
     # The last record that the node signed before it was lost.
     last_record: Record | None
     with_damaged_head: list[str]
+    # The sources and tiers whose snapshots could not be read.
+    unasked: list[str]
 
     def against(self, found: Found) -> str | None:
         if self.changed_at > found.head.time:
@@ -41,6 +42,9 @@ class Evidence:
             return f"the node went on to sign {self.last_record.id}, which the source with this state lacks"
         if self.with_damaged_head:
             return f"{self.with_damaged_head[0]} has another snapshot, which is damaged"
+        # A tier is seconds behind its node, but an export is as old as the day it was made.
+        if self.unasked and found.is_only_in_exports:
+            return f"only an export has this state, and {self.unasked[0]} could not be asked for a later one"
         return None
 
     def as_of(self, found: Found) -> int:
@@ -56,7 +60,7 @@ def gather(ingest: Ingest, snapshots: Snapshots, key_restored: KeyRestored) -> E
         for record in _own(ingest, entries):
             if record.time < before and (last is None or record.time >= last.time):
                 last = record
-    return Evidence(key_restored.changed_at, last, snapshots.with_damaged_head())
+    return Evidence(key_restored.changed_at, last, snapshots.with_damaged_head(), list(snapshots.unasked))
 
 
 def _own(ingest: Ingest, entries: list[log.LogEntry]) -> list[Record]:
@@ -79,7 +83,7 @@ def begin_watch(found: Found, as_of: int, tokens: list[str], now: int, batch: Ba
     if earlier := schema.RESTORED_TOKENS.get(batch):
         tokens = sorted({*tokens, *Watch.model_validate_json(earlier).tokens})
     if tokens:
-        lag = 0 if all(isinstance(one, ExportFile) for one in found.holders) else _TIER_LAG_MS
+        lag = 0 if found.is_only_in_exports else _TIER_LAG_MS
         watch = Watch(after=as_of + lag, before=now, position=log.head(batch).length, tokens=tokens)
         schema.RESTORED_TOKENS.put(batch, watch.model_dump_json().encode())
 

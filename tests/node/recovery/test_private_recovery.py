@@ -273,6 +273,18 @@ def test_the_configured_remote_is_asked_though_only_an_old_export_is_named(aged,
 
 
 @pytest.mark.long
+@pytest.mark.parametrize("is_named", [False, True])
+def test_an_exports_tokens_wait_while_the_remote_cannot_be_read(aged, daemons, tmp_path, is_named):
+    node = daemons.new(**SETTINGS, CLAWNODE_STORAGE__GIT__REMOTE=str(remote := tmp_path / "remote.git"))
+    given = ["recover", "--key", aged.folder / "old.key", "--from", aged.folder / "old.export"]
+    report = node.answer(*given, *["--from", remote] * is_named)[1]["private"]
+    assert (report["tokens_waiting"], list(report["unasked"])) == (["ada", "eve"], [str(remote)])
+    shutil.copytree(aged.remote, remote)
+    assert node.answer(*given)[1]["private"]["tokens_waiting"] == []
+    assert [one["trust"] for one in node.in_process("agent", "list", "--json")] == ["trusted", "revoked"]
+
+
+@pytest.mark.long
 def test_a_node_that_starts_without_its_state_keeps_the_remotes_and_obeys_its_revocations(
     aged, daemons, tmp_path
 ):
