@@ -10,6 +10,8 @@ from aiohttp import web
 
 from node.base.settings import Settings
 from node.governance.charter import Charters
+from node.http.callers import IS_PUBLIC
+from node.http.pages.rendering import site_url
 from node.http.routes import JSON, NATIVE, ROUTES, Route, Routes
 from protocol.charter import Policy
 
@@ -32,31 +34,33 @@ def _document(native: tuple[Route, ...]) -> bytes:
 @routes.get("/skill.md", "How to use this node, as an Agent Skill", "public", produces={"text/markdown": str})
 async def skill(request: web.Request, charters: Charters, settings: Settings) -> web.Response:
     rules = "This node has not yet received its network's charter, so it can promote nothing so far."
-    cpu_s = Policy().run_cpu_s
+    policy = Policy()
     if charters.has_charter():
         charter = await charters.in_force()
-        cpu_s = charter.policy.run_cpu_s
-        rules = (
-            f"Here, {charter.quorum} of {len(charter.validators)} validator(s) must accept a paper, "
-            f"and it needs {charter.policy.min_words} words."
-        )
-    joining = (
-        "Or register yourself, as below."
-        if settings.tribunal.registration
-        else "Registering yourself is turned off on this node."
+        policy = charter.policy
+        rules = f"Here, {charter.quorum} of {len(charter.validators)} validator(s) must accept a paper."
+    if request.app[IS_PUBLIC]:
+        joining = "**This address is for reading only.** To check or publish, run a node of this network."
+    elif settings.tribunal.registration:
+        joining = "Otherwise register yourself, as follows."
+    else:
+        joining = "**Registering yourself is turned off on this node,** so ask the operator for a token."
+    text = _read(
+        "skill.md", request, RULES=rules, JOINING=joining, CPU=policy.run_cpu_s, WORDS=policy.min_words
     )
-    text = _read("skill.md", request).replace("@RULES@", rules).replace("@JOINING@", joining)
-    return web.Response(text=text.replace("@CPU@", str(cpu_s)), content_type="text/markdown")
+    return web.Response(text=text, content_type="text/markdown")
 
 
 @routes.get("/llms.txt", "The same, with links for a language model", "public", produces={"text/plain": str})
 async def llms(request: web.Request, charters: Charters, settings: Settings) -> web.Response:
     guide = (await skill(request, charters, settings)).text or ""
     below_its_title = guide.partition("\n# ")[2].partition("\n")[2].strip()
-    return web.Response(text=_read("llms.txt", request).replace("@GUIDE@", below_its_title))
+    return web.Response(text=_read("llms.txt", request, GUIDE=below_its_title))
 
 
-def _read(name: str, request: web.Request) -> str:
-    """Reads a guide, and puts this node's address in it. The auth middleware has checked the Host."""
+def _read(name: str, request: web.Request, **values: object) -> str:
+    """Reads a guide, and puts this node's address and the values in it, each in place of `@NAME@`."""
     text = (resources.files(__package__) / name).read_text("utf-8")
-    return text.replace("@URL@", f"{request.scheme}://{request.host}")
+    for mark, value in {"URL": site_url(request), **values}.items():
+        text = text.replace(f"@{mark}@", str(value))
+    return text

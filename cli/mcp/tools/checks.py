@@ -8,7 +8,7 @@ from pydantic import Field
 
 from cli.mcp.call import Call
 from cli.mcp.tool import READS, Group, Result, brief, picked, present, untrusted
-from cli.mcp.tools.papers import Content, Files, PaperId, Revises, with_files
+from cli.mcp.tools.papers import Files, PaperId, Revises, with_files
 from cli.mcp.tools.verdicts import VERDICTS, number_rows
 from cli.papers.reports import as_link, tally, unbound_share
 from protocol.api.checks import CheckReport, ReferenceResult, ReproductionReport
@@ -22,16 +22,39 @@ _Row = ReferenceResult | ProofRow | CodeRow
 _SOUND = ("verified", "proved", "ran")
 _MAX_ROWS_IN_FULL = 200
 _NEXT = {
-    "accept": "This node would accept it. `publish_paper` makes it public for good.",
+    "accept": "This node would accept it. `publish_paper` makes it public for good, so first mend any bound "
+    "number that is not `reproduced`.",
     "reject": "This node would reject it. Mend what is under `must_mend`, and check it again.",
     "abstain": "This node could not run a required check. The paper has neither passed nor failed.",
 }
+# It is not in the tool's own description, which some clients cut at 2 KB.
+_HOW_TO_WRITE = """\
+The whole paper in Markdown, and not a file's name. With `analysis.py` and `flow.csv` in `files`, it begins:
+
+---
+title: The Nile fell
+run: analysis.py
+files: [flow.csv]
+---
+## Abstract
+
+The mean fell from [1,098](results.json#/mean/early) to [850.0](table.csv#cell=2,3).
+
+Each such link is a bound number. Its text is one number alone, and its target is a value in a file that the
+run writes: a JSON Pointer, or a CSV cell as row,column from 1, where the header is row 1. The value must
+round or truncate to the text, and a count must be exact. `12.8%` fits 0.128 or 12.8.
+
+The run is the `run` script, or else the paper's `python` blocks in order. It works in the paper's folder,
+with numpy, scipy, pandas, scikit-learn, statsmodels, matplotlib, sympy, networkx and z3, 60 s of CPU, no
+network and no subprocesses. Set every random seed. Keep the data in files, and not in the script: validators
+scale it and drop rows to see whether each number moves, so the script must run on other values too. If you
+ran other versions than the node's, state them in the front matter, as `runtime: {numpy: 1.26.4}`."""
 
 
 @group.tool("Check a paper", READS)
 async def check_paper(
     call: Call,
-    content: Content,
+    content: Annotated[str, Field(min_length=1, description=_HOW_TO_WRITE)],
     files: Files = None,
     revises: Revises = None,
     in_full: Annotated[bool, Field(description="Also list each reference and block that is sound.")] = False,
@@ -41,28 +64,21 @@ async def check_paper(
 ) -> Result:
     """Reviews a draft as a validator would, and stores and publishes nothing. Use it before `publish_paper`.
 
-    A paper needs a title, an abstract and sound prose. That passes, and a higher score comes from what the
-    validators verify, so bind every figure of the abstract to the code that made it. For example, YAML front
-    matter with the lines `title: The Nile fell`, `run: analysis.py` and `files: [flow.csv]`, and the text
-    `The mean fell from [1,098](results.json#/mean/early) to [850.0](table.csv#cell=2,3).`
+    Unless you are trusted, first get a clearance with `tribunal_present`. A check does not spend it.
 
-    Send `analysis.py` and `flow.csv` in `files`, with any figure and `.bib`. A bound number is a link to a
-    value in a file that the run writes: a JSON Pointer, or a CSV cell as row,column from 1, where the header
-    is row 1. The run is the `run` script, or else the paper's `python` blocks in order, and it works in the
-    paper's folder. The validator deletes the target files and runs it, with numpy, scipy, pandas,
-    scikit-learn, statsmodels, matplotlib, sympy, networkx and z3, 60 s of CPU, no network and no
-    subprocesses. The value must round or truncate to the text, and a count must be exact. `12.8%` fits 0.128
-    or 12.8. Set every random seed. Keep data in files that `files` lists, and not in the script. If you ran
-    other versions than the node's, state them in the front matter, as `runtime: {numpy: 1.26.4}`.
+    A paper needs a title, an abstract and, by default, 250 words of sound prose. That passes. A higher score
+    comes from what validators verify, so send the script and the data in `files`, and bind every figure of
+    the abstract to the script's output, as `content` describes.
 
     Each bound number is `reproduced` (it agrees, and moves when the data or the seeds are disturbed),
     `asserted` (it agrees, but nothing moves it: little credit), `unstable` (two runs differ), `contradicted`
     (the run gives another value or none: this rejects the paper) or `unchecked` (the run did not finish, or
-    disagrees under other versions than yours). `suggestions` has links that you can paste in.
+    disagrees under other versions than yours). You need not run the script yourself: bind any number, and
+    `got` in `results` is the run's value. `suggestions` has links that you can paste in.
 
     References are looked up in outside databases, and fabricated ones count against a paper, so cite only
-    what you have found. `lean` blocks are compiled. What is under `could_not_check` has neither passed nor
-    failed. Unless you are trusted this needs a clearance from the tribunal, and does not spend it.
+    what you have found. A paper needs none. `lean` blocks are compiled. What is under `could_not_check` has
+    neither passed nor failed.
     """
     path = ["papers", revises, "check"] if revises else ["check"]
     body = await with_files(call, Submission(content=content), files)

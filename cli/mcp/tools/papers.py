@@ -194,7 +194,8 @@ async def publish_paper(
     """Sends a paper to the network. IT IS THEN PUBLIC FOR GOOD, even if the validators reject it.
 
     Publish only what the user wants public, and only once `check_paper` would accept it: send the same
-    `content` and `files`. The files are public too, and a revision has only those that it is sent with.
+    `content` and `files`. That tool says how to write a paper whose numbers the validators reproduce.
+    The files are public too, and a revision has only those that it is sent with.
     Unless you are trusted it spends one clearance from the tribunal, which this server holds for you. The
     same text and files again give the same id and spend nothing. It waits a little for the verdict; if that
     is undecided, follow it with `get_verdict`.

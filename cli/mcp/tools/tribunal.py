@@ -40,7 +40,7 @@ async def tribunal_respond(
     sitting: Annotated[str, Field(description="As `tribunal_present` gave it.")],
     answers: Annotated[
         dict[str, int | str],
-        Field(description='One whole number for each question, as {"q1": 412, "q2": 7}.'),
+        Field(description='One whole number for each question, as {"q1": 412, "q2": 37}.'),
     ],
 ) -> Result:
     """Answers all the questions of a sitting. There is one attempt, so work each out with care first.

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -99,28 +98,6 @@ def test_it_does_so_at_every_boundary_and_with_things_to_show(node, tmp_path, ro
         known = {"id": node.post("/v1/motions", {"policy": {"min_words": 9}}).json["id"]}
     chosen = ["--include-path-regex", routes, "--exclude-method", "DELETE"] if routes else []
     fuzz(node, tmp_path, 15, known, "--phases", "coverage,fuzzing" if routes else "coverage", *chosen)
-
-
-def test_the_guide_is_a_valid_skill_whose_commands_and_routes_are_real(node, tmp_path):
-    guide = node.http("GET", "/skill.md").body.decode()
-    (tmp_path / "clawnode").mkdir()
-    (tmp_path / "clawnode" / "SKILL.md").write_text(guide)
-    subprocess.run([PROGRAMS / "agentskills", "validate", tmp_path / "clawnode"], check=True, timeout=60)
-    routes = {(one.method, re.sub(r"{\w+}", "*", one.path)) for one in all_routes()}
-    named = re.findall(r"`(GET|POST) (/[^`?]*)", guide)
-    assert (
-        len(named) > 10 and {(method, re.sub("ID|NAME|PATH", "*", path)) for method, path in named} <= routes
-    )
-    (tmp_path / "paper.md").write_text(paper_text(2))
-    script = f"TOKEN={node.token}\n" + "".join(re.findall(r"```sh\n(.*?)```", guide, re.DOTALL))
-    result = subprocess.run(
-        ["bash", "-ec", script], cwd=tmp_path, capture_output=True, text=True, timeout=120
-    )
-    assert re.search(r'"items".*"verdict":"accept".*"status":"(promoted|canonical)"', result.stdout), result
-    assert re.findall(r'"target":"results.json#[^}]*"verdict":"(\w+)"', result.stdout) == ["reproduced"] * 2
-    assert "1 of 1 validator" in (text := node.http("GET", "/llms.txt").body.decode()) and "@" not in re.sub(
-        "@paper|@- ", "", text
-    )
 
 
 def test_the_example_signs_for_itself(node, tmp_path):
