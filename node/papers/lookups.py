@@ -3,10 +3,11 @@
 import contextlib
 import math
 from collections.abc import Iterator
+from datetime import date
 
 from node.base.errors import BadInput, NotFound, Unready
 from node.base.workers import ConcurrencyLimit, Worker
-from protocol.api.sources import MAX_RESULTS, FullText, LookupQuery, LookupResult, Retired, SourceStatus
+from protocol.api.sources import MAX_RESULTS, FullText, LookupQuery, LookupResult, Retired, SourceStatus, Work
 from verify.clients.sources.documents import extract_text
 from verify.clients.sources.errors import Unavailable
 from verify.clients.sources.sources import Source, Sources
@@ -37,6 +38,8 @@ class Lookups:
         source = self.source_named(name)
         if (query.q is None) == (query.id is None):
             raise BadInput("give either `q`, to search, or `id`")
+        if query.since and query.id is not None:
+            raise BadInput("`since` goes with `q`, and not with `id`")
         with _reporting_outage(source):
             return await (_search(source, query) if query.id is None else _get(source, query.id))
 
@@ -88,10 +91,15 @@ async def _get(source: Source, entry_id: str) -> LookupResult:
 async def _search(source: Source, query: LookupQuery) -> LookupResult:
     """Each database pages in its own way, so a later page is cut from a longer first one."""
     end = min(query.cursor + query.limit, MAX_RESULTS)
-    entries = await source.search(query.q or "", end)
+    try:
+        since = date.fromisoformat(query.since) if query.since else None
+    except ValueError:
+        raise BadInput("since: write a day as 2023-05-17") from None
+    entries = await source.search(query.q or "", end, since)
+    old = [one for one in entries if since and isinstance(one, Work) and one.is_before(since.isoformat())]
     return LookupResult(
         source=source.adapter.name,
-        outcome="found" if entries else "absent",
-        items=entries[query.cursor :],
+        outcome="found" if len(entries) > len(old) else "absent",
+        items=[one for one in entries[query.cursor :] if one not in old],
         next=str(end) if len(entries) == end < MAX_RESULTS else None,
     )

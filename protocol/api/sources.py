@@ -21,6 +21,11 @@ def _plain(text: str, max_chars: int = _MAX_TEXT_CHARS) -> str:
     return " ".join(_TAG.sub("", text).split())[:max_chars].encode(errors="replace").decode()
 
 
+def _day_or_month(text: str | None) -> str | None:
+    found = re.match(r"[0-9]{4}-[0-9]{2}(?:-[0-9]{2})?", text or "")
+    return found[0] if found else None
+
+
 Text = Annotated[str, AfterValidator(_plain)]
 Names = Annotated[list[Text], AfterValidator(lambda names: [name for name in names if name][:MAX_AUTHORS])]
 # Not `Text`: an old DOI may have angle brackets.
@@ -39,6 +44,9 @@ class Work(_Entry):
     title: Text
     authors: Names = Field(default=[], description="Each with the given names first.")
     year: Annotated[int, Field(ge=0, le=9999)] | None = None
+    published: Annotated[str | None, AfterValidator(_day_or_month)] = Field(
+        default=None, description="As 2024-05-17 or 2024-05, from arXiv, Europe PMC and PubMed."
+    )
     venues: Names = Field(default=[], description="The names of where it appeared, the fullest first.")
     volume: Text | None = None
     pages: Text | None = None
@@ -51,6 +59,15 @@ class Work(_Entry):
     )
     retracted: bool = False
     abstract: Annotated[str, AfterValidator(lambda text: _plain(text, _MAX_ABSTRACT_CHARS))] | None = None
+
+    @property
+    def dated(self) -> str:
+        """Its day, month or year, as exactly as is known. Empty if it is undated."""
+        return self.published or (f"{self.year:04}" if self.year else "")
+
+    def is_before(self, day: str) -> bool:
+        """The day is as 2024-05-17. False if its own date is too vague to tell."""
+        return self.dated < day[: len(self.dated)]
 
 
 class Registration(_Entry):
@@ -119,6 +136,11 @@ class SourceStatus(Message):
 class LookupQuery(Message):
     q: str | None = None
     id: str | None = None
+    since: str | None = Field(
+        default=None,
+        description="Leaves out works from before this day, such as 2023-05-17. An undated one is kept. "
+        "Only for a search of arxiv, biorxiv, europe_pmc or pubmed.",
+    )
     limit: Annotated[int, Field(ge=1, le=MAX_RESULTS)] = 10
     cursor: Annotated[int, Field(ge=0, lt=MAX_RESULTS)] = 0
 

@@ -5,24 +5,30 @@ import re
 import signal
 import sqlite3
 import threading
+from datetime import date
 
+import pypdf
 import pytest
 from aiohttp import web
 
 from cli.agents.research import pipeline
 from cli.agents.research.literature import distinct
+from cli.agents.research.passages import excerpt
+from cli.agents.research.since import parse_since
 from cli.agents.runs import markup
 from cli.agents.runs.quoting import Quotable
 from cli.demo.process import wait_until
 from protocol.api.sources import Work
 from tests.support.daemons import NO_SANDBOX
 from tests.support.laboratory import question_of, schema_of
-from tests.support.library import BARLEY, FLEAS, NITRATE, SHADE, SNAILS, SOURCES, Library, pdf
+from tests.support.library import BARLEY, FLEAS, NITRATE, PREPRINT, SHADE, SNAILS, SOURCES, Library, pdf
 from tests.support.model import TOKENS, Cut, Fault
 from tests.support.programs import llama_server
 from tests.support.samples import paper_text
 
 GOAL = "Keep algae out of small ponds"
+METHOD = "We counted water fleas in ponds."
+SECRET = "Zorblax powder halved the algae in our unpublished trial of six ponds."
 HYPOTHESES = {
     "Reed shade lets water fleas graze through July": (9, 9, 8, 3),
     "Barley straw delays a bloom only where nitrate is low": (4, 5, 5, 6),
@@ -36,14 +42,15 @@ HYPOTHESES = {
 def extract(request):
     found = [
         one
-        for one in (SHADE, NITRATE, FLEAS, BARLEY, SNAILS)
+        for one in (SHADE, NITRATE, FLEAS, BARLEY, SNAILS, SECRET)
         if one in " ".join(question_of(request).split())
     ]
     return {
         "findings": [
             {"quotation": one.upper(), "kind": "result", "statement": f"{one[:30]}, they report"}
             for one in found
-        ]
+        ],
+        "methods": [METHOD, "We made this sentence up."],
     }
 
 
@@ -55,6 +62,7 @@ def hypothesise(request):
                 "findings": ids[place : place + 2],
                 "statement": one,
                 "rationale": f"Two studies point to {one.split()[-1]}.",
+                "query": f"{one.split()[0]} {one.split()[-1]} xyzzy",
             }
             for place, one in enumerate(HYPOTHESES)
         ]
@@ -69,7 +77,9 @@ def critique(request):
     marks = zip(
         ("novelty", "testability", "feasibility", "risk"), HYPOTHESES[subject_of(request)], strict=True
     )
-    return {"remarks": f"Weather may hide what {subject_of(request).split()[0]} does."} | dict(marks)
+    nearest = schema_of(request)["properties"]["nearest"]["enum"][0]
+    remarks = f"Weather may hide what {subject_of(request).split()[0]} does."
+    return {"remarks": remarks, "nearest": nearest, "is_known": False} | dict(marks)
 
 
 def design(request):
@@ -157,20 +167,185 @@ def test_it_goes_from_a_goal_to_ranked_hypotheses_and_plans(lab, node):
     assert "10^5" in article and "References" not in article
 
 
-def test_findings_serve_a_later_goal_but_not_another_model(lab, served, monkeypatch):
+def test_a_reading_serves_the_same_goal_and_model_and_no_other(lab, served, monkeypatch):
     first = lab.report("research", GOAL)
     served.seen.clear()
-    assert lab.report("research", "Clear water")["findings"] == first["findings"]
+    assert lab.report("research", GOAL.lower())["findings"] == first["findings"]
     assert len(lab.asked("findings")) == 5
     assert downloads(served) == ["PPR900/fullTextXML", "pdf/2405.00002"]
     stats = lab.report("research", "stats")
     assert (stats["papers"], stats["findings"], stats["full_texts"], stats["finished_runs"]) == (5, 5, 3, 2)
     assert stats["tokens"] == TOKENS * len(lab.model.asked)
 
+    lab.report("research", "Clear water")
+    goals = [question_of(one).split("\n")[0] for one in lab.asked("findings")]
+    assert goals == [f"Goal: {GOAL}"] * 5 + ["Goal: Clear water"] * 5
+    stats = lab.report("research", "stats")
+    assert (stats["papers"], stats["findings"], stats["full_texts"], stats["readings"]) == (5, 5, 3, 10)
+
     monkeypatch.setenv("CLAWNODE_MODEL__NAME", "better")
     served.seen.clear()
     assert lab.report("research", GOAL, "--no-full-text", "--max-papers", 2)["papers_reviewed"] == 2
-    assert len(lab.asked("findings")) == 7 and not downloads(served)
+    assert len(lab.asked("findings")) == 12 and not downloads(served)
+
+
+def test_a_long_paper_is_read_where_it_bears_on_the_goal(lab, monkeypatch, tmp_path):
+    filler = "The committee met again and noted the weather. " * 600
+    cited = "Smith (2001) Algae in small ponds. Jones (2002) Keep ponds free of algae. " * 200
+    (tmp_path / "long.md").write_text(f"# Minutes\n\n{filler}{BARLEY} {filler}\n\n## References\n\n{cited}")
+    monkeypatch.setenv("CLAWNODE_MODEL__CONTEXT_TOKENS", "4096")
+    lab.answers["queries"] = lambda _: {"queries": ["nothing xyzzy"]}
+    report = lab.report("research", GOAL, "--pdf", tmp_path / "long.md")
+    assert [one["quotation"] for one in report["findings"]] == [BARLEY]
+    assert (report["papers"][0]["title"], report["papers"][0]["is_whole"]) == ("Minutes", False)
+    assert question_of(lab.asked("findings")[0]).count("Smith") < 12
+    assert excerpt("池" * 5000, "?", 300)[0].startswith("池池")
+
+
+def test_the_critic_sees_a_search_s_hits_and_the_designer_the_evidence(lab, served, tmp_path):
+    lab.answers["hypotheses"] = lambda one: {
+        "hypotheses": [
+            idea | {"findings": ["F1", "F2", "F3", "F4", "F5"]} for idea in hypothesise(one)["hypotheses"]
+        ]
+    }
+    lab.answers["remarks"] = lambda one: critique(one) | {"is_known": "Reed" in subject_of(one)}
+    report = lab.report("research", GOAL, "--out", tmp_path / "a.md")
+
+    best, known = report["top_hypotheses"][0], report["other_hypotheses"][-1]
+    assert (best["id"], best["novelty"]["verdict"]) == ("H3", "novel")
+    assert (known["id"], known["novelty"]["verdict"], known["score"]) == ("H1", "known", 6.5)
+    assert [one["source"] for one in best["novelty"]["searches"]] == ["arxiv", "biorxiv", "pubmed", "node"]
+    assert "snails alone xyzzy" in [one.query.get("term") for one in served.seen]
+    critic, designer = (
+        next(question_of(one) for one in lab.asked(form) if "Snails" in subject_of(one))
+        for form in ("remarks", "steps")
+    )
+    assert f"Nitrate and early blooms\n{NITRATE}" in critic and "(retracted): Magnets" in critic
+    for shown in (FLEAS, f"Methods and data: “{METHOD}”", "Weather may hide", "Prior work arXiv:2405.00001"):
+        assert shown in designer
+    assert "made this sentence up" not in designer
+    written = (tmp_path / "a.md").read_text()
+    assert "Nearest prior work: “Reeds and the warmth" in written and "for “snails alone xyzzy”" in written
+
+
+def test_a_search_that_fails_makes_nothing_novel_and_an_empty_one_is_widened(lab, served, library):
+    def with_queries(request):
+        ideas = hypothesise(request)["hypotheses"]
+        ideas[0]["query"], ideas[2]["query"] = "reed shade nothing", "refused"
+        return {"hypotheses": ideas}
+
+    lab.answers["hypotheses"] = with_queries
+    served.faults["pubmed"] = lambda seen: (
+        web.Response(status=400) if seen.query.get("term") == "refused" else library._answer(seen)
+    )
+    report = lab.report("research", GOAL)
+    novelty = {one["id"]: one["novelty"] for one in report["top_hypotheses"]}
+    assert (novelty["H3"]["verdict"], novelty["H3"]["cause"]) == ("unchecked", "PubMed could not be asked")
+    assert "novelty could not be checked" in report["summary"]
+    assert {one["query"] for one in novelty["H1"]["searches"]} == {"reed shade nothing", "reed shade"}
+    assert novelty["H1"]["verdict"] == "novel" and novelty["H1"]["prior_work"]
+
+
+def test_since_goes_to_each_database_and_is_enforced_on_what_they_send(lab, node, served, monkeypatch):
+    report = lab.report("research", GOAL, "--since", "May 2024")
+    assert report["since"] == "2024-05-01"
+    ids = {"arXiv:2405.00001", "arXiv:2405.00002", "doi:10.1101/900", f"clawnode:{node.own}"}
+    assert {one["id"] for one in report["papers"]} == ids
+    sent = {one.source: one.query for one in served.seen if "ponds" in str(one.query)}
+    assert sent["arxiv"]["search_query"].endswith(") AND submittedDate:[202405010000 TO 209912312359]")
+    assert "FIRST_PDATE:[2024-05-01 TO " in sent["europe_pmc"]["query"]
+    assert sent["pubmed"].items() >= {"datetype": "pdat", "mindate": "2024/05/01", "maxdate": "3000"}.items()
+    assert "doi:10.1234/fleas" in [one["id"] for one in report["top_hypotheses"][0]["novelty"]["prior_work"]]
+
+    later = lab.report("research", GOAL, "--since", "2025-06-01")
+    assert len(later["papers"]) == 2 and "dated only 2025" in problems(later)["searching", "doi:10.1101/900"]
+    monkeypatch.delitem(PREPRINT, "pubYear")
+    later = lab.report("research", GOAL, "--since", "2024-05-02")
+    assert len(later["papers"]) == 1 and "no date" in problems(later)["searching", "doi:10.1101/900"]
+
+    lab("research", GOAL, "--since", "2024", "--max-tokens", 1, status=1)
+    assert lab("runs", "--json", status=1).lines[0]["again"].endswith("--since 2024-01-01")
+    for path in ("arxiv?id=2405.00001&since=2024-01-01", "arxiv?q=a&since=soon"):
+        assert node.http("GET", f"/v1/sources/{path}", token=node.token).status == 400
+
+
+def test_since_is_read_as_people_type_it():
+    days = ("2023-09-17", "2023/9/17", "17.09.2023", "9/17/2023", "20230917", "17th of September 2023")
+    for typed in (*days, " Sept. 17, 2023", "2023-09-17T10:00Z"):
+        assert parse_since(typed) == date(2023, 9, 17)
+    assert {parse_since(one) for one in ("2023", "2023-01", "01/2023", "jan 2023")} == {date(2023, 1, 1)}
+    for typed, cause in {
+        "01/02/2023": "could mean",
+        "2999": "future",
+        "23": "a year",
+        "2023-02-30": "a year",
+    }.items():
+        with pytest.raises(ValueError, match=cause):
+            parse_since(typed)
+
+
+@pytest.fixture
+def drafts(tmp_path):
+    (folder := tmp_path / "my drafts" / "new").mkdir(parents=True)
+    (folder / "hush.PDF").write_bytes(
+        pdf("A trial of a powder in ponds", SECRET, "file:///home/ada/hush.html")
+    )
+    (folder / "._hush.pdf").write_bytes(b"junk")
+    return folder.parent
+
+
+def test_nothing_of_the_user_s_papers_leaves_without_consent(lab, node, served, drafts):
+    def telling(request):
+        return {"hypotheses": [one | {"query": "zorblax"} for one in hypothesise(request)["hypotheses"]]}
+
+    lab.answers["hypotheses"] = telling
+    command = ["research", "Test a powder", "--pdf", drafts, "--max-papers", 2]
+    assert "--share-pdfs" in lab(*command, "--publish", status=2).said and not lab.model.asked
+    report = lab.report(*command)
+    assert (report["findings"][0]["quotation"], report["papers"][0]["file"]) == (SECRET, "hush.PDF")
+    assert "zorblax" not in str([one.query for one in served.seen])
+    novelty = report["top_hypotheses"][0]["novelty"]
+    assert novelty["verdict"] == "unchecked" and "Zorblax" in novelty["prior_work"][0]["excerpt"]
+
+    shared = lab.report(*command, "--share-pdfs")
+    assert shared["top_hypotheses"][0]["novelty"]["verdict"] == "novel"
+    assert "zorblax" in str([one.query for one in served.seen])
+
+
+def test_the_user_s_papers_are_enough_and_a_changed_one_is_noticed(lab, daemons, drafts):
+    lab.node = daemons.new(**NO_SANDBOX).up()
+    lab.move()
+    (drafts / "straw.pdf").write_bytes(pdf(BARLEY))
+    lab.answers["steps"] = lambda _: Fault(401)
+    lab("research", GOAL, "--pdf", drafts, status=1)
+    (drafts / "straw.pdf").write_bytes(pdf(FLEAS))
+    lab.answers["steps"] = design
+    done = lab("research", GOAL, "--pdf", drafts).said
+    assert "files have changed" in done and FLEAS in done and SECRET in done and BARLEY not in done
+    assert (
+        "novelty could not be checked: the public databases are turned off" in done and "is novel" not in done
+    )
+    assert len(lab.asked("findings")) == 3 and lab.report("runs")["state"] == "done"
+
+    lab.answers["steps"] = lambda one: Fault(500) if "Reed" in subject_of(one) else design(one)
+    published = lab.report("research", GOAL, "--pdf", drafts, "--share-pdfs", "--publish")["publication"]
+    content = lab.node.await_status("papers", published["id"], "promoted", "canonical")["content"]
+    assert SECRET in content and "Designing, H1" in content
+    assert not re.search("hush|drafts|/home|HTTP 500", content)
+
+
+def test_files_that_cannot_be_read_are_all_named_before_anything_is_paid_for(lab, drafts, tmp_path):
+    locked = pypdf.PdfWriter(clone_from=drafts / "new" / "hush.PDF")
+    locked.encrypt("password", algorithm="RC4-128")
+    locked.write(drafts / "locked.pdf")
+    (drafts / "scan.pdf").write_bytes(pdf())
+    (drafts / "torn.pdf").write_bytes(pdf(BARLEY)[:200])
+    with (drafts / "huge.pdf").open("wb") as huge:
+        huge.truncate(2**27)
+    said = lab("research", GOAL, "--pdf", drafts, "--pdf", tmp_path / "gone.pdf", status=1).said
+    causes = {"locked": "encrypted", "scan": "OCR", "torn": "damaged", "huge": "larger", "gone": "no such"}
+    assert all(re.search(f"{name}.pdf: .*{cause}", said) for name, cause in causes.items())
+    assert not lab.model.asked
 
 
 def test_a_quotation_that_is_cut_off_in_a_word_is_stored_whole_and_read_back(lab, library):
@@ -178,7 +353,7 @@ def test_a_quotation_that_is_cut_off_in_a_word_is_stored_whole_and_read_back(lab
     library.texts["pdf/2405.00001"] = pdf(long)
     cut = {"findings": [{"quotation": long[:400], "kind": "result", "statement": "Reeds cool"}]}
     lab.answers["findings"] = lambda _: cut
-    for goal in (GOAL, "Clear water"):
+    for goal in (GOAL, GOAL.lower()):
         assert lab.report("research", goal, "--max-papers", 1)["findings"][0]["quotation"] == long
     assert not Quotable(f"Reeds shade {'-' * 1000} ponds").find("Reeds shade ponds")
 

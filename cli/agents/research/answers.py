@@ -3,12 +3,15 @@
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
+from pydantic.json_schema import SkipJsonSchema
 
 from cli.agents.schemas import Among, AnswerModel, text_up_to
 
 HYPOTHESES = 6
 EXPERIMENTS = 3
 MAX_FINDINGS = 5
+MAX_METHODS = 3
+NO_WORK = "none"
 
 
 def _has_words(query: str) -> str:
@@ -37,12 +40,14 @@ class Extract(AnswerModel):
 
 class Extracts(AnswerModel):
     findings: Annotated[list[Extract], Field(max_length=MAX_FINDINGS)]
+    methods: Annotated[list[Paragraph], Field(max_length=MAX_METHODS)] = []
 
 
 class Idea(AnswerModel):
     findings: Annotated[list[Annotated[str, Among("findings")]], Field(min_length=1, max_length=6)]
     statement: OneLine
     rationale: Paragraph
+    query: Annotated[str, text_up_to(100)] = ""
 
 
 class Ideas(AnswerModel):
@@ -51,14 +56,13 @@ class Ideas(AnswerModel):
 
 class Critique(AnswerModel):
     remarks: Paragraph
+    nearest: Annotated[str, Among("works")] = NO_WORK
+    # None if the model did not say.
+    is_known: bool | SkipJsonSchema[None] = None
     novelty: Mark
     testability: Mark
     feasibility: Mark
     risk: Mark
-
-    @property
-    def score(self) -> float:
-        return (self.novelty + self.testability + self.feasibility + 11 - self.risk) / 4
 
 
 class Design(AnswerModel):

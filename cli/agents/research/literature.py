@@ -1,13 +1,16 @@
 """Searches the sources at once, and makes one list of what they found."""
 
 import itertools
-import re
-from collections.abc import Iterable
+import time
+from collections.abc import Collection, Iterable
+from datetime import date
 from functools import partial
 from typing import Literal
 
 from pydantic import BaseModel
 
+from cli.agents.research.own_papers import FILE
+from cli.agents.research.passages import keywords
 from cli.agents.runs.node import NodeCaller, promoted_papers, works_in
 from cli.agents.runs.runner import RunContext
 from protocol.api.common import Page
@@ -17,16 +20,23 @@ from verify.clients.sources.identifiers import ARXIV_DOI
 
 OUTSIDE = ("arxiv", "biorxiv", "pubmed")
 OWN = "node"
-_STOP_WORDS = frozenset(
-    "a an and are can do does for how in is not of on or the to what which why with".split()
-)
+SOURCE_TITLES = {
+    "arxiv": "arXiv",
+    "biorxiv": "bioRxiv",
+    "pubmed": "PubMed",
+    OWN: "this network's promoted papers",
+    FILE: "the user's files",
+}
 
 
 class LiteratureSearch(BaseModel):
     source: str
     query: str
-    outcome: Literal["answered", "off", "could_not_ask"]
+    outcome: Literal["answered", "off", "could_not_ask", "withheld"]
     found: int = 0
+
+
+Result = tuple[LiteratureSearch, list[Work]]
 
 
 class _Found(BaseModel):
@@ -41,37 +51,50 @@ def key_of(work: Work) -> str:
     """The same whichever source found it, as far as they give the same ids."""
     if work.source == OWN:
         return f"clawnode:{work.id}"
+    if work.source == FILE:
+        return f"file:{work.id}"
     if work.arxiv_id:
         return f"arXiv:{work.arxiv_id}"
     return f"doi:{work.doi}" if work.doi else f"PMID:{work.pmid}" if work.pmid else f"EuropePMC:{work.id}"
 
 
-def keywords(query: str) -> str:
-    """A paper must have every word. Each source has a syntax of its own, and a model's query is for none."""
-    words = re.findall(r"[^\W_]+(?:[-.][^\W_]+)*", query.lower())
-    return " ".join([word for word in words if word not in _STOP_WORDS] or words)
-
-
 async def search(
-    ctx: RunContext, queries: list[str], limit: int
-) -> tuple[list[Work], list[LiteratureSearch]]:
-    """The works come by their rank in each search, so that no source or query crowds the others out."""
+    ctx: RunContext,
+    phase: str,
+    queries: list[str],
+    limit: int,
+    *,
+    since: date | None = None,
+    withheld: Collection[str] = (),
+    is_required: bool = False,
+) -> list[Result]:
+    """Sends each query to each source that is on, unless it is `withheld` from that source."""
     on = (await ctx.journal.step("sources", _Sources, partial(_enabled, ctx.node))).on
     asked = {
         f"{source} for “{query}”": (source, query)
-        for query in map(keywords, queries)
+        for query in (" ".join(keywords(one)) for one in queries)
         for source in (*OUTSIDE, OWN)
     }
-    jobs = {item: partial(_search, ctx.node, *one, limit) for item, one in asked.items() if one[0] in on}
-    found = await ctx.journal.each("searching", _Found, jobs)
-    searches = [
-        LiteratureSearch(source=source, query=query, outcome="answered", found=len(found[item].works))
-        if item in found
-        else LiteratureSearch(source=source, query=query, outcome="could_not_ask" if item in jobs else "off")
+    jobs = {
+        item: partial(_search, ctx.node, source, query, limit, since)
         for item, (source, query) in asked.items()
-    ]
-    ranks = itertools.zip_longest(*(one.works for one in found.values()))
-    return distinct(work for rank in ranks for work in rank if work), searches
+        if source in on and source not in withheld
+    }
+    found = await ctx.journal.each(phase, _Found, jobs, is_required=is_required)
+    results = []
+    for item, (source, query) in asked.items():
+        works = found[item].works if item in found else []
+        search = LiteratureSearch(source=source, query=query, outcome="answered", found=len(works))
+        if item not in found:
+            search.outcome = "could_not_ask" if item in jobs else "withheld" if source in on else "off"
+        results.append((search, works))
+    return results
+
+
+def merged(results: list[Result]) -> list[Work]:
+    """The works come by their rank in each search, so that no source or query crowds the others out."""
+    ranks = itertools.zip_longest(*(works for _, works in results))
+    return distinct(work for rank in ranks for work in rank if work)
 
 
 async def _enabled(node: NodeCaller) -> _Sources:
@@ -79,13 +102,20 @@ async def _enabled(node: NodeCaller) -> _Sources:
     return _Sources(on=[OWN, *(one.name for one in sources.items if one.enabled)])
 
 
-async def _search(node: NodeCaller, source: str, query: str, limit: int) -> _Found:
+async def _search(node: NodeCaller, source: str, query: str, limit: int, since: date | None) -> _Found:
     if source != OWN:
-        return _Found(works=await works_in(node, source, query, limit))
+        return _Found(works=await works_in(node, source, query, limit, since))
     return _Found(
         works=[
-            Work(source=OWN, id=one.id, title=one.title, authors=[one.author_name or one.author])
-            for one in await promoted_papers(node, query, limit)
+            Work(
+                source=OWN,
+                id=one.id,
+                title=one.title,
+                authors=[one.author_name or one.author],
+                published=time.strftime("%Y-%m-%d", time.gmtime(min(one.time / 1000, time.time()))),
+                abstract=one.snippet,
+            )
+            for one in await promoted_papers(node, query, limit, since)
         ]
     )
 
@@ -120,5 +150,6 @@ def _merged(first: Work, second: Work) -> Work:
     """Anyone can publish a paper under another's title, so a node's paper lends a database's nothing."""
     if OWN in (first.source, second.source):
         return second if first.source == OWN != second.source else first
-    lacking = ("doi", "arxiv_id", "pmid", "abstract", "year", "retracted")
+    lacking: tuple[str, ...] = ("doi", "arxiv_id", "pmid", "abstract", "year", "retracted")
+    lacking += ("published",) * (not first.dated)
     return first.model_copy(update={name: getattr(first, name) or getattr(second, name) for name in lacking})

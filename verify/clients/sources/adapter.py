@@ -3,6 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
+from datetime import date
 from typing import Any, ClassVar, Protocol, TypeVar
 from urllib.parse import quote
 
@@ -109,6 +110,9 @@ class Adapter(ABC):
 
     async def search(self, query: str, limit: int) -> list[SourceEntry]:
         raise InvalidQuery(f"{self.title} cannot be searched. Give an id: {self.ids}")
+
+    async def search_since(self, query: str, limit: int, since: date) -> list[SourceEntry]:
+        raise InvalidQuery(f"{self.title} takes no `since`. Ask arxiv, biorxiv, europe_pmc or pubmed")
 
     async def match(self, reference: str, title: str) -> list[SourceEntry]:
         """Returns candidates for the work that a reference cites."""

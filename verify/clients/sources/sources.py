@@ -6,6 +6,7 @@ import hashlib
 import json
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
+from datetime import date
 from functools import partial
 from pathlib import Path
 
@@ -39,7 +40,7 @@ MAX_QUERY_CHARS = 1000
 _RECORD_LIFETIME_S = 7 * 86_400
 _OTHER_LIFETIME_S = 86_400
 # Raise it when an adapter comes to read a reply differently.
-_CACHE_VERSION = 2
+_CACHE_VERSION = 3
 # To add one, write its adapter, and give it a row here and in the settings.
 ADAPTERS: list[type[Adapter]] = [
     CrossRef,
@@ -88,13 +89,14 @@ class Source:
         content = await self.client.download(document)
         return None if content is None else (document, content)
 
-    async def search(self, query: str, limit: int) -> list[SourceEntry]:
+    async def search(self, query: str, limit: int, since: date | None = None) -> list[SourceEntry]:
         query = " ".join(query.split())
         if len(query) > MAX_QUERY_CHARS or not any(char.isalnum() for char in query):
             raise InvalidQuery(
                 f"a query needs a letter or a digit, and may have {MAX_QUERY_CHARS:,} characters"
             )
-        found = await self._answer(["search", query, limit], partial(self.adapter.search, query, limit))
+        ask = partial(self.adapter.search_since, since=since) if since else self.adapter.search
+        found = await self._answer(["search", query, limit, str(since)], partial(ask, query, limit))
         return found[:limit]
 
     async def match(self, reference: str, title: str) -> list[SourceEntry]:

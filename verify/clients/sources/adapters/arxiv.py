@@ -1,6 +1,7 @@
 """arXiv. It asks for one request in three seconds, over one connection."""
 
 import re
+from datetime import date
 from xml.etree.ElementTree import Element
 
 from protocol.api.sources import SourceEntry, Work
@@ -53,7 +54,11 @@ class Arxiv(Adapter):
         return (await self._listed(ids)).by_id(ids)
 
     async def search(self, query: str, limit: int) -> list[SourceEntry]:
-        return await self._search(query if _FIELDED.search(query) else _every("all", query), limit)
+        return await self._search(_expression(query), limit)
+
+    async def search_since(self, query: str, limit: int, since: date) -> list[SourceEntry]:
+        submitted = f"submittedDate:[{since.isoformat().replace('-', '')}0000 TO 209912312359]"
+        return await self._search(f"({_expression(query)}) AND {submitted}", limit)
 
     async def match(self, reference: str, title: str) -> list[SourceEntry]:
         return await self._search(_every("ti", title), 2 * MATCH_CANDIDATES)
@@ -69,6 +74,10 @@ class Arxiv(Adapter):
 
     async def _search(self, query: str, limit: int) -> list[SourceEntry]:
         return await self.ask(SourceRequest(query={"search_query": query, "max_results": limit}), read_feed)
+
+
+def _expression(query: str) -> str:
+    return query if _FIELDED.search(query) else _every("all", query)
 
 
 def _every(field: str, text: str) -> str:
@@ -102,6 +111,7 @@ def _work(entry: Element) -> Work:
         title=text("title"),
         authors=[name.text or "" for name in entry.findall("author/name", _NAMES)],
         year=int(text("published")[:4]) if text("published")[:4].isdigit() else None,
+        published=text("published"),
         venues=["arXiv"],
         is_preprint=True,
         is_revised=re.search(r"v(?!1$)\d+$", text("id")) is not None,

@@ -1,6 +1,7 @@
 """Europe PMC: the life sciences, preprints included. bioRxiv has no search of its own."""
 
 import re
+from datetime import date
 from typing import Any
 
 from protocol.api.sources import SourceEntry, Work
@@ -29,6 +30,9 @@ class EuropePmc(Adapter):
 
     async def search(self, query: str, limit: int) -> list[SourceEntry]:
         return await self.ask(_request(query, limit), read_list)
+
+    async def search_since(self, query: str, limit: int, since: date) -> list[SourceEntry]:
+        return await self.search(f"({query}) AND FIRST_PDATE:[{since} TO 2099-12-31]", limit)
 
     async def document(self, entry_id: str) -> FullTextLocation | None:
         own: str | None = entry_id
@@ -90,6 +94,7 @@ def _work(item: dict[str, Any]) -> Work:
         title=(item.get("title") or "").removesuffix("."),
         authors=[re.sub(r"^(.+) ([A-Z]{1,4})$", r"\2 \1", name) for name in authors],
         year=item.get("pubYear"),
+        published=item.get("firstPublicationDate"),
         venues=distinct(*venues, optional(item, "bookOrReportDetails", "publisher")),
         volume=item.get("journalVolume") or optional(item, "journalInfo", "volume"),
         pages=item.get("pageInfo"),

@@ -1,6 +1,7 @@
 """PubMed. A search gives ids, and a second request their records."""
 
 import re
+from datetime import date
 from xml.etree.ElementTree import Element
 
 from protocol.api.sources import SourceEntry, Work
@@ -9,6 +10,7 @@ from verify.clients.sources.http import ApiCredentials, SourceReply, SourceReque
 from verify.clients.sources.identifiers import doi_in
 
 _PMID = re.compile(r"(?:pmid:?\s*|.*(?:pubmed|\.nih\.gov)/)?0*([1-9][0-9]{0,8})/?", re.IGNORECASE)
+_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()
 
 
 class PubMed(Adapter):
@@ -39,7 +41,15 @@ class PubMed(Adapter):
         return await self.ask(request, read_works)
 
     async def search(self, query: str, limit: int) -> list[SourceEntry]:
-        asked: dict[str, str | int] = {"db": "pubmed", "retmode": "json", "sort": "relevance", "term": query}
+        return await self._search({"term": query}, limit)
+
+    async def search_since(self, query: str, limit: int, since: date) -> list[SourceEntry]:
+        # It heeds neither end of a range without the other.
+        dates = {"datetype": "pdat", "mindate": since.isoformat().replace("-", "/"), "maxdate": "3000"}
+        return await self._search({"term": query, **dates}, limit)
+
+    async def _search(self, query: dict[str, str], limit: int) -> list[SourceEntry]:
+        asked: dict[str, str | int] = {"db": "pubmed", "retmode": "json", "sort": "relevance", **query}
         ids = await self.ask(SourceRequest("/esearch.fcgi", asked | {"retmax": limit}), read_ids)
         works = await self.get_batch(ids) if ids else {}
         return [work for one in ids if (work := works.get(one))]
@@ -69,6 +79,8 @@ def _work(article: Element) -> Work:
         return next((text for path in paths for text in texts(path)), None)
 
     pmid, year = first("*/PMID") or "", re.search(r"\d{4}", first(".//PubDate") or "")
+    month, day = (first(f".//PubDate/{part}") or "" for part in ("Month", "Day"))
+    month = str(_MONTHS.index(month.lower()) + 1) if month.lower() in _MONTHS else month
     return Work(
         source=PubMed.name,
         id=pmid,
@@ -80,6 +92,7 @@ def _work(article: Element) -> Work:
             for one in article.iterfind(".//AuthorList/Author")
         ],
         year=int(year[0]) if year else None,
+        published=f"{year[0]}-{month.zfill(2)}-{day and day.zfill(2)}" if year and month else None,
         venues=list(dict.fromkeys(texts(".//Journal/Title") + texts(".//Journal/ISOAbbreviation"))),
         volume=first(".//JournalIssue/Volume"),
         pages=first(".//MedlinePgn"),
