@@ -66,6 +66,7 @@ from node.updates.proposer import Proposer
 from node.updates.repeats import Repeats
 from node.updates.runner import Runner, SandboxWorkers
 from node.updates.seeds.seeder import Seeder
+from node.updates.table_reader import TableReader
 from node.updates.tasks.catalogue import Tasks
 from node.updates.tasks.files import TaskFiles
 from protocol.challenge import Challenge
@@ -278,6 +279,7 @@ class Parts:
         canvases = Canvases(files, tasks, library, imported, workers)
         predicting = self._worker("prediction", idle_s=_IDLE_WORKER_S)
         self.services.append(Predictor(tasks, library, files, predicting, workers.sandbox))
+        self.services.append(TableReader(predicting))
         candidates = Candidates(ingest, files, canvases, tasks, proposer, self._subjects, workers)
         runner = Runner(tasks, program, library, workers)
         self.services += [tasks, program, library, proposer, canvases, candidates, runner]

@@ -213,7 +213,7 @@ class Route:
 
     @cached_property
     def _parsers(self) -> Mapping[str, Callable[[bytes], object]]:
-        return self.options.get("parsers") or {JSON: TypeAdapter(self.parameters["body"]).validate_json}
+        return self.options.get("parsers") or {JSON: TypeAdapter(self.consumes[JSON]).validate_json}
 
 
 def _reply(model: BaseModel, status: int) -> web.Response:

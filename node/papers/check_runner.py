@@ -17,7 +17,7 @@ from verify.paper.check_results import CheckResults, LookupResults
 from verify.paper.execution import run_blocks
 from verify.paper.manuscript import Manuscript
 from verify.paper.numbers.observing import observe
-from verify.paper.numbers.paper_run import PaperRun
+from verify.paper.numbers.paper_run import Observe, PaperRun
 from verify.paper.text_analysis import TextAnalysis
 from verify.references import checker
 from verify.references.citation import Citation
@@ -102,10 +102,12 @@ class CheckRunner:
         self, manuscript: Manuscript, policy: Policy, worker: Worker, on_progress: OnProgress
     ) -> CheckResults:
         """Each run is a call of its own, so that papers take turns in the worker."""
-        runs, reproduction = await PaperRun(manuscript, policy.run_cpu_s).run(
-            lambda *arguments: worker.call(observe, *arguments, self._settings.sandbox.backend), on_progress
-        )
+        paper_run = PaperRun(manuscript, policy.run_cpu_s)
+        runs, reproduction = await paper_run.run(self.observer_in(worker), on_progress)
         return CheckResults(runs=runs, reproduction=reproduction)
+
+    def observer_in(self, worker: Worker) -> Observe:
+        return lambda *arguments: worker.call(observe, *arguments, self._settings.sandbox.backend)
 
     async def run_code(self, codes: list[str], worker: Worker) -> list[CodeResult]:
         return await worker.call(run_blocks, codes, self._settings.sandbox.backend)

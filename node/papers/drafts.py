@@ -82,7 +82,7 @@ def _draft(
     )
     if needs_title and not title:
         raise BadInput("the paper has no title. Begin it with `# Title`, or give `title`")
-    files, metadata = _decoded(sent), read_metadata(content)
+    files, metadata = decoded_files(sent.files, sent.path), read_metadata(content)
     given = {name: getattr(sent, name) for name in _INHERITED}
     has_code = metadata.run or any(mark in content and one.search(content) for mark, one in _CODE.items())
     paper = Paper(
@@ -131,14 +131,15 @@ def _fitted(text: str | None, max_chars: int) -> str:
     return clipped(defused((text or "").strip()), max_chars)
 
 
-def _decoded(sent: Submission) -> dict[str, bytes]:
-    if not sent.files:
+def decoded_files(sent: list[SentFile], own_path: str | None = None) -> dict[str, bytes]:
+    """Within a paper's limits. `own_path` is that of the text with which they travel."""
+    if not sent:
         return {}
-    if len(sent.files) > limits.MAX_PAPER_FILES:
+    if len(sent) > limits.MAX_PAPER_FILES:
         raise TooLarge(
-            f"oversized: the paper has {len(sent.files):,} files, and the limit is {limits.MAX_PAPER_FILES}"
+            f"oversized: the paper has {len(sent):,} files, and the limit is {limits.MAX_PAPER_FILES}"
         )
-    paths = [DEFAULT_PATH if sent.path is None else sent.path, *(one.path for one in sent.files)]
+    paths = [DEFAULT_PATH if own_path is None else own_path, *(one.path for one in sent)]
     for path in paths:
         try:
             checked_path(path)
@@ -150,7 +151,7 @@ def _decoded(sent: Submission) -> dict[str, bytes]:
         require_distinct(paths)
     except ValueError as error:
         raise BadInput(str(error)) from None
-    files = {one.path: _bytes_of(one) for one in sent.files}
+    files = {one.path: _bytes_of(one) for one in sent}
     if (size := sum(map(len, files.values()))) > (most := limits.MAX_PAPER_FILES_BYTES):
         raise TooLarge(
             f"oversized: the paper's files have {size:,} bytes, and the limit is {most:,} ({most >> 20} MiB)"

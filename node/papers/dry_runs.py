@@ -1,28 +1,42 @@
 """Runs a review's checks for an agent that asks. Nothing is signed or published."""
 
 import asyncio
+from urllib.parse import unquote
 
 from node.access.tokens import Author
-from node.base.errors import MissingRecord
+from node.base.errors import BadInput, MissingRecord
 from node.base.workers import ConcurrencyLimit, Worker
 from node.papers.check_runner import CheckRunner
-from node.papers.drafts import Draft
+from node.papers.drafts import Draft, decoded_files
 from node.papers.paper_examiner import PaperExaminer, closest_promoted, read_manuscript
 from node.papers.paper_files import PaperFiles
 from node.reviews.examiners import OnProgress
 from node.store.indexes.views import text_key
 from node.store.ingest import Ingest
 from node.store.own_allowance import warnings_for
-from protocol.api.checks import CheckReport, CodeResult, ProofResult, ReferenceResult, ReproductionReport
+from protocol.api.checks import (
+    CheckReport,
+    CodeResult,
+    Measurement,
+    MeasureRequest,
+    ProofResult,
+    ReferenceResult,
+    ReproductionReport,
+)
+from protocol.files import resolved
+from protocol.markdown.bound_numbers import Target, read_target
 from protocol.paper import Paper
 from protocol.review import PaperJudgement
 from verify.paper import verdicts
 from verify.paper.check_results import CheckResults
 from verify.paper.evidence import code_rows, judge_rows, proof_rows
+from verify.paper.numbers.measuring import measure
 from verify.references import checker
 from verify.references.citation import parse_all
+from verify.sandbox.analysis import Analysis
 
 MAX_DRY_RUNS = 128
+_SCRIPT = "measured.py"
 
 
 class DryRuns:
@@ -106,11 +120,32 @@ class DryRuns:
         with self._limit.slot():
             return (await self._check_runner.run_code([code.removeprefix("\ufeff")], self._code_worker))[0]
 
+    async def measure(self, sent: MeasureRequest) -> Measurement:
+        """Runs a script among its files, as a paper's analysis is run."""
+        targets = {written: _target(written) for written in sent.targets}
+        outputs = sorted({one.file for one in targets.values()})
+        with self._limit.slot():
+            with self._ingest.views() as views:
+                charter = views.charter_in_force()
+            policy = await self._examiner.policy_of(charter)
+            files = await asyncio.to_thread(decoded_files, sent.files, _SCRIPT)
+            files = {path: one for path, one in files.items() if path not in outputs}
+            files[_SCRIPT] = sent.code.encode(errors="replace")
+            analysis = Analysis(policy.run_cpu_s, files, script=_SCRIPT, outputs=outputs)
+            return await measure(self._check_runner.observer_in(self._code_worker), analysis, targets)
+
     async def references(self, texts: list[str]) -> list[ReferenceResult]:
         with self._limit.slot():
             return await checker.check(
                 self._check_runner.sources, await self._text_worker.call(parse_all, texts)
             )
+
+
+def _target(written: str) -> Target:
+    target = read_target(unquote(written))
+    if not target or resolved("", target.file) != target.file:
+        raise BadInput("a target names a value in a file that the code writes, as `out.json#/mean` does")
+    return target
 
 
 def _reproduction_of(checked: CheckResults) -> ReproductionReport:

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import AliasChoices, ConfigDict, Field
 
 from protocol.api.common import Message
-from protocol.api.papers import TitleQuery
+from protocol.api.papers import SentFile, TitleQuery
 from protocol.api.sources import SourceEntry
 from protocol.evidence import (
     CodeOutcome,
@@ -20,7 +20,7 @@ from protocol.evidence import (
     ResultVerdict,
     ScoredBy,
 )
-from protocol.limits import MAX_REFERENCES
+from protocol.limits import MAX_BOUND_NUMBERS, MAX_CODE_CHARS, MAX_REFERENCES
 from protocol.review import Verdict
 
 MAX_REASON_BYTES = 400
@@ -112,6 +112,28 @@ class NumberResult(Message):
     verdict: ResultVerdict
     got: int | float | None = Field(default=None, description="The value that the run gave.")
     reason: str = ""
+
+
+class MeasureRequest(Message):
+    code: Annotated[str, Field(min_length=1, max_length=MAX_CODE_CHARS, description="It runs as a script.")]
+    files: list[SentFile] = Field(default=[], description="The data that it may read.")
+    targets: list[str] = Field(
+        max_length=MAX_BOUND_NUMBERS, description="Where it writes its numbers, such as `out.json#/mean`."
+    )
+
+
+class MeasuredNumber(Message):
+    target: str
+    value: float
+    text: str = Field(description="The value as a paper might print it.")
+    verdict: ResultVerdict = Field(description="On that text. With `files`, seeds are not disturbed.")
+    reason: str
+
+
+class Measurement(Message):
+    run: CodeResult
+    read: list[str] = Field(description="The files that the code opened.")
+    numbers: list[MeasuredNumber] = Field(description="For the targets at which it wrote a finite number.")
 
 
 class SuggestedBinding(Message):

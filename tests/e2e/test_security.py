@@ -26,6 +26,8 @@ RUNS_CODE_OR_SIGNS_FOR_ITSELF = (
     "/v1/records",
     "/v1/seeds",
     "/v1/program/run",
+    "/v1/code/measure",
+    "/v1/tables",
 )
 GOVERNS = (
     "/v1/motions",

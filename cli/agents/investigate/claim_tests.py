@@ -13,7 +13,7 @@ from cli.agents.runs.node import NodeCaller
 from cli.agents.schemas import Among, AnswerModel, text_up_to
 from cli.client import Refused
 from cli.output import encodable
-from protocol.api.checks import CodeRequest, CodeResult, ReferenceResults, ReferencesRequest
+from protocol.api.checks import CodeRequest, CodeResult, MeasuredNumber, ReferenceResults, ReferencesRequest
 from protocol.api.sources import LookupResult, Work
 
 RepositoryName = Annotated[str, Among("repositories")]
@@ -21,7 +21,7 @@ Short = Annotated[str, text_up_to(300)]
 Address = Annotated[str, text_up_to(2000)]
 _Outcome = Literal["holds", "fails", "could_not_test"]
 
-KINDS = """\
+PROBES = """\
 A test has a `kind`, and `expect`: true if the claim says that this is so, false if it says that it is not.
 - commit: `revision` exists in `repository`; if given, its message has `message_has` and it changes the \
 path `changes`.
@@ -29,10 +29,13 @@ path `changes`.
 - status: a GET of `url` ends in the HTTP `status`.
 - json: the JSON at `url` has the `field`, such as items[0].name; if given, it `equals` that JSON value.
 - reference: the work that `reference` cites (authors, year, title) exists as cited.
-- identifier: `id` exists in the database `source`; if given, its name or title has `name_has`.
-- code: the Python `code` prints just `prints`. It has numpy, scipy, pandas, scikit-learn, \
-statsmodels, sympy, networkx and z3, and no files, repository or network.
-A test must decide the whole claim: true if the test holds, and false if it does not."""
+- identifier: `id` exists in the database `source`; if given, its name or title has `name_has`."""
+PACKAGES = "numpy, scipy, pandas, scikit-learn, statsmodels, sympy, networkx and z3"
+DECISIVE = "A test must decide the whole claim: true if the test holds, and false if it does not."
+KINDS = f"""\
+{PROBES}
+- code: the Python `code` prints just `prints`. It has {PACKAGES}, and no files, repository or network.
+{DECISIVE}"""
 
 
 class ClaimTestResult(BaseModel):
@@ -40,6 +43,9 @@ class ClaimTestResult(BaseModel):
     # Both in the program's words, and not a model's.
     question: str
     observed: str
+    # For an analysis: those of its numbers that a validator can reproduce, and the tables that it read.
+    numbers: list[MeasuredNumber] = []
+    tables: list[str] = []
 
 
 class _Test(AnswerModel):
@@ -145,6 +151,7 @@ class ReferenceTest(_Test):
         return f"this work exists as cited: {self.reference}"
 
     async def observe(self, scope: ProbeScope, node: NodeCaller) -> Observation:
+        scope.require_lookups()
         asked = ReferencesRequest(references=[self.reference])
         (result,) = (await node.post(ReferenceResults, "references", "check", body=asked)).results
         if (verdict := result.verdict) == "unchecked":
@@ -168,6 +175,7 @@ class IdentifierTest(_Test):
         )
 
     async def observe(self, scope: ProbeScope, node: NodeCaller) -> Observation:
+        scope.require_lookups()
         answer = await node.get_with_token(LookupResult, "sources", self.source, id=self.id)
         if not answer.items:
             seen = f"{self.source} has no {self.id}" + (f": {answer.note}" if answer.note else "")
@@ -181,7 +189,7 @@ class IdentifierTest(_Test):
 
 
 class CodeTest(_Test):
-    kind: Literal["code"]
+    kind: Annotated[Literal["code"], Among("code tests")]
     code: Annotated[str, text_up_to(8000)]
     prints: Annotated[str, text_up_to(200)]
 
@@ -210,7 +218,5 @@ def _words(output: str) -> list[str]:
     ]
 
 
-ClaimTest = Annotated[
-    CommitTest | FileTest | StatusTest | JsonTest | ReferenceTest | IdentifierTest | CodeTest,
-    Field(discriminator="kind"),
-]
+SimpleTest = CommitTest | FileTest | StatusTest | JsonTest | ReferenceTest | IdentifierTest | CodeTest
+ClaimTest = Annotated[SimpleTest, Field(discriminator="kind")]

@@ -90,4 +90,4 @@ async def _merged(model_client: ModelClient, batch: list[MemoryEntry]) -> Memory
     merged = batch[-1].model_copy(update={"subject": answer.note, "detail": detail, "merged": len(batch)})
     if len(merged.text) >= len(notes):
         raise MalformedAnswer("the model's note is no shorter")
-    return merged
+    return merged.as_private() if any(one.is_private for one in batch) else merged

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from pydantic import BaseModel, computed_field
+from pydantic import BaseModel, Field, computed_field
 
-from cli.agents.investigate.claim_tests import ClaimTest, ClaimTestResult
+from cli.agents.investigate.analyses import AnalysisTest, AnyTest
+from cli.agents.investigate.claim_tests import ClaimTestResult
 from cli.agents.investigate.gaps import ClaimEvidence
 from cli.agents.investigate.identifiers import not_touched_by
 from cli.agents.investigate.memory import BY_A_TEST, MemoryEntry
@@ -22,8 +23,10 @@ class ClaimFinding(BaseModel):
     gap: str = ""
     evidence: ClaimEvidence | None = None
     votes: dict[str, PersonaVote] = {}
-    test: ClaimTest | None = None
+    test: AnyTest | None = None
     tested: ClaimTestResult | None = None
+    # The voters have not seen the data.
+    needs_test: bool = Field(False, exclude=True)
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -36,7 +39,9 @@ class ClaimFinding(BaseModel):
         """The test outranks the vote, even one that could not be run."""
         if self.tested:
             return _VERDICTS[self.tested.outcome]
-        return "confirmed" if self.consensus >= CONFIRMING and not self.test else "untested"
+        return (
+            "confirmed" if self.consensus >= CONFIRMING and not (self.test or self.needs_test) else "untested"
+        )
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -47,19 +52,23 @@ class ClaimFinding(BaseModel):
     @property
     def not_covered(self) -> list[str]:
         """A model chose the test, and may have chosen one that is about something else."""
-        if not (self.test and self.tested and self.decided_by):
+        if not (self.test and self.tested and self.decided_by) or isinstance(self.test, AnalysisTest):
             return []
         return not_touched_by(f"{self.test.model_dump_json()} {self.tested.observed}", self.claim)
 
     @property
     def grounds(self) -> str:
+        """A model is shown these, so they have nothing that an analysis computed."""
         if not self.tested:
             return (
                 "by vote alone, and not tested"
                 if self.decided_by
                 else "not confirmed by vote, and not tested"
             )
-        return f"{BY_A_TEST if self.decided_by else 'its test could not be run'}: {self.tested.observed}"
+        seen = self.tested.observed
+        if isinstance(self.test, AnalysisTest):
+            seen = f"it asked whether {self.tested.question}"
+        return f"{BY_A_TEST if self.decided_by else 'its test could not be run'}: {seen}"
 
     def lessons(self, author: str) -> Iterator[MemoryEntry]:
         """Its author believed it. Only a test can show a mistake."""

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field, create_model
 
-from cli.agents.investigate import claim_tests, tools
-from cli.agents.investigate.claim_tests import ClaimTest
+from cli.agents.investigate import tools
+from cli.agents.investigate.analyses import AnyTest, kinds_in
 from cli.agents.investigate.personas import Personas
 from cli.agents.investigate.scope import ProbeScope
 from cli.agents.investigate.tools import ReadFile, SearchPapers, ShowLog, ToolCall, ToolResult
@@ -20,11 +20,11 @@ MAX_CLAIMS = 8
 
 _SURVEYING = """\
 Survey a topic. Give an `overview` of what is known, and its `gaps`: the different questions that matter \
-most, and that a look at the repositories, the addresses or the literature could answer."""
-_FINDINGS = f"""\
+most, and that an analysis of the data, or a look at the repositories, the addresses or the literature, \
+could answer."""
+_FINDINGS = """\
 Each of your `findings` has a `claim`, which is one exact sentence; `evidence`, which is copied word for \
-word from what you have seen, or null; and a `test`, or null if none can decide it.
-{claim_tests.KINDS}"""
+word from what you have seen, or null; and a `test`, or null if none can decide it."""
 _DIGGING = f"""\
 Answer one question. Ask for up to {MAX_LOOKS} `looks`, and you will be shown them. Once you have seen \
 enough, ask for none, and give your `findings`.
@@ -41,7 +41,7 @@ class TopicSurvey(AnswerModel):
 class Claim(AnswerModel):
     claim: Annotated[str, text_up_to(600)]
     evidence: Annotated[str, text_up_to(400)] | None = None
-    test: ClaimTest | None = None
+    test: AnyTest | None = None
 
 
 Claims = Annotated[list[Claim], Field(max_length=MAX_CLAIMS)]
@@ -94,15 +94,17 @@ async def survey(
 async def answer_gap(
     ctx: RunContext, personas: Personas, scope: ProbeScope, topic: str, gap: str, initial: list[ToolResult]
 ) -> GapClaims:
-    seen = list(initial)
+    seen, kinds = list(initial), f"\n{kinds_in(scope)}"
 
     async def take_turn(is_last: bool) -> _Turn:
         subject = f"Question: {gap}"
         material = [f"Topic: {topic}", scope.described, *(one.section for one in seen)]
         if is_last:
-            found = await personas.ask("researcher", _Conclusion, _CONCLUDING, subject, material, scope.known)
+            found = await personas.ask(
+                "researcher", _Conclusion, _CONCLUDING + kinds, subject, material, scope.known
+            )
             return _Turn(looks=[], findings=found.findings)
-        return await personas.ask("researcher", _Turn, _DIGGING, subject, material, scope.known)
+        return await personas.ask("researcher", _Turn, _DIGGING + kinds, subject, material, scope.known)
 
     for number in range(1, MAX_ROUNDS + 1):
         turn = await ctx.journal.step(f"turn {number}/{gap}", _Turn, partial(take_turn, number == MAX_ROUNDS))
@@ -112,6 +114,7 @@ async def answer_gap(
         ctx.tell(f"digging: {'; '.join(one.label for one in taken)}")
         seen += [one for one in taken if one not in seen]
     sources = [(one.label, Quotable(one.text)) for one in seen]
+    sources.append(("the profile of the data", Quotable(scope.data.described)))
 
     def evidence_of(claim: Claim) -> ClaimEvidence | None:
         found = ((label, source.find(claim.evidence or "")) for label, source in sources)

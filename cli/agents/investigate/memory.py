@@ -13,6 +13,8 @@ from cli.agents.runs.history import now_ms
 MemoryKind = Literal["confirmed", "mistake", "note"]
 
 BY_A_TEST = "by a test"
+# It ends the detail of what was learnt in a run that read a repository or a host.
+_PRIVATE = " [private]"
 
 _RECALLED = 6
 _MAX_SOUGHT_WORDS = 64
@@ -33,6 +35,13 @@ class MemoryEntry(BaseModel):
     @property
     def text(self) -> str:
         return f"{self.subject} ({self.detail})" if self.detail else self.subject
+
+    @property
+    def is_private(self) -> bool:
+        return self.detail.endswith(_PRIVATE)
+
+    def as_private(self) -> "MemoryEntry":
+        return self.model_copy(update={"detail": self.detail + _PRIVATE})
 
 
 class PersonaMemory:
@@ -91,7 +100,8 @@ class PersonaMemory:
         )
         return [MemoryEntry(**row) for row in self._database.execute(query, [persona, limit])]
 
-    def recall(self, persona: str, about: str) -> str:
+    def recall(self, persona: str, about: str, *, with_private: bool) -> str:
         """A section for a question to the persona, or nothing."""
         entries = self.search(about, persona, _RECALLED, needs_all=False)
+        entries = [one for one in entries if with_private or not one.is_private]
         return "\n".join([_HEADING, *(f"- {one.kind}: {one.text}" for one in entries)]) if entries else ""

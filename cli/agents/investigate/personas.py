@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import resources
+from typing import Literal
 
 from cli.agents.investigate.memory import PersonaMemory
 from cli.agents.model_client import F, ModelClient
@@ -47,6 +48,8 @@ class Personas:
     model_client: ModelClient
     descriptions: Mapping[str, str]
     memory: PersonaMemory
+    # What is recalled can get into a public search, or into a paper.
+    recalls: Literal["all", "public", "nothing"] = "all"
 
     async def ask(
         self,
@@ -59,5 +62,10 @@ class Personas:
         flaws_of: Callable[[F], Sequence[str]] = lambda _: (),
     ) -> F:
         rules = f"{self.descriptions[persona]}\n\n{task}\n{_MATERIAL}"
-        sections = [subject, self.memory.recall(persona, subject.partition(": ")[2]), *material]
+        about = "" if self.recalls == "nothing" else subject.partition(": ")[2]
+        sections = [
+            subject,
+            self.memory.recall(persona, about, with_private=self.recalls == "all"),
+            *material,
+        ]
         return await self.model_client.answer(form, rules, sections, known, flaws_of)

@@ -4,8 +4,9 @@ from collections import Counter
 from functools import partial
 from typing import get_args
 
-from cli.agents.investigate import claim_tests, gaps, voting, writing
-from cli.agents.investigate.claim_tests import ClaimTest, ClaimTestResult
+from cli.agents.investigate import analyses, gaps, voting, writing
+from cli.agents.investigate.analyses import AnalysisTest, AnyTest, Outcome
+from cli.agents.investigate.claim_tests import ClaimTestResult
 from cli.agents.investigate.findings import ClaimFinding, ClaimVerdict
 from cli.agents.investigate.gaps import GapClaims, TopicSurvey
 from cli.agents.investigate.memory import MemoryEntry, PersonaMemory
@@ -18,15 +19,26 @@ from cli.agents.runs.runner import RunContext
 from cli.agents.schemas import AnswerModel
 from protocol.text import counted
 
-_DEVISING = f"Give a `test` of one claim, or null if none can decide it.\n{claim_tests.KINDS}"
+_DEVISING = "Give a `test` of one claim, or null if none can decide it."
 
 
 class _ProposedTest(AnswerModel):
-    test: ClaimTest | None
+    test: AnyTest | None
+
+
+def personas_for(ctx: RunContext, scope: ProbeScope) -> Personas:
+    return Personas(
+        ctx.model_client,
+        read_personas(ctx.home),
+        PersonaMemory(ctx.database),
+        "nothing" if scope.has_analyses else "all" if scope.is_private else "public",
+    )
 
 
 async def investigate(ctx: RunContext, topic: str, scope: ProbeScope, max_gaps: int) -> InvestigationReport:
-    personas = Personas(ctx.model_client, read_personas(ctx.home), PersonaMemory(ctx.database))
+    await scope.data.require_unchanged(ctx.journal)
+    personas, asked = personas_for(ctx, scope), topic
+    topic = scope.data.without_names(asked)
     initial = await gaps.initial_results(ctx, scope, topic)
     survey = await ctx.journal.one(
         "surveying", "the topic", TopicSurvey, partial(gaps.survey, personas, scope, topic, initial, max_gaps)
@@ -35,6 +47,8 @@ async def investigate(ctx: RunContext, topic: str, scope: ProbeScope, max_gaps: 
         gap: partial(gaps.answer_gap, ctx, personas, scope, topic, gap, initial) for gap in survey.gaps
     }
     findings = _findings(ctx, await ctx.journal.each("digging", GapClaims, by_question))
+    for finding in findings:
+        finding.needs_test = bool(scope.data.tables)
     await _vote(ctx, personas, findings)
     await _test(ctx, personas, scope, findings)
 
@@ -47,18 +61,21 @@ async def investigate(ctx: RunContext, topic: str, scope: ProbeScope, max_gaps: 
         if own
     }
     written = await ctx.journal.each("writing", WriterSummary, jobs, is_required=False)
-    _learn(personas.memory, topic, findings, written)
+    # Outside agents can search the memory, and a later run has other tables under the same paths.
+    if not scope.data.tables:
+        _learn(personas.memory, topic, findings, written, is_private=scope.is_private)
     for verdict, one in written.items():
         if one.altered:
             ctx.journal.note(
                 "writing", verdict, "a sentence is left out, as it altered a hash, an address or a number"
             )
     return InvestigationReport(
-        topic=topic,
+        topic=asked,
         date=ctx.date,
         summary=_summary(findings),
         repositories=list(scope.repositories),
         hosts=scope.web.origins,
+        data={one.path: one.file.name for one in scope.data.tables},
         overview=survey.overview,
         gaps=list(by_question),
         confirmed=by_verdict["confirmed"],
@@ -109,24 +126,41 @@ async def _test(ctx: RunContext, personas: Personas, scope: ProbeScope, findings
             personas.ask,
             "developer",
             _ProposedTest,
-            _DEVISING,
+            f"{_DEVISING}\n{analyses.kinds_in(scope)}",
             f"Claim: {one.claim}",
             [_evidence(one), scope.described],
             scope.known,
         )
         for one in findings
-        if not one.test and one.consensus < CONFIRMING
+        if not one.test and (one.consensus < CONFIRMING or scope.has_analyses)
     }
     proposals = await ctx.journal.each("devising tests", _ProposedTest, doubtful, is_required=False)
     for name, proposal in proposals.items():
         by_id[name].test = proposal.test
-    jobs = {one.id: partial(one.test.run, scope, ctx.node) for one in findings if one.test}
+    jobs = {
+        one.id: partial(one.test.run, scope, ctx.node)
+        for one in findings
+        if one.test and not isinstance(one.test, AnalysisTest)
+    }
     for name, tested in (await ctx.journal.each("testing", ClaimTestResult, jobs)).items():
         by_id[name].tested = tested
+    analyst = analyses.Analyst(ctx, personas, scope)
+    analysed = {
+        one.id: partial(analyst.test, one.id, one.claim, one.test)
+        for one in findings
+        if isinstance(one.test, AnalysisTest)
+    }
+    for name, outcome in (await ctx.journal.each("analysing", Outcome, analysed)).items():
+        by_id[name].test, by_id[name].tested = outcome.test, outcome.tested
 
 
 def _learn(
-    memory: PersonaMemory, topic: str, findings: list[ClaimFinding], written: dict[str, WriterSummary]
+    memory: PersonaMemory,
+    topic: str,
+    findings: list[ClaimFinding],
+    written: dict[str, WriterSummary],
+    *,
+    is_private: bool,
 ) -> None:
     """Last, so that nothing of a run is recalled within it. To do it twice changes nothing."""
     for finding in findings:
@@ -140,7 +174,7 @@ def _learn(
         lessons.append(
             MemoryEntry(persona="writer", kind="mistake", subject=subject, detail="copy each one whole")
         )
-    memory.keep(lessons)
+    memory.keep(one.as_private() if is_private else one for one in lessons)
 
 
 def _summary(findings: list[ClaimFinding]) -> str:

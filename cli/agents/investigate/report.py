@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from pydantic import BaseModel
 
+from cli.agents.investigate.analyses import AnalysisTest
 from cli.agents.investigate.claim_tests import CodeTest
 from cli.agents.investigate.findings import ClaimFinding, ClaimVerdict
 from cli.agents.investigate.personas import VOTERS
@@ -26,6 +27,8 @@ class InvestigationReport(BaseModel):
     summary: str
     repositories: list[str]
     hosts: list[str]
+    # Each table's path as the tests know it, with the name of its file.
+    data: dict[str, str] = {}
     # The Scout's words, which nothing has checked.
     overview: str
     gaps: list[str]
@@ -46,8 +49,11 @@ def as_markdown(report: InvestigationReport) -> str:
 
 def _blocks(report: InvestigationReport) -> Iterator[str]:
     yield from (f"# {text(title_of(report))}", report.summary, _METHOD.format(date=report.date))
-    allowed = text(", ".join([*report.repositories, *report.hosts]))
+    tables = [f"{name} as {path}" for path, name in report.data.items()]
+    allowed = text(", ".join([*report.repositories, *report.hosts, *tables]))
     yield f"It was allowed to read: {allowed or 'no repository or host'}"
+    if tables:
+        yield "The model was not shown the rows, so in this run no vote confirms a claim."
     sections: dict[ClaimVerdict, list[ClaimFinding]] = {
         "confirmed": report.confirmed,
         "refuted": report.refuted,
@@ -84,5 +90,5 @@ def _finding(one: ClaimFinding) -> Iterator[str]:
         for name in VOTERS
     )
     yield bullets([*lines, f"Consensus {one.consensus:g}: {', '.join(votes)}"])
-    if isinstance(one.test, CodeTest):
+    if isinstance(one.test, CodeTest | AnalysisTest):
         yield fenced(one.test.code)

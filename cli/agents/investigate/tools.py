@@ -105,7 +105,7 @@ async def _papers(call: SearchPapers, scope: ProbeScope, node: NodeCaller) -> li
         return [f"{one.id}: {one.title}\n{one.snippet}" for one in hits]
     if not scope.may_search_sources:
         raise NotAllowed(
-            f"a search could send words from a repository or a host to {call.source}. "
+            f"a search could send words from a repository, a host or the data to {call.source}. "
             "--search-sources allows that"
         )
     works = await works_in(node, call.source, call.words, _PAPERS)

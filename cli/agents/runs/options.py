@@ -14,7 +14,7 @@ MAX_SUBJECT_CHARS = 2000
 _SUFFIXES = (".json", ".md", ".markdown", ".html", ".htm")
 
 
-def _writable(path: Path | None) -> Path | None:
+def writable(path: Path | None) -> Path | None:
     """Checks the report's path before any tokens are spent."""
     if path and path.suffix.lower() not in _SUFFIXES:
         raise typer.BadParameter("its name must end in .json, .md or .html")
@@ -35,7 +35,7 @@ Out = Annotated[
     typer.Option(
         metavar="FILE",
         dir_okay=False,
-        callback=_writable,
+        callback=writable,
         help="Write the report here, as .json, .md or .html.",
     ),
 ]

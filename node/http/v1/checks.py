@@ -1,4 +1,4 @@
-"""Checking and reproducing a paper, and checking references, proofs and code alone. Nothing is stored."""
+"""Checking and reproducing a paper, and checking references, proofs, code or data. Nothing is stored."""
 
 import asyncio
 import json
@@ -13,21 +13,25 @@ from node.http.problems import problem_for
 from node.http.requests import Large
 from node.http.routes import JSON, Options, Routes
 from node.http.v1.papers import TAKES_PAPER
-from node.papers.drafts import build_draft
+from node.papers.drafts import build_draft, decoded_files
 from node.papers.dry_runs import DryRuns
 from node.reviews.examiners import OnProgress
 from node.reviews.subjects import Subjects
+from node.updates.table_reader import TableReader
 from protocol.api.checks import (
     CheckQuery,
     CheckReport,
     CodeRequest,
     CodeResult,
+    Measurement,
+    MeasureRequest,
     ProofResult,
     ReferenceResults,
     ReferencesRequest,
     ReproductionReport,
 )
 from protocol.api.papers import Submission
+from protocol.api.tables import TablesRequest, TidyTables
 from protocol.limits import MAX_RECORD_BYTES
 from protocol.paper import Paper
 
@@ -44,6 +48,7 @@ _TAKES_CODE: Options = {
     },
     "max_body_bytes": MAX_RECORD_BYTES,
 }
+_TAKES_FILES: Options = {"max_body_bytes": TAKES_PAPER["max_body_bytes"]}
 _TAKES_PAPER: Options = TAKES_PAPER | {"produces": {_NDJSON: str}}
 
 
@@ -60,6 +65,18 @@ async def check_proof(body: CodeRequest, dry_runs: DryRuns) -> ProofResult:
 @routes.post("/v1/code/check", "Run Python in the sandbox", "metered", **_TAKES_CODE)
 async def check_code(body: CodeRequest, dry_runs: DryRuns) -> CodeResult:
     return await dry_runs.code(body.code)
+
+
+@routes.post("/v1/code/measure", "Run a script on data, and rule on its numbers", "trusted", **_TAKES_FILES)
+async def measure(body: Large[MeasureRequest], dry_runs: DryRuns) -> Measurement:
+    async with body.read("check") as sent:
+        return await dry_runs.measure(sent)
+
+
+@routes.post("/v1/tables/read", "Rewrite data files as plain CSV", "trusted", **_TAKES_FILES)
+async def read_tables(body: Large[TablesRequest], reader: TableReader) -> TidyTables:
+    async with body.read("check") as sent:
+        return await reader.read(await asyncio.to_thread(decoded_files, sent.files))
 
 
 @routes.post("/v1/check", "Review a paper without publishing it", "metered", **_TAKES_PAPER)

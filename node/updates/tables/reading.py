@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from node.updates.tables.sheet import Sheet
@@ -11,6 +11,7 @@ from node.updates.tables.sheet import Sheet
 if TYPE_CHECKING:
     from node.updates.tables.samples import Samples, SampleTable
     from node.updates.tables.series import TimedSeries
+    from protocol.api.tables import TidyTable
 
 
 def read_sheet(name: str, content: bytes, column: str | None = None, *, is_series: bool = False) -> Sheet:
@@ -18,6 +19,13 @@ def read_sheet(name: str, content: bytes, column: str | None = None, *, is_serie
     from node.updates.tables.formats import sheet_of
 
     return sheet_of(name, content, column, is_series)
+
+
+def read_tidy(files: Mapping[str, bytes]) -> list[TidyTable]:
+    """Each file as plain CSV, with a profile of its columns."""
+    from node.updates.tables.tidy import tidied
+
+    return tidied(files)
 
 
 def series_in(sheet: Sheet, column: str | None) -> TimedSeries:

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -131,12 +132,44 @@ def samples_of(
         notes.append("a column is left out: it has no name")
     chosen = [at for at in chosen if sheet.names[at]]
     identifiers = {at for at in chosen if features is None and is_identifier(sheet.columns[at])}
+    role = _Target(last, as_classes, is_numeric=not as_classes or share >= _NUMERIC_CLASSES)
+    sheet, (*inputs, answer) = _typed_columns(sheet, chosen, identifiers, notes, role)
+    return Samples(
+        sheet,
+        inputs,
+        classes_of(answer) if as_classes else answer,
+        notes,
+        features is not None,
+        bool(without),
+    )
+
+
+def all_columns(sheet: Sheet, notes: list[str]) -> list[Typed]:
+    """Those that have a name, of a table that has no target."""
+    if sheet.header_line is not None:
+        sheet = _without_blank_rows(sheet)
+    if not (len(sheet) and any(sheet.names)):
+        raise Unreadable("it has no rows of values")
+    chosen = [at for at, name in enumerate(sheet.names) if name]
+    return _typed_columns(sheet, chosen, {at for at in chosen if is_identifier(sheet.columns[at])}, notes)[1]
+
+
+class _Target(NamedTuple):
+    at: int
+    has_classes: bool
+    is_numeric: bool
+
+
+def _typed_columns(
+    sheet: Sheet, chosen: list[int], identifiers: set[int], notes: list[str], target: _Target | None = None
+) -> tuple[Sheet, list[Typed]]:
+    """The sheet without a row of totals, and the chosen columns followed by the target."""
     numeric = {at for at in chosen if _is_numeric(sheet.columns[at])}
-    parsed = sorted(numeric - identifiers) + [last] * (not as_classes or share >= _NUMERIC_CLASSES)
+    parsed = sorted(numeric - identifiers) + ([target.at] if target and target.is_numeric else [])
     if len(sheet) * len(parsed) > MAX_VALUES:
         raise too_large()
     numbers = dict(zip(parsed, _numbers([sheet.columns[at] for at in parsed], sheet.separator), strict=True))
-    measured = [one for at, one in numbers.items() if not (as_classes and at == last)]
+    measured = [one for at, one in numbers.items() if not (target and target.has_classes and at == target.at)]
     rows = slice(None)
     if sheet.header_line is not None and _ends_in_a_total(measured):
         notes.append(f"{sheet.unit} {sheet.lines[-1]} is left out, as the total of the rows above it")
@@ -152,21 +185,14 @@ def samples_of(
         if at not in identifiers:
             words = of_words(column, notes)
             # Packed, a few dates are categories, so the labels stay.
-            seconds = None if at == last else seconds_of(column)
+            seconds = None if target and at == target.at else seconds_of(column)
             return words if seconds is None else Typed(column, "date", seconds, words.labels)
         labels = [] if at in numeric else of_words(column, []).labels
         return Typed(
             column, "identifier" if labels or at in numeric else "empty", np.full(len(sheet), np.nan), labels
         )
 
-    return Samples(
-        sheet,
-        list(map(typed, chosen)),
-        classes_of(typed(last)) if as_classes else typed(last),
-        notes,
-        features is not None,
-        bool(without),
-    )
+    return sheet, list(map(typed, [*chosen, target.at] if target else chosen))
 
 
 def _chosen(sheet: Sheet, target_name: str, features: list[str] | None, without: Sequence[str]) -> list[int]:

@@ -138,6 +138,8 @@ def visit_papers(tour, served):
     tour.get("/v1/records/{id}", cited)
     tour.post("/v1/references/check", references=[REAL, invented("tidal")])
     tour.post("/v1/code/check", code="print(1)")
+    tour.post("/v1/code/measure", code="open('n.json', 'w').write('1')", targets=["n.json#"])
+    tour.post("/v1/tables/read", files=[{"path": "a.csv", "text": "a;b\n" + "1,5;x\n" * 5}])
     tour.post("/v1/proofs/check", code="theorem t : 1 = 1 := rfl")
     for source, one in SOURCE_IDS.items():
         assert tour.get("/v1/sources/{name}", source, id=one)["items"]

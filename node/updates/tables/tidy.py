@@ -1,0 +1,111 @@
+"""Rewrites users' tables as plain CSV, which any code can load and a validator can disturb."""
+
+import csv
+import io
+import math
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from node.updates.tables.columns import Typed
+from node.updates.tables.dates import looks_like_a_date, readings
+from node.updates.tables.formats import sheet_of
+from node.updates.tables.samples import all_columns
+from node.updates.tables.sheet import Unreadable, number_text
+from protocol.api.tables import MAX_DESCRIBED_LABELS, MIN_DESCRIBED_ROWS, ColumnProfile, TidyTable
+
+_MAX_NAME_CHARS = 200
+_MAX_LABEL_CHARS = 60
+
+
+def tidied(files: Mapping[str, bytes]) -> list[TidyTable]:
+    """An identifier gets one code in all of the tables, so that they can still be joined."""
+    tables, codes = [], dict[str, str]()
+    for name, content in files.items():
+        try:
+            tables.append(_table(name, content, codes))
+        except Unreadable as fault:
+            raise Unreadable(f"{name}: {fault}") from None
+    return tables
+
+
+def _table(name: str, content: bytes, codes: dict[str, str]) -> TidyTable:
+    sheet = sheet_of(name, content, None, False)
+    notes, names = list(sheet.notes), []
+    for place, column in enumerate(sheet.columns, 1):
+        named = " ".join(column.name.split())[:_MAX_NAME_CHARS]
+        if named and named in names:
+            raise sheet.named_twice(named)
+        names.append(named or ("" if column.missing.all() else f"column {place}"))
+    columns = [_plain(one, notes) for one in all_columns(replace(sheet, names=names), notes)]
+    cells = [_cells(one, codes) for one in columns]
+    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
+    writer.writerow(one.name for one in columns)
+    writer.writerows(zip(*cells, strict=True))
+    profiles = list(map(_profile, columns, cells))
+    return TidyTable(csv=text.getvalue(), rows=len(cells[0]), columns=profiles, notes=notes)
+
+
+def _plain(one: Typed, notes: list[str]) -> Typed:
+    if one.kind == "identifier":
+        notes.append(
+            f"the column {one.name!r} looks like an identifier, so codes replace its values. "
+            "To keep them, rename it"
+        )
+    elif one.kind in ("category", "text"):
+        # pandas would load these as booleans, which equal no label.
+        if {label.casefold() for label in one.labels} <= {"true", "false"}:
+            truths = np.array([label.casefold() == "true" for label in one.labels], float)
+            values = np.where(np.isnan(one.values), np.nan, truths[np.nan_to_num(one.values).astype(int)])
+            return Typed(one.column, "number", values, style=one.style._replace(suffix="1 is true"))
+        known = one.column.take(~one.column.missing)
+        if len(known.cells) and looks_like_a_date(known.cells[0]) and len(readings(known.cells)) > 1:
+            raise known.fault(0, "could have the day or the month first. Write dates as 2024-01-31")
+    return one
+
+
+def _cells(one: Typed, codes: dict[str, str]) -> list[str]:
+    if one.kind == "number":
+        return list(map(number_text, one.values.tolist()))
+    if one.kind == "identifier":
+        named = zip(one.column.cells, one.column.missing, strict=True)
+        return [
+            "" if is_missing else codes.setdefault(cell, f"id{len(codes) + 1}") for cell, is_missing in named
+        ]
+    known, cells = ~np.isnan(one.values), np.full(len(one.values), "", object)
+    if one.kind == "date":
+        times = (one.values[known] * 1e6).round().astype("M8[us]")
+        unit = next(unit for unit in ("D", "s", "us") if (times.astype(f"M8[{unit}]") == times).all())
+        cells[known] = times.astype(f"M8[{unit}]").astype(str)
+    else:
+        cells[known] = np.array(one.labels, object)[one.values[known].astype(int)]
+    return list(map(str, cells))
+
+
+def _profile(one: Typed, cells: list[str]) -> ColumnProfile:
+    counts = Counter(filter(None, cells))
+    profile = ColumnProfile(name=one.name, kind=one.kind, missing=len(cells) - counts.total())
+    has_enough = counts.total() >= MIN_DESCRIBED_ROWS
+    if one.kind == "number":
+        values = one.values[~np.isnan(one.values)]
+        profile.unit = (one.style.prefix + one.style.suffix).strip()
+        profile.is_whole = bool((values % 1 == 0).all())
+        profile.span = _rounded_outwards(float(values.min()), float(values.max())) if has_enough else None
+    elif one.kind == "date":
+        profile.span = (int(min(counts)[:4]), int(max(counts)[:4])) if has_enough else None
+    elif one.kind != "identifier":
+        profile.labels = sorted(
+            label
+            for label, count in counts.most_common(MAX_DESCRIBED_LABELS if one.kind == "category" else 0)
+            if count >= MIN_DESCRIBED_ROWS and len(label) <= _MAX_LABEL_CHARS
+        )
+        profile.other_labels = len(counts) - len(profile.labels)
+    return profile
+
+
+def _rounded_outwards(low: float, high: float) -> tuple[float, float]:
+    """To the first digit in which they differ, so that neither gives away a row's own value."""
+    step = 10.0 ** math.floor(math.log10(max(high - low or abs(high) or 1, 1e-300)))
+    return float(f"{math.floor(low / step) * step:.12g}"), float(f"{math.ceil(high / step) * step:.12g}")
