@@ -54,6 +54,7 @@ COMMANDS = {
     "research": ("cli.commands.research:research", "Have a model read the literature and form hypotheses."),
     "investigate": ("cli.commands.investigate:investigate", "Have a model dig into a topic."),
     "runs": ("cli.commands.runs:runs", "Show the runs of `research` and `investigate`."),
+    "sign-in": ("cli.commands.runs:sign_in", "Print a link to the node's research page, for your browser."),
     "mcp": ("cli.commands.mcp:mcp", "Serve the node's tools to an MCP client."),
     "init": ("cli.admin.init:init", "Give a home a key and a commented config.toml."),
     "id": ("cli.admin.init:identity", "Print the node's public key."),

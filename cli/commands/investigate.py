@@ -101,9 +101,9 @@ def investigate(
     from cli.agents.investigate.scope import ProbeScope
     from cli.agents.publishing import Publication
     from cli.agents.runs import markup
-    from cli.agents.runs.history import Job
     from cli.agents.runs.runner import RunContext, RunOptions, run_job
     from cli.papers.writing import write_folder
+    from node.base.runs import Job
 
     folder, file = (out, None) if out and _is_folder(out) else (None, out)
     wants_paper = publish or bool(folder)

@@ -26,7 +26,7 @@ def search(
 ) -> None:
     """Find confirmed findings and mistakes that have all the words. Exit 1 if there is none."""
     from cli.agents.investigate.memory import PersonaMemory
-    from cli.agents.runs.database import opened
+    from node.base.laboratory import opened
 
     with opened(context.obj) as database:
         found = PersonaMemory(database).search(" ".join(words or []), _persona_name(persona), limit)
@@ -56,8 +56,8 @@ def compact(
     from cli.agents.investigate import compaction
     from cli.agents.investigate.memory import PersonaMemory
     from cli.agents.model_client import ModelClient, model_settings
-    from cli.agents.runs.database import opened
-    from cli.agents.runs.history import Runs
+    from node.base.laboratory import opened
+    from node.base.runs import Runs
 
     name, model_client = _persona_name(persona), ModelClient(model_settings(context.obj), max_tokens, tell)
     with opened(context.obj) as database, Runs(context.obj, database).locked("compaction"):

@@ -14,6 +14,7 @@ from cli.agents.runs.options import Deadline, Fresh, MaxTokens, Out, Parallel, Q
 from cli.commands.runs import say_runs
 from cli.output import AgentToken, AsJson, Failure, complain, inline, say, say_json, say_table
 from node.base.home import Home
+from protocol.api.research import DEFAULT_PAPERS, MAX_PAPERS
 
 
 def _day(typed: str) -> date:
@@ -33,8 +34,8 @@ def research(
         ),
     ],
     max_papers: Annotated[
-        int, typer.Option(min=1, max=100, metavar="N", help="Papers to read, besides your own.")
-    ] = 10,
+        int, typer.Option(min=1, max=MAX_PAPERS, metavar="N", help="Papers to read, besides your own.")
+    ] = DEFAULT_PAPERS,
     full_text: Annotated[bool, typer.Option(help="Fetch open full texts, or read only abstracts.")] = True,
     since: Annotated[
         date | None,
@@ -81,8 +82,8 @@ def research(
     from cli.agents.research import paper, pipeline
     from cli.agents.research.own_papers import read_own_papers
     from cli.agents.runs import markup
-    from cli.agents.runs.history import Job
     from cli.agents.runs.runner import RunContext, RunOptions, run_job
+    from node.base.runs import Job
 
     paths = sorted({Path(os.path.abspath(os.path.expanduser(path))) for path in pdfs or []})
     brief = pipeline.Brief(subject, max_papers, full_text, since, read_own_papers(paths), share_pdfs)
@@ -94,6 +95,7 @@ def research(
             raise Failure("its files have changed")
         report = await pipeline.research(ctx, brief)
         markdown = paper.as_markdown(report, is_public=publish)
+        ctx.keep_report(report.summary, markup.report_files(report, paper.title_of(report), markdown))
         if out:
             markup.save_report(out, report, paper.title_of(report), markdown)
         if not as_json:
@@ -132,7 +134,7 @@ def research(
 
 def _say_stats(home: Home, as_json: bool) -> None:
     from cli.agents.research.reading import counts
-    from cli.agents.runs.database import opened
+    from node.base.laboratory import opened
 
     with opened(home) as database:
         counted = counts(database)

@@ -1,4 +1,4 @@
-"""`clawnode runs`: the runs of `research` and `investigate`."""
+"""`clawnode runs`: the runs of `research` and `investigate`. `clawnode sign-in` opens their page."""
 
 import textwrap
 from typing import Annotated
@@ -21,9 +21,19 @@ def runs(
     say_runs(context.obj, None, as_json, forget)
 
 
+def sign_in(context: typer.Context) -> None:
+    """Print a link that signs one browser in to the node's research page. It works once."""
+    from cli.client import Client
+    from protocol.api.research import SignInCode
+
+    client = Client(context.obj)
+    say(f"{client.url}/sign-in#{client.post(SignInCode, 'sessions', 'codes').code}")
+    say("Open this link. If you reach the node at another address, paste it at /sign-in there.", error=True)
+
+
 def say_runs(home: Home, command: str | None, as_json: bool, forget: int | None = None) -> None:
-    from cli.agents.runs.database import opened
-    from cli.agents.runs.history import Runs
+    from node.base.laboratory import opened
+    from node.base.runs import Runs
 
     with opened(home) as database:
         if forget:
@@ -49,7 +59,8 @@ def say_runs(home: Home, command: str | None, as_json: bool, forget: int | None 
             for one in listed
         ]
         say_table([["run", "state", "phase", "began", "starts", "tokens", "command"], *rows])
-        for one in stuck:
+        for one in (one for one in listed if one.cause):
             say(f"\nRun {one.id}: {inline(one.cause)}")
-            say(f"This takes it up, with any --out or --publish: {inline(one.again)}")
+            if one in stuck or one.state == "stopped":
+                say(f"This takes it up, with any --out or --publish: {inline(one.again)}")
     raise typer.Exit(1 if stuck else 0)

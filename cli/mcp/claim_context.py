@@ -9,8 +9,8 @@ from cli.agents.investigate.memory import PersonaMemory
 from cli.agents.investigate.personas import VOTERS
 from cli.agents.investigate.scope import ProbeScope
 from cli.agents.model_client import ModelClient, model_settings
-from cli.agents.runs.database import opened
 from node.base.home import Home
+from node.base.laboratory import opened
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,8 @@ class Home:
         self.ticket = self.path / "ticket.json"
         self.operator_token = self.path / "operator.token"
         self.agents = self.path / "agents"
+        # The hashes of the tokens of the operator's browsers.
+        self.sessions = self.path / "sessions.json"
         self.daemon = self.path / "daemon.json"
         self.store = self.path / "store"
         self.archive = self.path / "archive.git"

@@ -120,7 +120,7 @@ async def open_node(home: Home, settings: Settings, http: Http) -> AsyncIterator
 
 def _app_of(parts: Parts, http: Http, *, is_public: bool) -> web.Application:
     handlers = {route: route.bound_to(parts.services) for route in all_routes()}
-    callers = Callers(parts.tokens, parts.clearances, parts.settings.tribunal.guest_users)
+    callers = Callers(parts.tokens, parts.sessions, parts.clearances, parts.settings.tribunal.guest_users)
     return make_app(
         handlers, callers, Retries(IdempotentReplies(parts.ingest.writer)), http, is_public=is_public
     )

@@ -6,6 +6,7 @@ from functools import partial
 from node.access.clearances import Clearances
 from node.access.guests import Guests
 from node.access.registry import AgentRegistry
+from node.access.sessions import Sessions
 from node.access.tokens import Tokens
 from node.access.tribunal import Tribunal
 from node.base.clock import now_ms
@@ -44,6 +45,7 @@ from node.papers.search.search import Search
 from node.recovery.exports import Exporter
 from node.recovery.private.backup import PrivateBackup
 from node.recovery.private.staleness import watch_for_later_records
+from node.research.researcher import Researcher
 from node.reviews.holders import Holders
 from node.reviews.reports import Reports
 from node.reviews.reviewer import Reviewer
@@ -120,6 +122,7 @@ class Parts:
         self._build_reports()
         self._build_papers()
         self._build_updates()
+        self._build_research()
         self._build_operations()
         self.background_tasks |= self.storage_tasks
 
@@ -288,6 +291,11 @@ class Parts:
         self.services.append(
             Seeder(ingest, self.peering, tasks, examiner, proposer, subjects, self._waiter, self.reports)
         )
+
+    def _build_research(self) -> None:
+        self.sessions, researcher = Sessions(self._home), Researcher(self._home, self.sources)
+        self.services += [self.sessions, researcher]
+        self.background_tasks["the research runs"] = researcher.run
 
     def _build_operations(self) -> None:
         """Governance, recovery and health."""

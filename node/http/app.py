@@ -10,10 +10,11 @@ from node.base.settings import Http
 from node.base.workers import ConcurrencyLimit
 from node.http import guides
 from node.http.auth import AuthMiddleware, Callers, add_headers
-from node.http.callers import IS_PUBLIC, TOKENS
+from node.http.callers import IS_PUBLIC, SESSIONS, TOKENS
 from node.http.compat import clawrxiv, p2pclaw
 from node.http.idempotency import Retries
 from node.http.pages import assets, feed, lists, overview, paper, rendering, update
+from node.http.pages import research as research_pages
 from node.http.requests import LARGE_BODIES, LargeBodies
 from node.http.routes import ROUTES, Handler, Route
 from node.http.v1 import (
@@ -31,6 +32,7 @@ from node.http.v1 import (
     program,
     records,
     remarks,
+    research,
     sources,
     status,
     tasks,
@@ -40,10 +42,10 @@ from node.http.v1 import (
 
 _MODULES = (
     *(status, guides, events, papers, holders, checks, remarks, tribunal, sources),
-    *(updates, program, library, tasks, canvases, candidates),
+    *(updates, program, library, tasks, canvases, candidates, research),
     *(records, maintenance, peers, motions, charter),
     *(p2pclaw, clawrxiv),
-    *(lists, paper, update, overview, feed, assets),
+    *(lists, paper, update, overview, research_pages, feed, assets),
 )
 
 
@@ -69,6 +71,7 @@ def make_app(
 
     app = web.Application(middlewares=[_with_a_host, also_for_no_route])
     app[TOKENS], app[ROUTES], app[IS_PUBLIC] = callers.tokens, list(handlers), is_public
+    app[SESSIONS] = callers.sessions
     app[events.LISTENERS] = ConcurrencyLimit(events.MAX_LISTENERS, "streams of events")
     app[LARGE_BODIES] = LargeBodies()
     app.on_response_prepare.append(add_headers)

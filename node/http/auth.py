@@ -12,6 +12,7 @@ from aiohttp import web
 from cachetools import LRUCache
 
 from node.access.clearances import Clearances
+from node.access.sessions import Sessions
 from node.access.tokens import Tokens
 from node.base.addresses import address_group, parse_address
 from node.base.settings import Http
@@ -20,6 +21,7 @@ from node.http.callers import (
     holder,
     host_of,
     is_on_loopback,
+    is_signed_in,
     is_trusted,
     token_of,
     user_of,
@@ -54,6 +56,7 @@ class Callers:
     """What is needed to identify a caller, and to limit its rate."""
 
     tokens: Tokens
+    sessions: Sessions
     clearances: Clearances
     # The system users, besides the node's own, who may call the routes that take no token.
     guest_users: list[int] | Literal["all"]
@@ -156,9 +159,15 @@ class AuthMiddleware:
             )
         if route.access == "local":
             _admit_guest(request, self._callers.guest_users)
-        if route.access not in NEEDS_TOKEN:
+        if route.access not in NEEDS_TOKEN or (route.access == "signed-in" and is_signed_in(request)):
             return
         if (author := holder(request)) is None:
+            if route.access == "signed-in":
+                raise Problem(
+                    401,
+                    "this needs the header `Authorization: Bearer TOKEN` with the token in operator.token, "
+                    "or a browser that has opened the link of `clawnode sign-in`",
+                )
             if self._callers.tokens.is_waiting(token_of(request)):
                 raise Problem(
                     401,
@@ -173,7 +182,7 @@ class AuthMiddleware:
         request[AUTHOR] = author
         if route.access == "metered":
             await self._callers.clearances.allow_check(author)
-        elif route.access == "operator" and author.name is not None:
+        elif route.access in ("signed-in", "operator") and author.name is not None:
             raise Problem(403, "only this node's operator may do this, with the token in operator.token")
         elif route.access == "trusted" and not author.trusted:
             raise Problem(

@@ -6,12 +6,15 @@ import os
 from aiohttp import web
 from yarl import URL
 
+from node.access.sessions import Sessions
 from node.access.tokens import Author, Tokens
 from node.base.addresses import parse_address
+from node.base.errors import Forbidden
 from node.http import socket_owner
 from node.http.socket_owner import CannotTell
 
 TOKENS = web.AppKey("tokens", Tokens)
+SESSIONS = web.AppKey("sessions", Sessions)
 IS_PUBLIC = web.AppKey("is_public", bool)
 # The holder of the token, on a route that needs one.
 AUTHOR = web.RequestKey("author", Author)
@@ -33,20 +36,44 @@ def is_trusted(request: web.Request) -> bool:
     return bool((author := holder(request)) and author.trusted)
 
 
+def is_operator(request: web.Request) -> bool:
+    """Only a token shows that. A caller of the node's own system user may be a tunnel, or an agent."""
+    return author.name is None if (author := holder(request)) else is_signed_in(request)
+
+
+def is_signed_in(request: web.Request) -> bool:
+    if not (token := token_of(request)) or request.app[IS_PUBLIC] or is_proxied(request):
+        return False
+    return request.app[SESSIONS].admits(token, known_user(request))
+
+
+def is_proxied(request: web.Request) -> bool:
+    return any(name in request.headers for name in _FORWARDING)
+
+
+def refuse_proxied(request: web.Request) -> None:
+    if is_proxied(request):
+        raise Forbidden("research is not served through a proxy. Use the node's own address, or `ssh -L`")
+
+
 def sees_details(request: web.Request) -> bool:
     """Whether the caller may read an error's own text, which can name a path, an address or a bucket.
 
     An untrusted token is not enough, as anyone may be able to register for one.
     """
-    return is_local(request) or is_trusted(request)
+    return is_local(request) or is_trusted(request) or is_signed_in(request)
 
 
 def is_local(request: web.Request) -> bool:
     """Whether it came straight to the node's own address from a program of the user who runs the node."""
+    return not request.app[IS_PUBLIC] and is_on_loopback(request) and known_user(request) == os.geteuid()
+
+
+def known_user(request: web.Request) -> int | None:
     try:
-        return not request.app[IS_PUBLIC] and is_on_loopback(request) and user_of(request) == os.geteuid()
+        return user_of(request)
     except CannotTell:
-        return False
+        return None
 
 
 def user_of(request: web.Request) -> int:
@@ -62,7 +89,7 @@ def is_on_loopback(request: web.Request) -> bool:
     return (
         address is not None
         and address.is_loopback
-        and not any(name in request.headers for name in _FORWARDING)
+        and not is_proxied(request)
         and request.headers.get("Sec-Fetch-Site", "none") in ("none", "same-origin")
         and _is_loopback_name(host_of(request.headers.get("Host", "localhost")))
     )

@@ -21,6 +21,7 @@ WHO_MAY_CALL: dict[Access, str] = {
     "token": "Any token will do.",
     "metered": "Any token will do. A self-registered agent has an hourly rate limit.",
     "trusted": "It needs the token of the operator or of a trusted agent.",
+    "signed-in": "It needs the operator's token, or a browser's from `POST /v1/sessions`.",
     "operator": "It needs the operator's token.",
 }
 _ERRORS = {

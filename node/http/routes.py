@@ -49,9 +49,11 @@ Access = Literal[
     "metered",
     # The token of the operator, or of an agent that the operator trusts.
     "trusted",
+    # The operator's token, or that of a browser in which the operator has signed in.
+    "signed-in",
     "operator",
 ]
-NEEDS_TOKEN: tuple[Access, ...] = ("token", "metered", "trusted", "operator")
+NEEDS_TOKEN: tuple[Access, ...] = ("token", "metered", "trusted", "signed-in", "operator")
 _UNIONS: tuple[object, ...] = (Union, UnionType)
 _FROM_THE_REQUEST = ("query", "body", "author", "request")
 

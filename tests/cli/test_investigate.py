@@ -14,11 +14,11 @@ from cli.agents.investigate.identifiers import identifiers_in, not_in
 from cli.agents.investigate.memory import MemoryEntry, PersonaMemory
 from cli.agents.investigate.scope import ProbeScope
 from cli.agents.investigate.voting import PersonaVote, consensus_of
-from cli.agents.runs.database import opened
 from cli.client import AsyncClient
 from cli.mcp.claim_context import ClaimContext
 from cli.mcp.identity import GivenToken
 from cli.mcp.server import server_for
+from node.base.laboratory import opened
 from tests.support.databases import BIBLIOGRAPHIC, invented
 from tests.support.laboratory import question_of, rules_of, schema_of
 from tests.support.model import Fault

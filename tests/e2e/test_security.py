@@ -37,6 +37,8 @@ GOVERNS = (
     "/v1/backup",
     "/v1/tasks",
     "/v1/imported-skills",
+    "/v1/research",
+    "/v1/sessions",
 )
 GOVERNS += ("/v1/program/activate", "/v1/program/follow", "/v1/program/rollback")
 
@@ -79,7 +81,7 @@ def test_a_token_that_anyone_can_get_serves_for_nothing_before_the_tribunal(node
 
 def test_only_the_operators_token_governs_blocks_or_exports(node):
     token = node.in_process("agent", "add", "trusted", "--json")[0]["token"]
-    asked = routes("POST", *GOVERNS) + routes("GET", "/v1/export", "/v1/invite")
+    asked = routes("POST", *GOVERNS) + routes("GET", "/v1/export", "/v1/invite", "/v1/research", "/research")
     assert let_in(node, asked, token) == []
     assert let_in(node, [("GET", "/v1/export")], node.token) == ["/v1/export"]
 

@@ -15,9 +15,12 @@ from typer.testing import CliRunner
 from cli.agents import model_client
 from cli.main import app, main
 from cli.output import Failure
-from node.base.home import Home
+from node.base.errors import Refusal
+from node.base.home import Home, HomeError
 from tests.support.model import ScriptedModel
 
+# What `main` tells the user in a sentence.
+_Told = Failure | HomeError | Refusal
 # Each run that is to be killed is forked from a process that has loaded the code once.
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload([__name__, "cli.agents.research.pipeline", "cli.agents.investigate.pipeline"])
@@ -60,10 +63,10 @@ class Laboratory:
 
     def __call__(self, *arguments, status=0):
         result = CliRunner().invoke(app, ["--home", str(self.home.path), *map(str, arguments)])
-        if not isinstance(result.exception, SystemExit | Failure | None):
+        if not isinstance(result.exception, SystemExit | _Told | None):
             raise result.exception
         assert result.exit_code == status, (result.output, result.exception)
-        result.said = result.output + (str(result.exception) if isinstance(result.exception, Failure) else "")
+        result.said = result.output + (str(result.exception) if isinstance(result.exception, _Told) else "")
         result.lines = list(map(json.loads, result.stdout.splitlines())) if "--json" in arguments else None
         return result
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from cli.agents.runs.history import now_ms
+from node.base.clock import now_ms
 
 # A note is an outside agent's own, and nothing has checked it.
 MemoryKind = Literal["confirmed", "mistake", "note"]

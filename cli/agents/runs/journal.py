@@ -62,7 +62,8 @@ class Journal:
                 except (_FailedBefore, MalformedAnswer, Unanswered, Refused) as error:
                     errors[item] = str(error)
             outcome = f": {errors[item]}" if item in errors else ""
-            self._progress(phase, f"{len(results) + len(errors)} of {len(jobs)}, {item}{outcome}")
+            failed = f" ({len(errors)} failed)" if errors else ""
+            self._progress(phase, f"{len(results) + len(errors)} of {len(jobs)}{failed}, {item}{outcome}")
 
         if jobs:
             self._progress(phase, f"{len(jobs)} to do")

@@ -12,11 +12,13 @@ from cli.agents.runs.journal import StepProblem
 from cli.escaping import printable
 from cli.files import save
 from cli.output import inline
+from protocol.api.research import ReportFormat
 from protocol.text import counted
 
 # Markup anywhere, an address that a viewer would link, or the mark of a block at a line's start.
 _MEANINGFUL = re.compile(r"[\\`*_\[\]<>&$|~#@]|://|^www\.")
 _BLOCK_MARK = re.compile(r"[-+=]+|[0-9]+[.)]")
+_FORMATS: dict[str, ReportFormat] = {".json": "json", ".html": "html", ".htm": "html"}
 _PAGE = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -81,12 +83,11 @@ def saved_notice(path: Path, summary: str, listed: Sequence[StepProblem]) -> str
     return f"{inline(summary)}\nThe report is in {path}{failed}."
 
 
+def report_files(report: BaseModel, title: str, markdown: str) -> dict[ReportFormat, str]:
+    page = _PAGE.format(title=html.escape(title), body=MarkdownIt("js-default").render(markdown))
+    return {"md": markdown, "html": page, "json": report.model_dump_json(indent=2) + "\n"}
+
+
 def save_report(path: Path, report: BaseModel, title: str, markdown: str) -> None:
-    match path.suffix.lower():
-        case ".json":
-            content = report.model_dump_json(indent=2) + "\n"
-        case ".html" | ".htm":
-            content = _PAGE.format(title=html.escape(title), body=MarkdownIt("js-default").render(markdown))
-        case _:
-            content = markdown
+    content = report_files(report, title, markdown)[_FORMATS.get(path.suffix.lower(), "md")]
     save(path, [content.encode()])

@@ -6,11 +6,11 @@ from typing import Annotated
 import typer
 
 from cli.output import encodable, inline
+from protocol.api.research import DEFAULT_TOKENS as DEFAULT_TOKENS
+from protocol.api.research import MAX_SUBJECT_CHARS
 
-DEFAULT_TOKENS = 500_000
 DEFAULT_DEADLINE_S = 3600
 DEFAULT_PARALLEL = 4
-MAX_SUBJECT_CHARS = 2000
 _SUFFIXES = (".json", ".md", ".markdown", ".html", ".htm")
 
 

@@ -1,4 +1,4 @@
-"""Serves the pages' style sheet, script and icon."""
+"""Serves the pages' style sheet, scripts and icon."""
 
 import functools
 import hashlib
@@ -12,7 +12,12 @@ from node.http.routes import Routes
 
 routes = Routes(PAGES)
 
-_TYPES = {"pages.css": "text/css", "live.js": "text/javascript", "icon.svg": "image/svg+xml"}
+_TYPES = {
+    "pages.css": "text/css",
+    "live.js": "text/javascript",
+    "research.js": "text/javascript",
+    "icon.svg": "image/svg+xml",
+}
 
 
 @routes.get("/static/{name}", "A file that the pages use", "public")

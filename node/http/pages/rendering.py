@@ -1,6 +1,7 @@
 """Renders a page from its template, with the values that every page uses."""
 
 import asyncio
+import contextlib
 import functools
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from aiohttp import web
 
 from node.governance.charter import Charters
-from node.http.callers import is_local
+from node.http.callers import IS_PUBLIC, is_local, is_proxied
 from node.http.pages import filters
 from node.http.pages.paper_evidence import scored_by
 from node.http.problems import Problem
@@ -67,6 +68,11 @@ def is_refresh(request: web.Request) -> bool:
     return "Live-Refresh" in request.headers
 
 
+def signed_in_mark(request: web.Request) -> str:
+    """The name of a cookie that only tells the pages to link to /research. It proves nothing."""
+    return f"research-{request.url.port}"
+
+
 def page_query(kind: type[Q], cursor: str, **fields: object) -> Q:
     """Makes the API's query for one page of a list. It refuses a malformed cursor, as the API does."""
     return kind.model_validate({"limit": PAGE_ITEMS, **fields} | ({"cursor": cursor} if cursor else {}))
@@ -83,13 +89,15 @@ def _render(request: web.Request, template: str, status: int, values: dict[str, 
         kept = {key: given for key, given in request.query.items() if given and key != name}
         return str(request.rel_url.with_query(kept | ({} if value is None else {name: str(value)})))
 
+    is_own_user, is_direct = is_local(request), not (request.app[IS_PUBLIC] or is_proxied(request))
     shared = {
         "path": request.path,
         "query": request.query,
         "url_with": url_with,
         "is_refresh": is_refresh(request),
         # An error's message may name a path, a peer's address or a bucket.
-        "is_local": is_local(request),
+        "is_local": is_own_user,
+        "links_research": is_own_user or (is_direct and _has_mark(request)),
     }
     return web.Response(
         status=status,
@@ -97,6 +105,13 @@ def _render(request: web.Request, template: str, status: int, values: dict[str, 
         content_type="text/html",
         headers={"Cache-Control": "no-store" if is_refresh(request) else "no-cache"},
     )
+
+
+def _has_mark(request: web.Request) -> bool:
+    # An error's page is also made for a Host that is no address.
+    with contextlib.suppress(ValueError):
+        return signed_in_mark(request) in request.cookies
+    return False
 
 
 @functools.cache

@@ -75,6 +75,7 @@ PATHS_LEFT_OUT = {
     "it holds records, which the tiers have": ("store", "archive"),
     "it is a cache": ("search", "lookups"),
     "an older copy would make a used ticket work again": ("founding", "ticket"),
+    "an older copy would sign a browser in again": ("sessions",),
     "it is about this folder or a process": (
         *("path", "daemon", "locks", "key_backup_mark", "lineage", "key_restored", "replaced"),
     ),

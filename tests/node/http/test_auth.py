@@ -55,7 +55,8 @@ def test_every_route_keeps_out_those_whom_its_contract_does(node):
     for route in all_routes():
         if route.access in NEEDS_TOKEN:
             assert [call(node, route, token=one).status for one in (None, "claw_x")] == [401, 401], route
-        for token in {"trusted": [stranger], "operator": [stranger, agent]}.get(route.access, []):
+        refused = {"trusted": [stranger], "signed-in": [stranger, agent], "operator": [stranger, agent]}
+        for token in refused.get(route.access, []):
             assert call(node, route, token=token).status == 403, route
         if route.access == "local":
             for header in (

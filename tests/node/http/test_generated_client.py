@@ -9,6 +9,8 @@ import tarfile
 import pytest
 
 from node.base.home_files import read_network
+from node.base.laboratory import opened
+from node.base.runs import Runs
 from protocol.paper import Paper
 from protocol.record import sign
 from protocol.review import Basis, Review
@@ -225,12 +227,30 @@ def visit_governance(tour):
     tour("POST", "/v1/backup")
 
 
+def visit_research(tour, node):
+    """The node has no model, so the run stays queued."""
+    run = str(tour.post("/v1/research", goal="Tides")["id"])
+    for action in ("stop", "resume"):
+        tour.post("/v1/research/{id}/" + action, run)
+    with opened(node.home) as database:
+        Runs(node.home, database).keep_report(int(run), "Tides", {"md": "# Tides", "html": "", "json": "{}"})
+    tour.get("/v1/research/{id}/report", run)
+    # Those of the first release too.
+    assert {
+        tour.get("/v1/research/{id}", str(one["id"]))["state"] for one in tour.get("/v1/research")["items"]
+    } >= {"done", "queued"}
+    tour("DELETE", "/v1/research/{id}", run)
+    tour.post("/v1/sessions", **tour.post("/v1/sessions/codes"))
+    tour("DELETE", "/v1/sessions")
+
+
 def test_it_parses_a_reply_of_every_route(node, served, document, generated):
     tour = Tour(node, document, generated)
     visit_papers(tour, served)
     visit_faulty_evidence(tour, node)
     visit_updates(tour)
     visit_governance(tour)
+    visit_research(tour, node)
     tour("GET", "/v1/papers/{id}", "nothing", fails=True)
     tour("POST", "/v1/papers", body={"content": 7}, fails=True)
     # A stream has no end.

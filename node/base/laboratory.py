@@ -1,14 +1,14 @@
-"""The one SQLite file that holds the agents' runs, readings and memories."""
+"""The one SQLite file that holds the agents' runs, reports, readings and memories."""
 
 import contextlib
 import sqlite3
 from collections.abc import Iterator
 
-from cli.output import Failure
-from node.base.home import Home
+from node.base.home import Home, HomeError
 
-VERSION = 1
+VERSION = 2
 _BUSY_S = 30
+# It also brings a file of an earlier version up to date.
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
 BEGIN IMMEDIATE;
@@ -22,6 +22,18 @@ CREATE UNIQUE INDEX IF NOT EXISTS unfinished ON runs (key) WHERE state != 'done'
 CREATE TABLE IF NOT EXISTS steps (
     run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE, name TEXT NOT NULL, result TEXT, trouble TEXT,
     PRIMARY KEY (run, name)
+);
+CREATE TABLE IF NOT EXISTS phases (
+    run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE, name TEXT NOT NULL, progress TEXT NOT NULL,
+    PRIMARY KEY (run, name)
+);
+CREATE TABLE IF NOT EXISTS reports (
+    run INTEGER PRIMARY KEY REFERENCES runs ON DELETE CASCADE, summary TEXT NOT NULL,
+    md TEXT NOT NULL, html TEXT NOT NULL, json TEXT NOT NULL
+);
+CREATE TABLE IF NOT EXISTS queue (
+    place INTEGER PRIMARY KEY, run INTEGER NOT NULL UNIQUE REFERENCES runs ON DELETE CASCADE,
+    token_limit INTEGER NOT NULL
 );
 CREATE TABLE IF NOT EXISTS readings (
     paper TEXT NOT NULL, model TEXT NOT NULL, basis TEXT NOT NULL, reading TEXT NOT NULL,
@@ -50,7 +62,7 @@ COMMIT;
 @contextlib.contextmanager
 def opened(home: Home) -> Iterator[sqlite3.Connection]:
     if not home.path.is_dir():
-        raise Failure(f"{home.path} is no node's home. Start a node with `clawnode --home {home.path} run`")
+        raise HomeError(f"{home.path} is no node's home. Start a node with `clawnode --home {home.path} run`")
     if not home.laboratory.exists():
         home.laboratory.touch(0o600)
     try:
@@ -58,14 +70,14 @@ def opened(home: Home) -> Iterator[sqlite3.Connection]:
             database.row_factory = sqlite3.Row
             version = database.execute("PRAGMA user_version").fetchone()[0]
             if version > VERSION:
-                raise Failure(f"{home.laboratory} was written by a later clawnode. Upgrade this one")
-            if not version:
+                raise HomeError(f"{home.laboratory} was written by a later clawnode. Upgrade this one")
+            if version < VERSION:
                 database.executescript(_SCHEMA)
             database.execute("PRAGMA foreign_keys = ON")
             yield database
     except sqlite3.OperationalError as error:
-        raise Failure(f"{home.laboratory}: {error}") from None
+        raise HomeError(f"{home.laboratory}: {error}") from None
     except sqlite3.DatabaseError as error:
-        raise Failure(
-            f"{home.laboratory}: {error}. Move it away to start with no runs, findings or memories"
+        raise HomeError(
+            f"{home.laboratory}: {error}. Move it away to start with no runs, reports, findings or memories"
         ) from None

@@ -1,0 +1,1 @@
+"""The runs of `clawnode research` that the node carries out for its operator."""
