@@ -50,4 +50,5 @@ def _missing_figures(paper: Paper, files: Mapping[str, bytes]) -> Iterator[Findi
         names = list(dict.fromkeys(clipped(one.address, _MAX_NAME_CHARS) for one in missing))
         more = f" and {len(names) - _MAX_NAMED} more" if len(names) > _MAX_NAMED else ""
         detail = f"it shows figures that were not sent with it: {', '.join(names[:_MAX_NAMED])}{more}"
+        detail += ". Send each as a file, even one that the run draws"
         yield Finding(rule="missing-figures", outcome="note", detail=detail, line=missing[0].line)

@@ -1,5 +1,7 @@
+from protocol.api.checks import NumberResult
 from verify.paper.markdown.document import read
 from verify.paper.numbers.stated import stated_numbers
+from verify.paper.numbers.summary import summarised
 
 PAPER = r"""---
 title: A title
@@ -43,3 +45,16 @@ def test_bound_numbers_and_unbound_figures_are_found_where_a_reader_sees_them():
     assert [(one.text, one.line) for one in stated.unbound] == unbound
     assert (stated.unbound_count, stated.unbound_in_abstract) == (5, 2)
     assert (stated.script, stated.script_line) == ("a.py", 6)
+
+
+def test_a_confidence_level_is_no_figure_and_the_findings_say_what_was_counted():
+    links = " ".join(f"[{digit}.5](out.json#/{min(digit, 6)})" for digit in range(1, 9))
+    content = f"# T\n\n## Abstract\n\nA 95% bootstrap\ninterval, 95% of ponds and 0.25: {links}\n"
+    stated = stated_numbers(content, read(content))
+    results = [
+        NumberResult(text=one.text, target=one.target, line=1, verdict="contradicted", got=0, reason="no")
+        for one in stated.bound
+    ]
+    *_, last, numbers, unbound = summarised(stated, results, [None] * len(results)).findings
+    assert last.detail.endswith("contradicts 3 more") and "link to 6 values" in numbers.detail
+    assert unbound.detail.endswith("checked them: 95%; 0.25")

@@ -24,7 +24,8 @@ _NOT_FIGURES = re.compile(
     r"|\b(?:sections?|figures?|figs?|tables?|steps?|eqs?|equations?|appendix|theorems?|lemmas?|versions?|python)"
     r"\.?[\s~]\(?\d[\d.]{0,8}(?:(?:, | and |–|-)\d[\d.]{0,8}){0,8}"
     r"|§ ?[\d.]{1,9}|\b\d{4}-\d\d-\d\d|\b\d\d?:\d\d\b"
-    r"|\b9[059] ?\\?% (?:ci|confidence|credible|interval)|\b[tf]\([\d., ]{1,16}\)",
+    r"|\b9[059] ?\\?%\s(?:(?:bootstrap|percentile|prediction|posterior|exact|wald|wilson|bca)\s){0,2}"
+    r"(?:ci|confidence|credible|interval)|\b[tf]\([\d., ]{1,16}\)",
     re.IGNORECASE | re.MULTILINE,
 )
 _FIGURE = re.compile(

@@ -7,6 +7,7 @@ from typing import get_args
 from protocol.api.checks import NumberResult
 from protocol.evidence import Finding, NumberCounts, Outcome, ResultVerdict
 from protocol.markdown.bound_numbers import Target
+from protocol.text import counted
 from verify.paper.numbers.outcome import Reproduction
 from verify.paper.numbers.stated import StatedNumbers
 
@@ -39,17 +40,22 @@ def summarised(
             "abstract_reproduced": sum(abstract.values()),
         }
     )
-    return Reproduction(results, counts, [*_on_results(results), *_on_unbound(stated, counts)])
+    return Reproduction(results, counts, [*_on_results(results, len(by_value)), *_on_unbound(stated, counts)])
 
 
-def _on_results(results: list[NumberResult]) -> Iterator[Finding]:
+def _on_results(results: list[NumberResult], values: int) -> Iterator[Finding]:
     if not results:
         return
-    for one in [one for one in results if one.verdict == "contradicted"][:_MAX_NAMED]:
+    contradicted = [one for one in results if one.verdict == "contradicted"]
+    for place, one in enumerate(contradicted[:_MAX_NAMED], 1):
         detail = f"it says {one.text} for {one.target}, and {one.reason}"
+        if place == _MAX_NAMED < len(contradicted):
+            detail += f". The run contradicts {len(contradicted) - place:,} more"
         yield Finding(rule="contradicted", outcome="fail", detail=detail, line=one.line)
     verdicts = Counter(one.verdict for one in results)
     detail = "bound numbers: " + ", ".join(f"{verdicts[one]} {one}" for one in _BEST_FIRST if verdicts[one])
+    if values < len(results):
+        detail += f". They link to {counted(values, 'value')}, and each value counts once"
     worst = max(results, key=lambda one: _BEST_FIRST.index(one.verdict))
     outcome: Outcome = (
         "pass" if worst.verdict == "reproduced" else "unchecked" if worst.verdict == "unchecked" else "note"
@@ -68,6 +74,8 @@ def _on_unbound(stated: StatedNumbers, counts: NumberCounts) -> Iterator[Finding
         )
         detail = (
             f"{counts.unbound:,} of the {counts.figures:,} figures in its abstract, results and tables "
-            f"({max(1, share)}%) are not bound to a run, so nobody has checked them"
+            f"({max(1, share)}%) are not bound to a run, so nobody has checked them: "
+            + "; ".join(one.text for one in stated.unbound[:_MAX_NAMED])
+            + (f" and {counts.unbound - _MAX_NAMED:,} more" if counts.unbound > _MAX_NAMED else "")
         )
         yield Finding(rule="unbound-figures", outcome="unchecked", detail=detail, line=stated.unbound[0].line)
