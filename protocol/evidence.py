@@ -40,6 +40,7 @@ ResultVerdict = Literal["reproduced", "asserted", "unstable", "contradicted", "u
 MeasuredEffect = Literal["improves", "regresses", "no clear change", "not counted"]
 TaskOrigin = Literal["collection", "generated", "mixed", "redrawn"]
 ScoredBy = Literal["judges", "form"]
+CodeMatch = Literal["yes", "no", "unclear"]
 
 T = TypeVar("T")
 
@@ -196,6 +197,9 @@ class JudgeRow(_Part):
     judge: str
     scores: _Optional[dict[str, _Hundredths]] = Field(default=None, description="In hundredths of a point.")
     parts: _Optional[_Whole] = Field(default=None, description="In how many parts it read the paper.")
+    code_matches_text: _Optional[CodeMatch] = Field(
+        default=None, description="Its opinion of whether the paper's code does what the text says."
+    )
     trouble: _Optional[str] = None
 
 

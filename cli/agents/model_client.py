@@ -13,8 +13,9 @@ from cli.output import Failure, encodable
 from node.base.home import Home
 from node.base.settings import load_settings
 from protocol.errors import explain
-from verify.clients.models import client
-from verify.clients.models.client import Answer, NoAnswer, TooLong
+from verify.clients.models.client import Model, Question
+from verify.clients.models.errors import NoAnswer, TooLong
+from verify.clients.models.replies import Answer
 from verify.clients.models.settings import ModelSettings
 from verify.clients.models.tokens import parts_of, tokens_in
 
@@ -22,7 +23,7 @@ F = TypeVar("F", bound=BaseModel)
 
 MAX_ANSWERS = 3
 MAX_ANSWER_TOKENS = 4096
-# After a failure that cost nothing, such as a rate limit or a server that is still loading.
+# After a fault that may pass, such as a server that is still loading.
 PAUSES_S: tuple[float, ...] = (1, 4)
 _MIN_ANSWER_TOKENS = 256
 _MIN_QUESTION_TOKENS = 256
@@ -34,7 +35,14 @@ class CannotAsk(Failure):
 
 
 class Unanswered(CannotAsk):
-    """The model gave no answer to this question, and may to another."""
+    """The model gave no answer to this question, and may to another.
+
+    A report may publish the message, so only `for_operator` has the endpoint's own words.
+    """
+
+    def __init__(self, cause: NoAnswer) -> None:
+        super().__init__(f"could not ask the model: {cause}")
+        self.for_operator = f"could not ask the model: {cause.for_operator}"
 
 
 class OutOfTokens(Failure):
@@ -61,16 +69,19 @@ class ModelClient:
         self, model: ModelSettings, max_tokens: int, progress: Callable[[str], None], parallel: int = 1
     ) -> None:
         self.spent = 0
-        self._model = model
+        self._model = Model(model, PAUSES_S, progress)
         self._parallel = parallel
         self._max_tokens = max_tokens
         self._progress = progress
         self._context_tokens = model.context_tokens
-        # The most that each question under way can cost.
+        # What each question under way is expected to cost at most.
         self._reserved: dict[asyncio.Future[None], int] = {}
 
     def ask(self, form: type[F], rules: str, sections: Sequence[str]) -> F:
-        return asyncio.run(self.answer(form, rules, sections))
+        try:
+            return asyncio.run(self.answer(form, rules, sections))
+        except Unanswered as error:
+            raise CannotAsk(error.for_operator) from None
 
     async def answer(
         self,
@@ -87,12 +98,14 @@ class ModelClient:
         """
         schema, correction = strict_schema(form, known), list[str]()
         flawed: list[tuple[int, F]] = []
+        remedy = ""
         for number in range(1, MAX_ANSWERS + 1):
             try:
                 answer = await self._answer(rules, [*sections, *correction], schema)
-                filled = form.model_validate_json(_object_in(answer.text), context=known)
+                filled = form.model_validate_json(answer.text, context=known)
             except ValidationError as error:
                 fault = "it was cut off, so it must be shorter" if answer.is_cut else explain(error)
+                remedy = f". {self._model.settings.remedy_for_a_cut}" if answer.is_cut else ""
             except Unanswered:
                 if not flawed:
                     raise
@@ -107,12 +120,13 @@ class ModelClient:
         if flawed:
             return min(flawed, key=lambda one: one[0])[1]
         raise MalformedAnswer(
-            f"the model gave {MAX_ANSWERS} answers, and none in the form asked for: {fault}"
+            f"the model gave {MAX_ANSWERS} answers, and none in the form asked for: {fault}{remedy}"
         )
 
     @property
     def model_name(self) -> str:
-        return shlex.join(self._model.command) if self._model.command else self._model.name
+        settings = self._model.settings
+        return shlex.join(settings.command) if settings.command else settings.name
 
     def room(self, rules: str) -> int:
         """How many tokens the sections may have."""
@@ -123,46 +137,53 @@ class ModelClient:
         return min(MAX_ANSWER_TOKENS, self._context_tokens // 4)
 
     async def _answer(self, rules: str, sections: Sequence[str], schema: dict[str, Any]) -> Answer:
-        pauses = iter(PAUSES_S)
-        while True:
-            if (room := self.room(rules)) < _MIN_QUESTION_TOKENS:
-                raise CannotAsk("could not ask the model: its context is too small for the question")
-            question, answer_tokens = fitted(sections, room), self._answer_tokens
+        why = ""
+        while (room := self.room(rules)) >= _MIN_QUESTION_TOKENS:
+            added = self._model.added_tokens(schema)
+            question = fitted(sections, max(room - added, _MIN_QUESTION_TOKENS))
+            asked = tokens_in(rules + question) + added + self._answer_tokens
             try:
-                return await self._charged(rules, question, schema, answer_tokens)
-            except TooLong:
+                return await self._charged(rules, question, schema)
+            except TooLong as cause:
                 # Its context is smaller than its setting says.
-                asked = tokens_in(rules + question) + answer_tokens
-                self._context_tokens = min(asked * 3 // 4, self._context_tokens)
+                self._context_tokens = min(asked * 3 // 4, self._context_tokens, cause.most_tokens or asked)
+                self._progress(f"asking the model a shorter question: {cause.detail}")
+                why = f": {cause.for_operator}"
             except NoAnswer as cause:
-                if not cause.is_free or (pause_s := next(pauses, None)) is None:
-                    failure = CannotAsk if cause.is_down else Unanswered
-                    raise failure(f"could not ask the model: {cause}") from None
-                self._progress(f"no answer from the model: {cause}. Trying again in {pause_s:g} s")
-                await asyncio.sleep(pause_s)
+                unanswered = Unanswered(cause)
+                if cause.is_down:
+                    raise CannotAsk(unanswered.for_operator) from None
+                self._progress(unanswered.for_operator)
+                raise unanswered from None
+        raise CannotAsk(f"could not ask the model: its context is too small for the question{why}")
 
-    async def _charged(self, rules: str, question: str, schema: dict[str, Any], answer_tokens: int) -> Answer:
+    async def _charged(self, rules: str, question: str, schema: dict[str, Any]) -> Answer:
+        """An answer may have no cap, so the budget must cover one as long as the longest so far."""
         cost = tokens_in(rules + question + json.dumps(schema))
-        while self._reserved and (len(self._reserved) >= self._parallel or self._left - cost < answer_tokens):
+        while self._reserved and (
+            len(self._reserved) >= self._parallel or self._left - cost < self._expected
+        ):
             await asyncio.wait(self._reserved, return_when=asyncio.FIRST_COMPLETED)
-        if (answer_tokens := min(answer_tokens, self._left - cost)) < _MIN_ANSWER_TOKENS:
+        if self._left < (needed := cost + max(_MIN_ANSWER_TOKENS, self._model.longest_answer_tokens)):
             raise OutOfTokens(
                 f"out of tokens: {self.spent:,} of {self._max_tokens:,} are spent, "
-                f"and the next question needs about {cost + _MIN_ANSWER_TOKENS:,}"
+                f"and the next question needs about {needed:,}"
             )
-        messages = [{"role": "system", "content": rules}, {"role": "user", "content": question}]
-        self._reserved[done := asyncio.Future[None]()] = cost + answer_tokens
+        answer_tokens = min(self._answer_tokens, self._left - cost)
+        self._reserved[done := asyncio.Future[None]()] = cost + self._expected
         try:
-            answer = await client.ask(self._model, messages, schema, answer_tokens)
-        except NoAnswer as cause:
-            self.spent += 0 if cause.is_free else cost
-            raise
+            answer = await self._model.ask(Question(rules, question, schema, answer_tokens, self._charge))
         finally:
             del self._reserved[done]
             done.set_result(None)
-        text = encodable(answer.text)
-        self.spent += answer.tokens or cost + tokens_in(text)
-        return Answer(text, answer.tokens, answer.is_cut)
+        return Answer(encodable(answer.text), answer.is_cut)
+
+    def _charge(self, tokens: int) -> None:
+        self.spent += tokens
+
+    @property
+    def _expected(self) -> int:
+        return self._model.settings.cap or max(self._answer_tokens, self._model.longest_answer_tokens)
 
     @property
     def _left(self) -> int:
@@ -179,11 +200,3 @@ def fitted(sections: Sequence[str], max_tokens: int) -> str:
             kept[place] = parts_of(kept[place], room)[0] + _CUT if room > 1 else ""
         max_tokens -= tokens_in(kept[place]) + 1
     return "\n\n".join(filter(None, kept))
-
-
-def _object_in(text: str) -> str:
-    """Without the thoughts, the fence or the words that a model which no schema binds puts around it."""
-    if not text.startswith("{"):
-        text = text.split("</think>", 1)[-1]
-    start, end = text.find("{"), text.rfind("}")
-    return text[start : end + 1] if 0 <= start < end else text

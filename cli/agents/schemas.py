@@ -1,4 +1,4 @@
-"""The form of a model's answer, in the part of JSON Schema that every endpoint takes."""
+"""The form of a model's answer, as a strict JSON Schema with its bounds."""
 
 import re
 from collections.abc import Collection, Mapping

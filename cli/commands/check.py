@@ -41,7 +41,7 @@ def check(
     """Give a paper the review that a validator would, and publish nothing. Exit 1 unless it is accepted.
 
     It lists the files that would go with the paper, runs its code, and gives each bound number's verdict.
-    Unless it is offline, its references are sent to public databases, and its text to this node's judges.
+    Unless it is offline, its references are sent to public databases, and its text and code to the judges.
     """
     draft = Drafts(context.obj, root, with_files=not no_files).one(file)
     if markdown:

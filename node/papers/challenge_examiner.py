@@ -66,7 +66,9 @@ class ChallengeExaminer:
         if judgement := challenges.judge_test(challenge, line, checked):
             return judgement
         if challenge.ground != "reference":
-            checked = await check_runner.ask_judges(manuscript.paper.content, checked, on_progress)
+            checked = await check_runner.ask_judges(
+                manuscript, checked, self._papers.code_worker_for(subject), on_progress
+            )
         return challenges.judge_effect(challenge, line, analysis, checked, policy)
 
     async def _examine_copy(

@@ -10,6 +10,7 @@ from protocol.api.checks import CodeResult, ProofResult, ReferenceResult
 from protocol.charter import Policy
 from verify.clients.models.budget import DailyBudget
 from verify.clients.sources.sources import Sources
+from verify.judges.briefing import Code, briefing_of, code_of
 from verify.judges.panel import Panel
 from verify.lean.checker import check_proof
 from verify.paper import verdicts
@@ -65,7 +66,7 @@ class CheckRunner:
         must_abstain = any(verdicts.unmet_requirements(checked, policy.model_copy(update={"min_judges": 0})))
         if must_abstain or any(one.rule != "score" for one in failed):
             return checked
-        return await self.ask_judges(manuscript.paper.content, checked, on_progress)
+        return await self.ask_judges(manuscript, checked, worker, on_progress)
 
     async def run_without_judges(
         self,
@@ -112,10 +113,17 @@ class CheckRunner:
     async def run_code(self, codes: list[str], worker: Worker) -> list[CodeResult]:
         return await worker.call(run_blocks, codes, self._settings.sandbox.backend)
 
-    async def ask_judges(self, content: str, checked: CheckResults, on_progress: OnProgress) -> CheckResults:
-        if self.panel.judges:
-            on_progress("asking its judges")
+    async def ask_judges(
+        self, manuscript: Manuscript, checked: CheckResults, worker: Worker, on_progress: OnProgress
+    ) -> CheckResults:
+        if not self.panel.judges:
+            return checked
+        on_progress("asking its judges")
+        ran = checked.reproduction
+        code = await worker.call(code_of, manuscript, ran.opened) if checked.runs else Code()
         judged = await self.panel.ask_judges(
-            content, lambda done, total: on_progress(f"asking its judges: {done} of {total}")
+            manuscript.paper.content,
+            briefing_of(ran.results, checked.runs.values(), code),
+            lambda done, total: on_progress(f"asking its judges: {done} of {total}"),
         )
         return replace(checked, judged=judged)

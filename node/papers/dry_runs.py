@@ -88,6 +88,8 @@ class DryRuns:
                 checked = await self._check_runner.run_all(*given)
             report = _report_of(verdicts.judge_paper(manuscript.analysis, checked, policy), checked)
             report.warnings = warnings_for(self._ingest, paper)
+            if author.trusted:
+                _add_what_judges_said(report, checked)
             if draft.lack:
                 report.warnings.append(f"it cannot be published: {draft.lack}")
             return report
@@ -146,6 +148,14 @@ def _target(written: str) -> Target:
     if not target or resolved("", target.file) != target.file:
         raise BadInput("a target names a value in a file that the code writes, as `out.json#/mean` does")
     return target
+
+
+def _add_what_judges_said(report: CheckReport, checked: CheckResults) -> None:
+    """An endpoint's own words may name the operator's account, so no review or stranger gets them."""
+    for row, one in zip(report.judges, checked.judged.answers, strict=True):
+        row.trouble = one.private_error
+        if one.code_matches != "yes" and one.code_reason:
+            report.warnings.append(f"judge {one.name}, on whether its code fits its text: {one.code_reason}")
 
 
 def _reproduction_of(checked: CheckResults) -> ReproductionReport:

@@ -139,7 +139,7 @@ def test_a_model_may_word_a_skill_and_is_not_needed(model, cli):
         ([REPAIR], ["--max-tokens", 100], "out_of_tokens", False, 0),
         ([Fault(429), GIVE_UP], [], "gave_up", False, 2),
         (["I cannot.", Cut('{"idea": "'), '{"idea": "\ud800"}'], [], "garbled", False, 3),
-        ([Fault(401, KEY)] * 3, [], "model_failed", None, 3),
+        ([Fault(401, KEY)], [], "model_failed", None, 1),
         ([Fault(413)] * 9, [], "model_failed", None, None),
     ],
 )
@@ -157,7 +157,7 @@ def test_the_budget_of_tokens_bounds_every_question(stuck, model, cli):
     assert len(model.asked) > 1
     for number, request in enumerate(model.asked):
         asked = sum(tokens_in(one["content"]) for one in request["messages"])
-        assert number * TOKENS + asked + request["max_tokens"] <= 5000
+        assert number * TOKENS + max(asked + 256, TOKENS) <= 5000
 
 
 def test_a_question_fits_the_context_and_shrinks_if_the_endpoint_has_less(stuck, model, cli, monkeypatch):
@@ -165,8 +165,7 @@ def test_a_question_fits_the_context_and_shrinks_if_the_endpoint_has_less(stuck,
     model.script = [change("def run(:" + "论" * 9000), Fault(400, "exceeds the context size"), GIVE_UP]
     cli("solve", "--canvas", stuck, status=1)
     _, long, shorter = (
-        sum(tokens_in(one["content"]) for one in request["messages"]) + request["max_tokens"]
-        for request in model.asked
+        sum(tokens_in(one["content"]) for one in request["messages"]) + 3000 // 4 for request in model.asked
     )
     assert 3000 >= long > shorter
     assert all(part in model.questions[-1] for part in ("Goal:", "syntax error", "[cut short]"))

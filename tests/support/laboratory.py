@@ -23,7 +23,14 @@ from tests.support.model import ScriptedModel
 _Told = Failure | HomeError | Refusal
 # Each run that is to be killed is forked from a process that has loaded the code once.
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload([__name__, "cli.agents.research.pipeline", "cli.agents.investigate.pipeline"])
+_FORKS.set_forkserver_preload(
+    [
+        __name__,
+        "verify.clients.models.endpoint",
+        "cli.agents.research.pipeline",
+        "cli.agents.investigate.pipeline",
+    ]
+)
 
 
 def schema_of(request):

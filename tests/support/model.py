@@ -3,7 +3,7 @@
 import contextlib
 import json
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 KEY = "SECRET"
@@ -23,14 +23,24 @@ class Cut:
     text: str
 
 
+@dataclass
+class Raw:
+    """A whole reply."""
+
+    status: int
+    body: object
+    headers: dict = field(default_factory=dict)
+
+
 class ScriptedModel:
-    """Each line of `script` answers one request: a text, JSON, a Fault, a Cut, or a function of the request.
+    """Each line of `script` answers one request: a text, JSON, a Fault, a Cut, a Raw, or a function.
 
     Past its end comes `otherwise`: HTTP 500. Like OpenAI, it refuses a schema that is not strict.
     """
 
-    def __init__(self):
+    def __init__(self, *, is_openai=True):
         self.script, self.asked, self.otherwise = [], [], Fault(500)
+        self.headers, self._is_openai = [], is_openai
         model = self
 
         class Handler(BaseHTTPRequestHandler):
@@ -40,12 +50,15 @@ class ScriptedModel:
                     "/v1/chat/completions",
                     f"Bearer {KEY}",
                 )
-                status, reply = _reply(model._line(request) if is_ours else Fault(401))
+                model.headers.append(self.headers)
+                reply = _reply(model._line(request) if is_ours else Fault(401))
                 # The caller may have been killed meanwhile.
                 with contextlib.suppress(ConnectionError):
-                    self.send_response(status)
+                    self.send_response(reply.status)
+                    for header in reply.headers.items():
+                        self.send_header(*header)
                     self.end_headers()
-                    self.wfile.write(json.dumps(reply).encode())
+                    self.wfile.write(json.dumps(reply.body).encode())
 
             def log_message(self, *_):
                 pass
@@ -61,9 +74,13 @@ class ScriptedModel:
         self._server.server_close()
 
     @property
+    def url(self):
+        return f"http://127.0.0.1:{self._server.server_port}/v1"
+
+    @property
     def environment(self):
         return {
-            "CLAWNODE_MODEL__BASE_URL": f"http://127.0.0.1:{self._server.server_port}/v1",
+            "CLAWNODE_MODEL__BASE_URL": self.url,
             "CLAWNODE_MODEL__NAME": "scripted",
             "CLAWNODE_MODEL__API_KEY": KEY,
         }
@@ -74,9 +91,10 @@ class ScriptedModel:
 
     def _line(self, request):
         self.asked.append(request)
-        schema = request["response_format"]["json_schema"]["schema"]
-        if schema.get("type") != "object" or not is_strict(schema):
-            return Fault(400, "invalid schema")
+        if self._is_openai:
+            schema = request["response_format"]["json_schema"]["schema"]
+            if schema.get("type") != "object" or not is_strict(schema):
+                return Fault(400, "it is not strict")
         line = self.script.pop(0) if self.script else self.otherwise
         return line(request) if callable(line) else line
 
@@ -97,8 +115,10 @@ def is_strict(schema):
 
 
 def _reply(line):
+    if isinstance(line, Raw):
+        return line
     if isinstance(line, Fault):
-        return line.status, {"error": {"message": line.message}}
+        return Raw(line.status, {"error": {"message": line.message}})
     text = line.text if isinstance(line, Cut) else line if isinstance(line, str) else json.dumps(line)
     choice = {"message": {"content": text}, "finish_reason": "length" if isinstance(line, Cut) else "stop"}
-    return 200, {"choices": [choice], "usage": {"total_tokens": TOKENS}}
+    return Raw(200, {"choices": [choice], "usage": {"total_tokens": TOKENS}})

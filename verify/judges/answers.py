@@ -1,8 +1,10 @@
 """What the judges said of one paper, each and together."""
 
 import statistics
+from collections import Counter
 from dataclasses import dataclass
 
+from protocol.evidence import CodeMatch
 from verify.paper.scores import DIMENSIONS, Scores, overall
 
 
@@ -14,13 +16,23 @@ class JudgeAnswer:
     scores: Scores | None = None
     error: str | None = None
     parts: int = 1
-    # The judge's name in the operator's settings. It is never signed.
+    # Whether the paper's code does what its text says. None if it has no code.
+    code_matches: CodeMatch | None = None
+    # The rest is never signed: the judge's name in the operator's settings, and what its endpoint said.
     name: str = ""
+    code_reason: str = ""
+    detail: str = ""
+    remedy: str = ""
+
+    @property
+    def private_error(self) -> str | None:
+        return ". ".join(filter(None, (self.detail, self.remedy))) or self.error
 
 
 @dataclass(frozen=True)
 class PanelResult:
     answers: tuple[JudgeAnswer, ...] = ()
+    code_addresses_judge: bool = False
 
     @property
     def scores(self) -> list[Scores]:
@@ -41,6 +53,22 @@ class PanelResult:
             return None
         close = sum(abs(one[name] - median[name]) <= 1 for one in scores for name in DIMENSIONS)
         return round(100 * close / (len(scores) * len(DIMENSIONS)))
+
+    @property
+    def on_code(self) -> Counter[CodeMatch]:
+        return Counter(one.code_matches for one in self.answers if one.code_matches)
+
+    @property
+    def finds_code_mismatch(self) -> bool:
+        return self.on_code["no"] > self.on_code["yes"]
+
+    @property
+    def code_summary(self) -> str:
+        said = self.on_code
+        return (
+            f"asked whether its code does what its text says, {said['yes']} judge(s) said yes, {said['no']} "
+            f"said no and {said['unclear']} could not tell"
+        )
 
     @property
     def summary(self) -> str:

@@ -28,9 +28,11 @@ class Rule:
     points_off: int = 0
     # Taken from the points for what was verified.
     cost: float = 0
+    costs_all: bool = False
 
     def effect(self, *, is_judged: bool) -> str:
         parts = [f"costs up to {self.cost:g} of the verified points"] if self.cost else []
+        parts += ["costs all of the verified points"] if self.costs_all else []
         if is_judged:
             parts += [f"every mark -{self.points_off}"] if self.points_off else []
             for cap in dict.fromkeys(self.caps.values()):
@@ -74,6 +76,7 @@ RULES = (
         "padded-tables": Rule(text_rules.padded_tables, {"results": 4}),
         "inconsistent-p-value": Rule(reported_statistics.inconsistent_p_value, cost=0.2),
         "code-fails": Rule(None, {"reproducibility": 3}, cost=0.2),
+        "code-mismatch": Rule(None, _each("methodology results reproducibility", 3), costs_all=True),
         "unproved-claim": Rule(text_rules.claims_verification, {"reproducibility": 4}, cost=0.2),
         "failed-proof": Rule(None, {"reproducibility": 4, "results": 5}, cost=0.2),
     }
@@ -87,6 +90,8 @@ def triggered_rules(paper: PaperText) -> dict[str, RuleHit]:
 
 
 def cost_of(triggered: Collection[str], earned: float) -> float:
+    if any(RULES[name].costs_all for name in triggered):
+        return earned
     return min(earned, MAX_COST, sum(RULES[name].cost for name in triggered))
 
 

@@ -142,6 +142,12 @@ def all_rule_hits(analysis: TextAnalysis, checked: CheckResults) -> dict[str, Ru
     if broken := [(line, one) for line, one in checked.runs.items() if one.outcome == "failed"]:
         line, run = broken[0]
         rule_hits["code-fails"] = RuleHit(f"its code ends in an error: {run.reason}", line + (run.line or 0))
+
+    if checked.judged.finds_code_mismatch:
+        rule_hits["code-mismatch"] = RuleHit(checked.judged.code_summary, min(checked.runs, default=None))
+    if checked.judged.code_addresses_judge:
+        hit = RuleHit("its code addresses whoever judges it", min(checked.runs, default=None))
+        rule_hits.setdefault("addresses-judge", hit)
     return rule_hits
 
 
@@ -187,3 +193,7 @@ def summary_findings(checked: CheckResults) -> Iterator[Finding]:
             yield Finding(rule=rule, outcome="pass", detail=detail)
     if (judged := checked.judged).answers:
         yield Finding(rule="judges", outcome="pass" if judged.scores else "unchecked", detail=judged.summary)
+    # A mismatch costs points, so it is reported with the other rules that do.
+    if (said := judged.on_code) and not judged.finds_code_mismatch:
+        outcome = "note" if said["no"] else "pass" if said["yes"] else "unchecked"
+        yield Finding(rule="code-mismatch", outcome=outcome, detail=judged.code_summary)

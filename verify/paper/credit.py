@@ -1,7 +1,7 @@
 """The points that a paper earns by what was verified.
 
 With nothing reproduced, a paper earns 1.5 at most. One whose abstract's figures are all reproduced earns more
-than 3, and notes cost 0.5 at most, so it is always a point ahead.
+than 3, and notes cost 0.5 at most, so it is a point ahead unless judges find its code false to its text.
 """
 
 from dataclasses import dataclass, replace

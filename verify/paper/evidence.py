@@ -142,7 +142,12 @@ def result_rows(checked: CheckResults) -> list[ResultRow]:
 
 def judge_rows(checked: CheckResults) -> list[JudgeRow]:
     return [
-        JudgeRow(judge=one.judge, scores=_hundredths(one.scores), parts=one.parts)
+        JudgeRow(
+            judge=one.judge,
+            scores=_hundredths(one.scores),
+            parts=one.parts,
+            code_matches_text=one.code_matches,
+        )
         if one.scores
         else JudgeRow(judge=one.judge, trouble=one.error)
         for one in checked.judged.answers

@@ -54,6 +54,7 @@ class Journal:
         left. If all of a required phase fails, the run stops instead, and its next start tries them again.
         """
         results, errors, slots = dict[str, M](), dict[str, str](), asyncio.Semaphore(_AT_ONCE)
+        in_full = dict[str, str]()
 
         async def do(item: str) -> None:
             async with slots:
@@ -61,6 +62,7 @@ class Journal:
                     results[item] = await self.step(f"{phase}/{item}", kind, jobs[item])
                 except (_FailedBefore, MalformedAnswer, Unanswered, Refused) as error:
                     errors[item] = str(error)
+                    in_full[item] = error.for_operator if isinstance(error, Unanswered) else str(error)
             outcome = f": {errors[item]}" if item in errors else ""
             failed = f" ({len(errors)} failed)" if errors else ""
             self._progress(phase, f"{len(results) + len(errors)} of {len(jobs)}{failed}, {item}{outcome}")
@@ -75,7 +77,7 @@ class Journal:
             raise failures.exceptions[0] from None
         if is_required and errors and not results:
             first = next(iter(jobs))
-            raise Failure(f"{phase} failed{' for every item' * (len(jobs) > 1)}. {first}: {errors[first]}")
+            raise Failure(f"{phase} failed{' for every item' * (len(jobs) > 1)}. {first}: {in_full[first]}")
         for item in filter(errors.__contains__, jobs):
             self._keep(f"{phase}/{item}", None, errors[item])
             self.note(phase, item, errors[item])

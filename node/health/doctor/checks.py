@@ -6,7 +6,7 @@ A running daemon's findings are shown as it gives them. A check runs only if the
 from collections.abc import Callable, Iterator
 
 from node.base.home import Home
-from node.health.doctor import home, network, services
+from node.health.doctor import home, models, network, services
 from node.health.doctor.context import (
     CannotCheck,
     CheckedNode,
@@ -39,7 +39,8 @@ CHECKS: dict[str, Callable[[CheckedNode], CheckResult | None]] = {
     "sandbox": services.sandbox,
     "sources": services.sources,
     "lean": services.lean,
-    "judges": services.judges,
+    "judges": models.judges,
+    "model": models.model,
     "peers": network.peers,
     "charter": network.charter,
     "quorum": network.quorum,

@@ -1,4 +1,4 @@
-"""Checks of what the node depends on: the slower tiers, the sandbox, the databases, Lean and the judges.
+"""Checks of what the node depends on: the slower tiers, the sandbox, the databases and Lean.
 
 A running daemon is asked about its own tiers, because its credentials may differ from this command's.
 """
@@ -15,11 +15,9 @@ from node.health.doctor.context import CannotCheck, CheckedNode, CheckResult, fo
 from node.p2p.sync.own_work import was_copied
 from storage.errors import TierError
 from storage.git.archive import Archive, network_of, size_of
-from verify.clients.models.budget import DailyBudget
 from verify.clients.sources.errors import Unavailable
 from verify.clients.sources.service_client import ServiceClient
 from verify.clients.sources.sources import Sources
-from verify.judges.panel import Panel
 from verify.lean.checker import LEAN_ERRORS, prove, version_of
 from verify.sandbox.backends import backend_name
 from verify.sandbox.packages import PACKAGES, has_bytecode, installed_versions
@@ -168,14 +166,3 @@ def lean(node: CheckedNode) -> CheckResult | None:
     if proof.verdict == "proved":
         return ok(f"Lean {proof.lean_version} proves a theorem in the sandbox")
     return warning(proof.reason, remedy)
-
-
-def judges(node: CheckedNode) -> CheckResult | None:
-    if not (named := node.settings.judges):
-        return None
-    judged = asyncio.run(
-        Panel(named, DailyBudget("", lambda _: None)).ask_judges("# A title\n\nAnd nothing more.")
-    )
-    if errors := [f"{one.name}: {one.error}" for one in judged.answers if one.error]:
-        return warning("; ".join(errors), "Check that judge's settings. Until then, it is left out")
-    return ok(f"all {len(named)} score a sample")

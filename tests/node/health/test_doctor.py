@@ -22,8 +22,10 @@ from storage.local import Batch, Local
 from tests.support.daemons import NO_SANDBOX, await_rest, start_connected
 from tests.support.damage import flipped, rewrite
 from tests.support.git_server import bare_repository
+from tests.support.model import Fault, ScriptedModel
 from tests.support.programs import free_port, s3_settings
 from tests.support.samples import Network, paper_text
+from verify.paper.scores import DIMENSIONS
 from verify.sandbox import backends
 
 ANY_PORTS = {"CLAWNODE_HTTP__PORT": "0", "CLAWNODE_P2P__PORT": "0"}
@@ -229,3 +231,14 @@ def test_running_nodes_account_for_their_peers_and_tiers(doctor, daemons, tmp_pa
     failures = [line.split()[1] for line in result.stdout.splitlines() if line.startswith("FAILED")]
     assert (result.returncode, failures) == (1, ["peers", "quorum"])
     assert second.key.did in result.stdout and ", 2 failed, 0 not checked." in result.stdout
+
+
+def test_the_model_and_each_judge_are_asked_and_a_refusal_comes_with_its_remedy(home, doctor):
+    with ScriptedModel() as model:
+        judge = {name.replace("MODEL", "JUDGES__OWN"): value for name, value in model.environment.items()}
+        model.script = [dict.fromkeys(DIMENSIONS, 1), {"sum": 5}]
+        assert {"judges", "model"} <= having("ok", doctor(home, **model.environment, **judge))
+        model.script = [Fault(404, "No such model"), Fault(400, "`temperature` is deprecated")]
+        found = doctor(home)
+    assert "No such model" in found["judges"]["detail"] and "own: Check `name`" in found["judges"]["remedy"]
+    assert "is deprecated" in found["model"]["detail"] and "remove the setting" in found["model"]["remedy"]

@@ -3,13 +3,15 @@
 import contextlib
 import datetime
 import json
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterator
 
 
 class DailyBudget:
     def __init__(self, saved: str, save: Callable[[str], None]) -> None:
         self._save = save
         self._day, self._spent = "", dict[str, int]()
+        self._set_aside = Counter[str]()
         with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError):
             kept = json.loads(saved)
             self._day, self._spent = (
@@ -18,11 +20,19 @@ class DailyBudget:
             )
 
     def spent(self, model: str) -> int:
-        return self._today().get(model, 0)
+        """With what is set aside."""
+        return self._today().get(model, 0) + self._set_aside[model]
 
     def charge(self, model: str, tokens: int) -> None:
-        """A negative number gives back what was set aside and not used."""
-        self._today()[model] = max(0, self.spent(model) + tokens)
+        self._today()[model] = self._today().get(model, 0) + tokens
+
+    @contextlib.contextmanager
+    def set_aside(self, model: str, tokens: int) -> Iterator[None]:
+        self._set_aside[model] += tokens
+        try:
+            yield
+        finally:
+            self._set_aside[model] -= tokens
 
     def save(self) -> None:
         self._save(json.dumps({"day": self._day, "spent": self._spent}))

@@ -16,5 +16,7 @@ class Reproduction:
     runtime: dict[str, str] = field(default_factory=dict)
     # The lines of the code whose own assertion is false in every run, under its author's versions.
     false_assertions: list[int] = field(default_factory=list)
+    # The paper's files that its code opened. None if it was not run.
+    opened: frozenset[str] | None = None
     # What went wrong with this machine's sandbox, if it has one and that failed. A later try may succeed.
     machine_fault: str | None = None

@@ -104,6 +104,7 @@ class PaperRun:
             suggestions=first.suggestions,
             runtime=first.runtime,
             false_assertions=[self._lines[place] for place in false],
+            opened=first.read if first.steps else None,
             machine_fault=machine_fault,
         )
 
