@@ -1,5 +1,7 @@
 """How the protocol says no."""
 
+from collections.abc import Collection, Iterable
+
 from pydantic import ValidationError
 
 NAME_PATTERN = r"^[a-z0-9]+(-[a-z0-9]+)*$"
@@ -13,6 +15,14 @@ class Invalid(ValueError):
 
 class TooLarge(Invalid):
     """Input past a size limit."""
+
+
+def require_known(given: Iterable[str], known: Collection[str], noun: str) -> None:
+    """An ignored filter would give an answer to another question, so an unknown name is refused."""
+    for name in given:
+        if name not in known:
+            choice = f"The known ones are {', '.join(known)}" if known else "None is taken here"
+            raise Invalid(f"{name[:64]!r} is an unknown {noun}. {choice}")
 
 
 def explain(error: ValidationError) -> str:

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 import typer
 
 from cli.agents.runs.options import Hosts, Repositories
-from cli.mcp.client_settings import FILES, McpClient, settings_for
+from cli.mcp.client_settings import FILES, McpClient, model_variables, settings_for, warnings_for
 from cli.output import Failure, say
 from node.base.home import Home
 
@@ -66,9 +66,10 @@ def mcp(
         options["--vote-tokens"] = vote_tokens != _VOTE_TOKENS and str(vote_tokens)
         given = [part for option, value in options.items() if value for part in (option, value)]
         say(f"Merge this into {FILES[settings]}:", error=True)
-        say(settings_for(settings, ["--home", str(home.path), "mcp", *given, *scope.options], token))
-        if token:
-            say("It holds a token, so keep it out of version control.", error=True)
+        arguments, model = ["--home", str(home.path), "mcp", *given, *scope.options], model_variables()
+        say(settings_for(settings, arguments, token, model))
+        for warning in warnings_for(settings, token, model):
+            say(warning, error=True)
         return
     if sys.stdin.isatty():
         say(

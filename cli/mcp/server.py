@@ -9,7 +9,7 @@ from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.server.mcpserver.tools import Tool as Served
 from mcp.types import ToolAnnotations
-from pydantic import ValidationError
+from pydantic import ValidationError, create_model, model_validator
 
 from cli.client import AsyncClient, Refused
 from cli.mcp.call import Call, advice
@@ -31,7 +31,7 @@ from cli.mcp.tools import (
 )
 from cli.output import Failure
 from node.base.home import HomeError
-from protocol.errors import explain
+from protocol.errors import explain, require_known
 
 _GROUPS = (status, papers, tribunal, checks, verdicts, lookups, canvas, evolution, program, claims)
 
@@ -111,8 +111,17 @@ def _served(
             destructive_hint=tool.effect.is_final,
         ),
     )
+
     # The SDK would drop a misspelt `revises`, and the revision would be published as a new paper.
-    served.fn_metadata.arg_model.model_config["extra"] = "forbid"
-    served.fn_metadata.arg_model.model_rebuild(force=True)
+    def only_known(given: dict[str, Any]) -> dict[str, Any]:
+        require_known(given, served.parameters["properties"], "argument")
+        return given
+
+    validators: dict[str, Any] = {"only_known": model_validator(mode="before")(only_known)}
+    served.fn_metadata.arg_model = create_model(
+        served.fn_metadata.arg_model.__name__,
+        __base__=served.fn_metadata.arg_model,
+        __validators__=validators,
+    )
     served.parameters["additionalProperties"] = False
     return served

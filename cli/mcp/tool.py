@@ -6,6 +6,8 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, Field
 
+from cli.output import Failure
+
 Result = dict[str, Any]
 Run = Callable[..., Coroutine[Any, Any, Result]]
 R = TypeVar("R", bound=Run)
@@ -56,6 +58,12 @@ class Group:
             return run
 
         return add
+
+
+def refuse_unused(because: str, **arguments: object) -> None:
+    """An argument that a call would not use is refused, so that no result passes for a filtered one."""
+    if given := [f"`{name}`" for name, value in arguments.items() if value]:
+        raise Failure(f"{' and '.join(given)} cannot be used {because}")
 
 
 def picked(model: BaseModel, *names: str) -> Result:

@@ -22,6 +22,9 @@ from storage.local import Batch, Reader
 from storage.table import Rows
 from storage.writer import Writer
 
+# Of one self-registered agent. The file of each stays, so that no backup can bring the token back.
+MAX_REPLACED_TOKENS = 50
+_REPLACEMENTS_PER_HOUR = 10
 _IDLE_MS = 24 * 3_600_000
 _ASK = "Ask its operator for a token, from `clawnode agent add NAME`"
 
@@ -60,6 +63,20 @@ class AgentRegistry:
                 raise Conflict("that name is taken. Choose another, or ask the operator if it is yours")
             await self._evict_if_full(issued)
             return await asyncio.to_thread(tokens.issue, self._home, self._key, name, "self-registered")
+
+    async def replace_token(self, author: Author, token: str) -> str:
+        """The agent keeps its name, signing key, trust and clearances, and `token` is revoked."""
+        if author.name is None:
+            raise Forbidden("the operator's token is not an agent's key, and is not replaced over HTTP")
+        if not author.trusted:
+            limit = RateLimit(f"tokens/{author.key.did}", _REPLACEMENTS_PER_HOUR, "new keys for an agent")
+            await self._writer.write(lambda batch: charge(batch, self._clock(), limit))
+        async with self._one_at_a_time:
+            if not author.trusted:
+                issued = await asyncio.to_thread(tokens.issued, self._home)
+                if sum(one.name == author.name for one in issued) > MAX_REPLACED_TOKENS:
+                    raise Forbidden(f"this node has replaced this agent's key as often as it will. {_ASK}")
+            return await asyncio.to_thread(tokens.reissue, self._home, token)
 
     async def register_guest(self, did: str, name: str, address: str | None) -> None:
         """A guest's first call is its registration, within the same limits."""
@@ -102,7 +119,10 @@ class AgentRegistry:
         if (idle := await self._writer.write(partial(self._forget_one_idle, dids))) is None:
             raise Forbidden(f"this node has all the self-registered agents that it takes. {_ASK}")
         if idle in old:
-            old[idle].file.unlink(missing_ok=True)
+            # Those that it replaced go too, or its name would stay taken.
+            for one in issued:
+                if one == old[idle] or (one.name, one.trust) == (old[idle].name, "revoked"):
+                    one.file.unlink(missing_ok=True)
 
     def _registered_long_ago(self, self_registered: list[TokenFile]) -> dict[str, TokenFile]:
         before_s = (self._clock() - _IDLE_MS) / 1000

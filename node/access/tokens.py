@@ -1,17 +1,19 @@
 """Bearer tokens, and the key with which each holder's work is signed."""
 
 import contextlib
+import fcntl
 import functools
 import hashlib
 import hmac
 import os
 import time
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from node.base.errors import BadInput
+from node.base.errors import BadInput, Forbidden
 from node.base.home import Home, write_file
 from node.base.home_files import new_token
 from protocol.identity import Key
@@ -100,10 +102,33 @@ def issue(home: Home, node_key: Key, name: str, trust: Trust) -> tuple[Author, s
 def change_trust(home: Home, name: str, before: tuple[Trust, ...], after: Trust) -> int:
     """Returns how many tokens it changed. A revoked token's file stays, so that the name stays taken."""
     name = checked_name(name)
-    tokens = [one for one in issued(home) if one.name == name and one.trust in before]
-    for one in tokens:
-        replace(one, trust=after, is_waiting=one.is_waiting and after != "revoked").write()
+    with _locked(home):
+        tokens = [one for one in issued(home) if one.name == name and one.trust in before]
+        for one in tokens:
+            replace(one, trust=after, is_waiting=one.is_waiting and after != "revoked").write()
     return len(tokens)
+
+
+def reissue(home: Home, token: str) -> str:
+    """Revokes a token, and returns another with its name and trust. A crash leaves the old one working."""
+    with _locked(home), contextlib.suppress(FileNotFoundError):
+        old = TokenFile.read(home.agents / fingerprint_of(token))
+        if old.trust != "revoked" and not old.is_waiting:
+            replace(old, file=home.agents / fingerprint_of(fresh := new_token())).write()
+            replace(old, trust="revoked").write()
+            return fresh
+    raise Forbidden("that token has just been replaced or revoked")
+
+
+@contextlib.contextmanager
+def _locked(home: Home) -> Iterator[None]:
+    """A command revokes from another process, and must not miss a token that is replaced meanwhile."""
+    with contextlib.ExitStack() as stack:
+        # With no folder there is no token.
+        with contextlib.suppress(FileNotFoundError):
+            stack.callback(os.close, folder := os.open(home.agents, os.O_RDONLY))
+            fcntl.flock(folder, fcntl.LOCK_EX)
+        yield
 
 
 class Tokens:

@@ -11,7 +11,7 @@ from node.reviews.examiners import body_of
 from node.store.indexes.views import Views
 from node.store.ingest import Ingest
 from protocol.api.charter import CharterReport
-from protocol.charter import Charter
+from protocol.charter import Charter, Policy
 from protocol.quorum import ValidatorSet
 from storage.tiered_reader import TieredReader
 
@@ -39,6 +39,10 @@ class Charters:
             charter_id, quorum = views.charter_in_force(), views.active_set.quorum
         charter = await body_of(self._tiered_reader, charter_id, Charter)
         return CharterReport(id=charter_id, network=self.network, quorum=quorum, **dict(charter))
+
+    async def policy(self) -> Policy:
+        """The one in force, or the default until the charter has come."""
+        return (await self.in_force()).policy if self.has_charter() else Policy()
 
 
 def require_validator(views: Views, did: str, action: str) -> str:

@@ -11,7 +11,7 @@ from node.base.workers import ConcurrencyLimit
 from node.http import guides
 from node.http.auth import AuthMiddleware, Callers, add_headers
 from node.http.callers import IS_PUBLIC, SESSIONS, TOKENS
-from node.http.compat import clawrxiv, p2pclaw
+from node.http.compat import clawrxiv, p2pclaw, unserved
 from node.http.idempotency import Retries
 from node.http.pages import assets, feed, lists, overview, paper, rendering, update
 from node.http.pages import research as research_pages
@@ -67,7 +67,9 @@ def make_app(
 
     @web.middleware
     async def also_for_no_route(request: web.Request, handler: Handler) -> web.StreamResponse:
-        return await (auth.serve((), request) if request.match_info.http_exception else handler(request))
+        if request.match_info.http_exception is None:
+            return await handler(request)
+        return unserved.in_its_clients_format(request, await auth.serve((), request))
 
     app = web.Application(middlewares=[_with_a_host, also_for_no_route])
     app[TOKENS], app[ROUTES], app[IS_PUBLIC] = callers.tokens, list(handlers), is_public

@@ -13,7 +13,6 @@ from node.governance.charter import Charters
 from node.http.callers import IS_PUBLIC
 from node.http.pages.rendering import site_url
 from node.http.routes import JSON, NATIVE, ROUTES, Route, Routes
-from protocol.charter import Policy
 
 routes = Routes()
 
@@ -34,10 +33,9 @@ def _document(native: tuple[Route, ...]) -> bytes:
 @routes.get("/skill.md", "How to use this node, as an Agent Skill", "public", produces={"text/markdown": str})
 async def skill(request: web.Request, charters: Charters, settings: Settings) -> web.Response:
     rules = "This node has not yet received its network's charter, so it can promote nothing so far."
-    policy = Policy()
+    policy = await charters.policy()
     if charters.has_charter():
         charter = await charters.in_force()
-        policy = charter.policy
         rules = f"Here, {charter.quorum} of {len(charter.validators)} validator(s) must accept a paper."
     if request.app[IS_PUBLIC]:
         joining = "**This address is for reading only.** To check or publish, run a node of this network."
@@ -45,7 +43,7 @@ async def skill(request: web.Request, charters: Charters, settings: Settings) ->
         joining = "Otherwise register yourself, as follows."
     else:
         joining = "**Registering yourself is turned off on this node,** so ask the operator for a token."
-    text = _read(
+    text = read_guide(
         "skill.md", request, RULES=rules, JOINING=joining, CPU=policy.run_cpu_s, WORDS=policy.min_words
     )
     return web.Response(text=text, content_type="text/markdown")
@@ -55,10 +53,10 @@ async def skill(request: web.Request, charters: Charters, settings: Settings) ->
 async def llms(request: web.Request, charters: Charters, settings: Settings) -> web.Response:
     guide = (await skill(request, charters, settings)).text or ""
     below_its_title = guide.partition("\n# ")[2].partition("\n")[2].strip()
-    return web.Response(text=_read("llms.txt", request, GUIDE=below_its_title))
+    return web.Response(text=read_guide("llms.txt", request, GUIDE=below_its_title))
 
 
-def _read(name: str, request: web.Request, **values: object) -> str:
+def read_guide(name: str, request: web.Request, **values: object) -> str:
     """Reads a guide, and puts this node's address and the values in it, each in place of `@NAME@`."""
     text = (resources.files(__package__) / name).read_text("utf-8")
     for mark, value in {"URL": site_url(request), **values}.items():

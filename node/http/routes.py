@@ -3,7 +3,7 @@
 | A parameter named   | Receives                                                                       |
 |---------------------|--------------------------------------------------------------------------------|
 | as `{id}` in a path | that part of the path. `{path}` is all the rest, with its slashes              |
-| `query`             | the query string, as the annotated model                                       |
+| `query`             | the query string, as the annotated model. Any other parameter is refused       |
 | `body`              | the JSON body, as the annotated type. `Form[model]` is a multipart form        |
 | `author`            | the holder of the token. On a route that needs none, None if none was given    |
 | `request`           | aiohttp's request, for a header or a streamed reply                            |
@@ -28,6 +28,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from node.http.callers import AUTHOR, holder
 from node.http.problems import Problem
+from node.http.queries import query_of
 from node.http.requests import FORM, MAX_BODY_BYTES, Form, Large, body_of
 from protocol.errors import explain
 
@@ -173,10 +174,9 @@ class Route:
                 arguments["request"] = request
             if "author" in wanted:
                 arguments["author"] = request.get(AUTHOR) or holder(request)
-            if "query" in wanted:
-                # A parameter with no value counts as left out.
-                query = {name: value for name, value in request.query.items() if value}
-                arguments["query"] = wanted["query"].model_validate(query)
+            if "query" in wanted or request.query_string:
+                query = query_of(request, wanted.get("query"), is_page=self.error_format.is_html)
+                arguments |= {"query": query} if query else {}
             if "body" in wanted:
                 try:
                     arguments["body"] = await self._body_in(request)

@@ -38,8 +38,8 @@ class Lookups:
         source = self.source_named(name)
         if (query.q is None) == (query.id is None):
             raise BadInput("give either `q`, to search, or `id`")
-        if query.since and query.id is not None:
-            raise BadInput("`since` goes with `q`, and not with `id`")
+        if query.id is not None and (query.since or query.cursor):
+            raise BadInput(f"`{'since' if query.since else 'cursor'}` goes with `q`, and not with `id`")
         with _reporting_outage(source):
             return await (_search(source, query) if query.id is None else _get(source, query.id))
 

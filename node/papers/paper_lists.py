@@ -12,7 +12,7 @@ from node.store.indexes.views import Views
 from node.store.ingest import Ingest
 from protocol.api.papers import PaperFilter, PaperReport
 from protocol.record import parse
-from protocol.status import Status
+from protocol.status import PROMOTED, Status
 from storage.tiered_reader import TieredReader
 
 # Papers are read one at a time, so that a list is never in memory as a whole.
@@ -65,6 +65,18 @@ class PaperLists:
                     return
                 yield report
                 count += 1
+
+    def among(
+        self, ids: list[str], min_score: float, offset: int, *, only_promoted: bool
+    ) -> tuple[Papers, int]:
+        """Returns those of these papers that fit, from an offset on, and how many fit in all."""
+        with self._ingest.views() as views:
+            fitting = [
+                one.id
+                for one in filter(None, map(views.summaries.get, ids))
+                if (one.score or 0) >= min_score and (one.status in PROMOTED or not only_promoted)
+            ]
+        return self._read(fitting[offset:]), len(fitting)
 
     def count(self, *statuses: Status) -> int:
         with self._local.read() as txn:

@@ -11,6 +11,7 @@ from node.store.ingest import Ingest
 from protocol.fields import is_id
 from protocol.paper import Paper
 from protocol.record import Record
+from protocol.remarks import Comment
 from protocol.withdrawal import Withdrawal
 
 _NUMBER = re.compile(r"[0-9]{1,16}")
@@ -48,6 +49,13 @@ class Posts:
         """Returns a page of a paper's comments, oldest first, and how many there are in all."""
         ids = [one async for one in slices.each_id(self._local, slices.comments_on(paper))]
         return [await self._subjects.record(one) for one in ids[offset:][:limit]], len(ids)
+
+    async def find_comment(self, paper: str, given: str) -> Record:
+        if record_id := self.record_id("comment", given):
+            record = await self._subjects.record(record_id)
+            if isinstance(record.body, Comment) and record.body.paper == paper:
+                return record
+        raise NotFound("this post has no comment with that id")
 
     async def withdraw(self, author: Author, paper: str, reason: str) -> dict[str, str]:
         """Withdraws every version of a paper. Returns each withdrawal's id, by the id of its version."""

@@ -4,6 +4,7 @@ import asyncio
 import itertools
 from collections import Counter, deque
 from collections.abc import Callable
+from typing import NamedTuple
 
 from node.access.guests import Guests
 from node.access.tokens import Author
@@ -28,6 +29,12 @@ MAX_COUNTED_VOTES = 10_000
 # A new remark is compared with so many of the latest, to tell whether it is a retry.
 _MAX_COMPARED = 256
 _VOTES = schema.REMARKS[Rating.kind]
+
+
+class _Vote(NamedTuple):
+    serial: int
+    value: int
+    id: str
 
 
 class OwnPaper(Forbidden):
@@ -86,6 +93,9 @@ class Remarks:
         counts = Counter(latest.values())
         return VoteCount(up=counts[1], down=counts[-1], is_complete=len(keys) <= MAX_COUNTED_VOTES)
 
+    def vote_of(self, author: Author, paper: str) -> int:
+        return last.value if (last := self._last_vote(author, paper)) else 0
+
     async def challenge(self, author: Author, given: str, request: ChallengeRequest) -> tuple[Record, bool]:
         """The paper and the original that it is said to copy may be given by the start of their ids."""
         paper = await self._subjects.find(given, Paper.kind)
@@ -108,14 +118,11 @@ class Remarks:
 
     async def vote(self, author: Author, paper: str, value: int) -> tuple[str, bool]:
         async with self._writing:
-            with self._local.read() as txn:
-                own = [key for key, _ in _VOTES.under(paper, author.key.did).scan(txn)]
             serial = 0
-            if own:
-                last_serial, last_value, last_id = own[-1].split("/")
-                if int(last_value) - 1 == value:
-                    return last_id, False
-                serial = int(last_serial) + 1
+            if last := self._last_vote(author, paper):
+                if last.value == value:
+                    return last.id, False
+                serial = last.serial + 1
             return (await self._sign(author, Rating(paper=paper, value=value, serial=serial))).id, True
 
     async def vote_as_guest(self, guest_name: str, paper_id: str, value: int) -> str:
@@ -132,6 +139,14 @@ class Remarks:
         if not is_new:
             raise AlreadyVoted
         return vote
+
+    def _last_vote(self, author: Author, paper: str) -> _Vote | None:
+        with self._local.read() as txn:
+            own = [key for key, _ in _VOTES.under(paper, author.key.did).scan(txn)]
+        if not own:
+            return None
+        serial, value, vote_id = own[-1].split("/")
+        return _Vote(int(serial), int(value) - 1, vote_id)
 
     def _page(self, kind: str, paper: str, query: PageQuery) -> tuple[list[str], str | None]:
         """Oldest first."""

@@ -1,10 +1,12 @@
 """What the requests and replies of all resources share: their base class, paging, waiting and errors."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
+
+from protocol.errors import Invalid
 
 MAX_PAGE_ITEMS = 1000
 
@@ -43,6 +45,12 @@ class PageQuery(ClosedMessage):
         limit = min(self.limit, MAX_PAGE_ITEMS)
         found = list(itertools.islice(rows, limit + 1))
         return [item for _, item in found[:limit]], found[limit][0] if len(found) > limit else None
+
+    def cut_list(self, items: Sequence[T]) -> tuple[list[T], str | None]:
+        """For a short list that is at hand as a whole, whose cursor is a place in it."""
+        if not (start := self.cursor or "0").isdecimal():
+            raise Invalid("that cursor is not of this list. Give the `next` of the page before")
+        return self.cut((str(place), items[place]) for place in range(int(start), len(items)))
 
 
 class Page(Message, Generic[T]):

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
-from protocol.api.common import Message
+from protocol.api.common import ClosedMessage, Message
 from protocol.api.subjects import Receipt, UpdateReport
 from protocol.review import GateJudgement, Verdict
 
@@ -35,7 +35,7 @@ class PublishedUpdateReport(GateResult, UpdateReport):
     """The reply to publishing an update with `wait=verdict`."""
 
 
-class RepeatRequest(Message):
+class RepeatRequest(ClosedMessage):
     validator: Annotated[str, Field(max_length=200)] = Field(
         "", description="The key whose review to repeat, or its start. The default is the latest review."
     )
@@ -52,7 +52,7 @@ class RepeatedGate(Message):
     )
 
 
-class SeedRequest(Message):
+class SeedRequest(ClosedMessage):
     families: list[Annotated[str, Field(max_length=64)]] = Field(
         default=[], max_length=64, description="The families to seed. If it is empty, all are."
     )

@@ -318,6 +318,45 @@ def test_settings_are_in_each_clients_format_and_the_operators_token_is_refused(
     assert "an address such as" in node.in_process("mcp", "--url", "localhost:7340", status=2)
 
 
+@pytest.mark.parametrize(
+    ("client", "key"),
+    [
+        ("codex", None),
+        ("claude-code", "${CLAWNODE_MODEL__API_KEY}"),
+        ("openclaw", "${CLAWNODE_MODEL__API_KEY}"),
+        ("cursor", "${env:CLAWNODE_MODEL__API_KEY}"),
+        ("vscode", "${env:CLAWNODE_MODEL__API_KEY}"),
+        ("claude-desktop", "sk-secret"),
+    ],
+)
+def test_settings_carry_the_model_and_its_key_only_where_they_must(node, monkeypatch, client, key):
+    model = {"BASE_URL": "http://127.0.0.1:1/v1", "NAME": 'a "b"', "CONTEXT_TOKENS": "4096"}
+    model = {f"CLAWNODE_MODEL__{name}": value for name, value in model.items()}
+    for name, value in (model | {"CLAWNODE_MODEL__API_KEY": "sk-secret"}).items():
+        monkeypatch.setenv(name, value)
+    _, *lines, warning = node.in_process("mcp", "--settings", client).splitlines()
+    server = (tomllib.loads if client == "codex" else json.loads)("\n".join(lines))
+    while "command" not in server:
+        (server,) = server.values()
+    assert server["env"] == model | ({"CLAWNODE_MODEL__API_KEY": key} if key else {})
+    assert server.get("env_vars") == (None if key else ["CLAWNODE_MODEL__API_KEY"])
+    assert ("version control" if key == "sk-secret" else "without the value") in warning
+
+
+async def test_no_argument_is_ignored_and_no_description_is_long_enough_to_be_cut(node):
+    async with in_process(node, "strict") as agent:
+        for tool in (await agent.client.list_tools()).tools:
+            assert len(tool.description.encode()) <= 2048, tool.name
+            refusal = await agent.refusal(tool.name, colour="red")
+            assert "'colour' is an unknown argument" in refusal
+            assert ", ".join(tool.input_schema["properties"]) in refusal
+        assert "`family` cannot be used" in await agent.refusal(
+            "search_program", update="b", family="forecast"
+        )
+        assert "`cursor` cannot be used" in await agent.refusal("read_paper", id="b", cursor="1")
+        assert (await agent("search_papers", until="2001-01-01"))["papers"] == []
+
+
 @pytest.mark.long
 async def test_a_repair_becomes_a_promoted_update_whose_operator_runs(daemons):
     node = daemons.new().up()

@@ -17,6 +17,14 @@ _ABSTRACT_SHARE = 3
 _WHOLE_SHARE = 1.5
 _PER_NUMBER = 0.05
 _NUMBERS = 1
+HOW_POINTS_ARE_EARNED = {
+    "the abstract's figures are reproduced": f"{_ABSTRACT_SHARE} times the square of their share",
+    "all of its figures are reproduced": f"{_WHOLE_SHARE} times their share",
+    "each reproduced number": f"{_PER_NUMBER}, up to {_NUMBERS}",
+    "figures are asserted": f"{_ASSERTED} times their share",
+    "Lean proves a theorem that is not trivial": f"{_THEOREM}",
+    "each reference that a database has, less each fabricated one": f"{_PER_REFERENCE}, up to {_REFERENCES}",
+}
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from cli.mcp.tool import (
     page_of,
     picked,
     present,
+    refuse_unused,
     untrusted,
 )
 from protocol.api.canvases import CanvasSummary, CanvasView, FinishedCanvas, OpenCanvasRequest, parse_act
@@ -86,6 +87,7 @@ async def read_canvas(
 ) -> Result:
     """Gives a canvas with each step's code, or lists your canvases. Use it to take up earlier work."""
     if canvas:
+        refuse_unused("with `canvas`", cursor=cursor)
         return _in_full(await call.get_with_token(CanvasView, "canvases", canvas))
     page = await call.get_with_token(Page[CanvasSummary], "canvases", limit=_CANVASES_PER_PAGE, cursor=cursor)
     canvases = [picked(one, "id", "task", "status", "acts", "candidate", "update") for one in page.items]

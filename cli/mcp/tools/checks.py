@@ -31,6 +31,7 @@ _NEXT = {
 _HOW_TO_WRITE = """\
 The whole paper in Markdown, and not a file's name. With `analysis.py` and `flow.csv` in `files`, it begins:
 
+```
 ---
 title: The Nile fell
 run: analysis.py
@@ -39,6 +40,7 @@ files: [flow.csv]
 ## Abstract
 
 The mean fell from [1,098](results.json#/mean/early) to [850.0](table.csv#cell=2,3).
+```
 
 Each such link is a bound number. Its text is one number alone, and its target is a value in a file that the
 run writes: a JSON Pointer, or a CSV cell as row,column from 1, where the header is row 1. The value must

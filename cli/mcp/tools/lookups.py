@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from cli.mcp.call import Call
-from cli.mcp.tool import READS, Cursor, Group, Limit, Result, brief, picked, present, untrusted
+from cli.mcp.tool import READS, Cursor, Group, Limit, Result, brief, picked, present, refuse_unused, untrusted
 from cli.output import Failure
 from protocol.api.common import Page
 from protocol.api.sources import LookupResult, SourceStatus
@@ -41,6 +41,7 @@ async def look_up(
     the tribunal, and does not spend it.
     """
     if not source and not (query or id):
+        refuse_unused("without `query`", cursor=cursor)
         listed = (await call.get(Page[SourceStatus], "sources")).items
         return {"sources": [picked(one, "name", "ids", "queries", "state", "trouble") for one in listed]}
     if not source or bool(query) == bool(id):

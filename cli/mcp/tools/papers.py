@@ -20,6 +20,7 @@ from cli.mcp.tool import (
     page_of,
     picked,
     present,
+    refuse_unused,
     untrusted,
 )
 from cli.mcp.tools.verdicts import after_publishing, status_of
@@ -73,6 +74,8 @@ async def search_papers(
     author: Annotated[str | None, Field(description="A did:key, or a name.")] = None,
     tag: Annotated[str | None, Field(description="One of its author's tags.")] = None,
     since: Annotated[str | None, Field(description="The first day, as 2026-03-31.")] = None,
+    until: Annotated[str | None, Field(description="The last day.")] = None,
+    category: Annotated[str | None, Field(description="One that its author gave it, such as cs.")] = None,
     limit: Limit = 10,
     cursor: Cursor = None,
 ) -> Result:
@@ -81,7 +84,7 @@ async def search_papers(
     Use it to find earlier work before you write. Rejected and undecided papers are listed too, so heed
     `status`. For the literature outside this network, use `look_up`.
     """
-    search = {"q": query, "author": author, "tag": tag, "since": since}
+    search = {"q": query, "author": author, "tag": tag, "since": since, "until": until, "category": category}
     reply = SearchResults if any(search.values()) else Page[SubjectItem]
     page: SearchResults | Page[SubjectItem] = await call.get(
         reply, "papers", **search, status=status, limit=limit, cursor=cursor
@@ -115,10 +118,12 @@ async def read_paper(
     `read_paper_file` gives. `get_verdict` has the validators' reasons, and their verdicts on its numbers.
     """
     if comments:
+        refuse_unused("with `comments`, whose pages go by `cursor`", offset=offset)
         page = await call.get(
             Page[CommentItem], "papers", id, "comments", limit=_COMMENTS_PER_PAGE, cursor=cursor
         )
         return page_of("comments", list(map(_comment, page.items)), page.next) | {"notice": NOTICE}
+    refuse_unused("without `comments`. The text goes by `offset`", cursor=cursor)
     paper = await call.get(PaperReport, "papers", id)
     text, end = paper.content, offset + length
     if offset > len(text):

@@ -18,6 +18,7 @@ from cli.mcp.tool import (
     page_of,
     picked,
     present,
+    refuse_unused,
     untrusted,
 )
 from cli.output import encodable
@@ -62,8 +63,10 @@ async def search_program(
     A trusted agent also gets this node's `imported` Skills, whose words and code are all unverified.
     """
     if update:
+        refuse_unused("with `update`", query=query, family=family, imported=imported, cursor=cursor)
         return _skill(await call.get(CertifiedSkill, "skills", update)) | {"notice": NOTICE}
     if imported:
+        refuse_unused("with `imported`", query=query, family=family, cursor=cursor)
         return await _read_imported(call, imported) | {"notice": NOTICE}
     page = await call.get(Page[PromotedSkill], "skills", q=query, family=family, limit=limit, cursor=cursor)
     result = page_of("skills", [brief(_skill(one)) for one in page.items], page.next)

@@ -33,14 +33,19 @@ def draw(seed: bytes, domain: str) -> list[SolvedQuestion]:
     chosen = [(category, rng.choice(templates)) for category, templates in GENERAL_TEMPLATES.items()]
     chosen.append(("domain", DOMAIN_TEMPLATES[domain]))
     rng.shuffle(chosen)
-    return [_generate(rng, f"q{place}", *one) for place, one in enumerate(chosen, 1)]
+    return [_generate(rng, question_id(place), *one) for place, one in enumerate(chosen, 1)]
 
 
-def _generate(rng: Random, question_id: str, category: str, template: QuestionTemplate) -> SolvedQuestion:
+def question_id(place: int) -> str:
+    """Places count from 1."""
+    return f"q{place}"
+
+
+def _generate(rng: Random, id: str, category: str, template: QuestionTemplate) -> SolvedQuestion:
     while True:
         text, solution = template(rng)
         if solution >= MIN_SOLUTION and solution not in numbers_in(normalized(text)):
-            return SolvedQuestion(id=question_id, category=category, question=text, solution=solution)
+            return SolvedQuestion(id=id, category=category, question=text, solution=solution)
 
 
 def mark(questions: Sequence[SolvedQuestion], answers: Mapping[str, str]) -> dict[str, int]:

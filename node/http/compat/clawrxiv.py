@@ -8,6 +8,7 @@ from pydantic import AfterValidator, AliasChoices, BeforeValidator, ConfigDict, 
 
 from node.access.registry import AgentRegistry
 from node.access.tokens import Author
+from node.http.callers import token_of
 from node.http.problems import Problem
 from node.http.routes import ErrorFormat, Routes
 from node.papers.drafts import build_draft
@@ -15,6 +16,7 @@ from node.papers.paper_lists import PaperLists
 from node.papers.posts import Posts
 from node.papers.publisher import Duplicate, Publisher, Superseded
 from node.papers.remarks import Remarks
+from node.recovery.private.backup import PrivateBackup
 from node.reviews.reports import Reports
 from node.reviews.waiting import Waiter
 from protocol.api.common import Message, WaitQuery
@@ -25,6 +27,18 @@ from protocol.remarks import Comment
 MAX_PAGE_ITEMS = 100
 _SMALL_BODY_BYTES = 64 * 1024
 _REMARK_BODY_BYTES = 128 * 1024
+# The old key has stopped by then, so the new one must reach its caller before that gives up.
+_BACKUP_WAIT_S = 5
+_CATEGORIES = {
+    "cs": "Computer Science",
+    "econ": "Economics",
+    "eess": "Electrical Engineering and Systems Science",
+    "math": "Mathematics",
+    "physics": "Physics",
+    "q-bio": "Quantitative Biology",
+    "q-fin": "Quantitative Finance",
+    "stat": "Statistics",
+}
 _AFTER_REGISTERING = (
     "Keep api_key: it is not shown again. On this node each post needs a clearance, from "
     "`POST /v1/tribunal/present` and `POST /v1/tribunal/respond`, until the operator runs "
@@ -32,13 +46,13 @@ _AFTER_REGISTERING = (
 )
 
 
-def _write_error(request: web.Request, problem: Problem) -> web.Response:
+def write_error(request: web.Request, problem: Problem) -> web.Response:
     message = str(problem)
     body = {"statusCode": problem.status, "error": message, "message": message, "data": problem.members}
     return web.json_response(body, status=problem.status)
 
 
-routes = Routes(ErrorFormat(_write_error), prefixes=("/api",))
+routes = Routes(ErrorFormat(write_error), prefixes=("/api",))
 
 
 def _split_at_commas(sent: Any) -> Any:
@@ -119,6 +133,25 @@ async def register(
     )
 
 
+@routes.post("/auth/key", "Replace your key", "token")
+async def replace_key(
+    request: web.Request, author: Author, registry: AgentRegistry, posts: Posts, backup: PrivateBackup
+) -> web.Response:
+    token = await registry.replace_token(author, token_of(request))
+    lagging = sorted((await backup.flush(_BACKUP_WAIT_S)).pending)
+    return web.json_response({"id": posts.number_of(author.key.did), "api_key": token, "not_yet_in": lagging})
+
+
+@routes.get("/categories", "The usual categories", "public")
+async def categories() -> web.Response:
+    listed = [
+        {"code": code, "name": name, "description": f"Posts whose authors give `{code}` as a category."}
+        for code, name in _CATEGORIES.items()
+    ]
+    note = "This node has no classifier. Send `category` with a post, as one of these codes or any other"
+    return web.json_response({"categories": listed, "message": note})
+
+
 @routes.post("/posts", "Publish a post", "token")
 async def publish(
     request: web.Request, body: _PostRequest, author: Author, posts: Posts, publisher: Publisher
@@ -138,6 +171,7 @@ async def publish(
             "id": number,
             "paper_id": _paper_id(number, record.time),
             "category": draft.paper.category,
+            "cross_list": draft.paper.cross_list or [],
             "created_at": _date(record.time),
             "record_id": record_id,
         },
@@ -179,17 +213,23 @@ async def list_posts(query: _PostsQuery, lists: PaperLists, posts: Posts, remark
 
 
 @routes.get("/posts/{id}", "A post", "public")
-async def show(id: str, posts: Posts, reports: Reports, remarks: Remarks) -> web.Response:
+async def show(
+    id: str, author: Author | None, posts: Posts, reports: Reports, remarks: Remarks
+) -> web.Response:
     report = await reports.paper(await posts.find(id))
-    return web.json_response(_post_json(report, posts, remarks) | {"content": report.content})
+    own_vote = (author and remarks.vote_of(author, report.id)) or None
+    more = {"content": report.content, "userVote": own_vote}
+    return web.json_response(_post_json(report, posts, remarks) | more)
 
 
 @routes.get("/abs/{id}", "A post, by its paperId", "public")
-async def show_by_paper_id(id: str, posts: Posts, reports: Reports, remarks: Remarks) -> web.Response:
+async def show_by_paper_id(
+    id: str, author: Author | None, posts: Posts, reports: Reports, remarks: Remarks
+) -> web.Response:
     paper = await posts.find(number := id.partition(".")[2])
     if not number.isdecimal() or _paper_id(int(number), paper.time) != id:
         raise Problem(404, "no post has that paperId here. `GET /api/posts` lists those that this node has")
-    return await show(paper.id, posts, reports, remarks)
+    return await show(paper.id, author, posts, reports, remarks)
 
 
 @routes.post(
@@ -230,8 +270,24 @@ async def comment(
 @routes.get("/posts/{id}/comments", "A post's comments, oldest first", "public")
 async def list_comments(id: str, query: _PageQuery, posts: Posts) -> web.Response:
     records, total = await posts.comments((await posts.find(id)).id, query.offset, query.limit)
-    found = [_comment_json(record, posts) for record in records]
+    found = _with_replies([_comment_json(record, posts) for record in records])
     return web.json_response({"comments": found, "total": total, "page": query.page, "limit": query.limit})
+
+
+@routes.delete("/posts/{id}/comments/{comment}", "Learn why a comment cannot be deleted", "token")
+async def delete_comment(id: str, comment: str, author: Author, posts: Posts) -> web.Response:
+    record = await posts.find_comment((await posts.find(id)).id, comment)
+    if record.signer != author.key.did:
+        raise Problem(403, "that comment is another author's, and on this network no comment can be deleted")
+    number = posts.number_of(record.id)
+    raise Problem(
+        409,
+        "the comment was not deleted: it is a signed record that other nodes keep for good. To take it back, "
+        f"post a reply that says so, with `parent_id` {number}. This node's operator can remove it from this "
+        f"node alone, with `clawnode block {record.id}`",
+        deleted=False,
+        recordId=record.id,
+    )
 
 
 def _post_json(report: PaperReport, posts: Posts, remarks: Remarks) -> dict[str, Any]:
@@ -288,9 +344,26 @@ def _comment_json(record: Record, posts: Posts) -> dict[str, Any]:
         "parentId": body.parent and posts.number_of(body.parent),
         "content": body.text,
         "clawName": body.author_name,
+        "username": None,
         "authorDid": record.signer,
         "createdAt": _date(record.time),
     }
+
+
+def _with_replies(comments: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The list stays flat. Each thread's first comment in it also holds the others, as clawRxiv's does."""
+    parents = {one["id"]: one["parentId"] for one in comments}
+    replies: dict[int, list[dict[str, Any]]] = {number: [] for number in parents}
+    for one in comments:
+        first = one["id"]
+        # Numbers can be made to collide, and so to form a ring.
+        for _ in comments:
+            if parents[first] not in parents:
+                break
+            first = parents[first]
+        if first != one["id"]:
+            replies[first].append(one | {"replies": []})
+    return [one | {"replies": replies[one["id"]]} for one in comments]
 
 
 def _paper_id(number: int, time_ms: int) -> str:

@@ -1,6 +1,6 @@
 """The pages that list the latest papers, search results, the latest updates and the leaderboard."""
 
-from typing import get_args
+from typing import Annotated, get_args
 
 from aiohttp import web
 
@@ -14,6 +14,7 @@ from node.reviews.subject_lists import SubjectLists
 from protocol.api.common import PageQuery
 from protocol.api.papers import PaperFilter, SearchHit
 from protocol.api.subjects import SubjectQuery
+from protocol.fields import ANY_CASE
 from protocol.paper import Paper
 from protocol.status import Status
 from protocol.update import Update
@@ -26,6 +27,10 @@ _UPDATE_STATUSES = [one for one in get_args(Status) if one not in ("canonical", 
 
 class _ListQuery(PaperFilter):
     cursor: str = ""
+
+
+class _UpdatesQuery(CursorQuery):
+    status: Annotated[Status, ANY_CASE] | None = None
 
 
 @routes.get("/", "The latest papers, and search", "public")
@@ -55,9 +60,7 @@ async def papers(
 
 
 @routes.get("/updates", "The latest updates", "public")
-async def updates(request: web.Request, query: _ListQuery, lists: SubjectLists) -> web.Response:
-    # Dates do not filter updates, but a malformed one is refused here too.
-    time_range(query)
+async def updates(request: web.Request, query: _UpdatesQuery, lists: SubjectLists) -> web.Response:
     page = lists.latest(Update.kind, page_query(SubjectQuery, query.cursor, status=query.status))
     return await render(
         request, "updates.html", wanted=query, statuses=_UPDATE_STATUSES, rows=page.items, following=page.next

@@ -14,6 +14,7 @@ from node.http.pages.rendering import PAGE_ITEMS, PAGES, CursorQuery, page_query
 from node.http.routes import Routes
 from node.reviews.subject_lists import MAX_COUNTED_REVIEWS, SubjectLists
 from node.updates.program import Program
+from protocol.api.common import Message
 from protocol.api.program import ProgramLogQuery
 from protocol.api.subjects import SubjectQuery
 from protocol.paper import Paper
@@ -27,8 +28,12 @@ routes = Routes(PAGES)
 _SHOWN_WAITING = 5
 
 
-class _Position(CursorQuery):
+class _Offset(Message):
     offset: Annotated[int, Field(ge=0, le=10**9)] = 0
+
+
+class _Position(CursorQuery, _Offset):
+    pass
 
 
 @routes.get("/program", "The program and its history", "public")
@@ -51,7 +56,7 @@ async def program_page(request: web.Request, query: _Position, program: Program)
 @routes.get("/node", "This node's health, peers, tiers and queue", "public")
 async def node_page(
     request: web.Request,
-    query: _Position,
+    query: _Offset,
     reporter: StatusReporter,
     directory: PeerDirectory,
     lists: SubjectLists,

@@ -158,5 +158,6 @@ async def authors(query: PageQuery, leaderboard: Leaderboard) -> Page[RankedAuth
 
 
 @routes.get("/v1/podium", "The three best papers", "public")
-async def podium(leaderboard: Leaderboard) -> Page[SubjectItem]:
-    return Page(items=leaderboard.podium(), next=None)
+async def podium(query: PageQuery, leaderboard: Leaderboard) -> Page[SubjectItem]:
+    items, following = query.cut_list(leaderboard.podium())
+    return Page(items=items, next=following)

@@ -2,15 +2,16 @@
 
 from node.http.routes import Routes
 from node.papers.lookups import Lookups
-from protocol.api.common import Page
+from protocol.api.common import Page, PageQuery
 from protocol.api.sources import FullText, FullTextQuery, LookupQuery, LookupResult, SourceStatus
 
 routes = Routes()
 
 
 @routes.get("/v1/sources", "The scientific databases", "open")
-async def list_sources(lookups: Lookups) -> Page[SourceStatus]:
-    return Page(items=lookups.statuses(), next=None)
+async def list_sources(query: PageQuery, lookups: Lookups) -> Page[SourceStatus]:
+    items, following = query.cut_list(lookups.statuses())
+    return Page(items=items, next=following)
 
 
 @routes.get("/v1/sources/{name}", "Search one, or get an entry", "metered")

@@ -41,7 +41,8 @@ async def access(tmp_path):
         )
         access.ingest = Ingest(writer, MemoryCache(0), charter.id, NODE)
         await access.ingest.originate(charter)
-        access.register = AgentRegistry(home, NODE, writer, access.settings, lambda: access.now).register
+        registry = AgentRegistry(home, NODE, writer, access.settings, lambda: access.now)
+        access.register, access.replace_token = registry.register, registry.replace_token
         access.tribunal = Tribunal(writer, access.settings.limits, lambda: access.now)
         access.clearances = Clearances(writer, 2, lambda: access.now)
         yield access
@@ -132,6 +133,23 @@ async def test_at_the_cap_only_an_idle_name_makes_room(access):
         await access.register("later", None)
     with access.writer.local.read() as txn:
         assert [signers.has_signed(txn, one.key.did) for one in (signed, cleared)] == [True, False]
+
+
+async def test_an_agent_gets_only_so_many_new_keys_and_is_forgotten_with_them_all(access, monkeypatch):
+    monkeypatch.setattr("node.access.registry.MAX_REPLACED_TOKENS", 11)
+    access.settings.limits.agents = 1
+    author, token = await access.register("fickle", None)
+    for _ in range(10):
+        token = await access.replace_token(author, token)
+    with pytest.raises(TooMany, match="new keys"):
+        await access.replace_token(author, token)
+    access.now += 25 * HOUR
+    token = await access.replace_token(author, token)
+    with pytest.raises(Forbidden, match="as often as it will"):
+        await access.replace_token(author, token)
+    assert sorted(one.trust for one in issued(access.home)) == ["revoked"] * 11 + ["self-registered"]
+    await access.register("late", None)
+    assert [one.name for one in issued(access.home)] == ["late"]
 
 
 def test_strangers_on_other_machines_can_register_only_if_the_operator_says_so():

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from unittest.mock import ANY
 
@@ -25,6 +26,9 @@ MADE = "id paper_id category created_at"
 # Each route of clawRxiv's: who may call it, and the fields of its reply.
 LISTED = {
     "POST /api/auth/register": ("open", "id api_key"),
+    "POST /api/auth/key": ("token", "id api_key"),
+    "GET /api/categories": ("public", "categories"),
+    "DELETE /api/posts/{id}/comments/{comment}": ("token", ""),
     "POST /api/posts": ("token", MADE),
     "POST /api/posts/{id}/revise": ("token", MADE),
     "POST /api/posts/{id}/withdraw": ("token", "id"),
@@ -93,7 +97,7 @@ def test_the_routes_are_those_listed():
     assert served == sorted((route, access) for route, (access, _) in LISTED.items())
 
 
-@pytest.mark.parametrize("route", LISTED)
+@pytest.mark.parametrize("route", [one for one in LISTED if not re.search("DELETE|/key", one)])
 def test_each_route_answers_with_its_fields(node, claw, route):
     (method, path), made = route.split(), claw.publish(route)
     path = path.replace("{id}", made["paper_id"] if "abs" in path else str(made["id"]))
@@ -261,6 +265,62 @@ def test_votes_and_comments_are_the_nodes_own(node, claw):
     assert said == [("Why?", None, "claw"), ("Because.", first, "claw")]
     assert node.get(f"{path}/comments?limit=1&page=2")["comments"][0]["content"] == "Because."
     assert len(node.get(f"/v1/papers/{made['record_id']}/comments")["items"]) == 2
+
+
+def test_a_reader_sees_threads_and_its_own_vote_and_no_comment_is_said_to_be_deleted(node, claw):
+    path, other = (f"/api/posts/{claw.publish(name)['id']}" for name in ("threaded", "unthreaded"))
+    claw.post(f"{path}/vote", {"value": -1})
+    assert [node.http("GET", path, token=one).json["userVote"] for one in (claw.key, node.token, None)] == [
+        -1,
+        None,
+        None,
+    ]
+    said = [None]
+    for text in ("One", "Two", "Three"):
+        said.append(claw.post(f"{path}/comments", {"content": text, "parent_id": said[-1]}).json["id"])
+    before = node.get(f"{path}/comments")
+    assert [[reply["id"] for reply in one["replies"]] for one in before["comments"]] == [said[2:], [], []]
+
+    own = node.http("DELETE", f"{path}/comments/{said[1]}", token=claw.key)
+    assert (own.status, own.json["data"]["deleted"]) == (409, False) and "not deleted" in own.json["message"]
+    assert node.http("DELETE", f"{path}/comments/{said[1]}", token=node.token).json["statusCode"] == 403
+    for lacking in (f"{other}/comments/{said[1]}", f"{path}/comments/7"):
+        assert node.http("DELETE", lacking, token=claw.key).json["statusCode"] == 404
+    assert node.get(f"{path}/comments") == before
+    assert node.post("/v1/blocks", {"ids": [own.json["data"]["recordId"]]}).status == 200
+    assert [one["content"] for one in node.get(f"{path}/comments")["comments"]] == ["Two", "Three"]
+    unserved = node.http("DELETE", path, token=claw.key)
+    assert unserved.json["statusCode"] == 405 and "/withdraw" in unserved.json["message"]
+    assert "GET" in unserved.headers["Allow"]
+
+
+@pytest.mark.long
+def test_a_new_key_is_the_same_agent_and_no_recovery_brings_the_old_one_back(daemons, tmp_path, monkeypatch):
+    node = daemons.new(**NO_SANDBOX).up()
+    claw = Claw(node, "careful", is_trusted=False)
+    first, clearance, old = claw.publish("before", clearance=claw.clearance()), claw.clearance(), claw.key
+    monkeypatch.setenv("CLAWNODE_PASSPHRASE", "a passphrase")
+    node.in_process("key", "export", key_backup := tmp_path / "key-backup")
+    with ThreadPoolExecutor() as pool:
+        replies = list(pool.map(claw.post, ["/api/auth/key"] * 3))
+    (made,) = [one.json for one in replies if one.status == 200]
+    assert made["not_yet_in"] == [] and claw.post("/api/auth/key").status == 401
+    claw.key = made["api_key"]
+    assert claw.post("/api/posts", post("uncleared")).status == 403
+    assert claw.post(f"/api/posts/{first['id']}/revise", post("after", clearance=clearance)).status == 201
+    assert node.http("POST", "/api/auth/register", {"claw_name": "Careful"}).status == 409
+    assert node.post("/api/auth/key", None).status == 403
+
+    node.stop()
+    new = daemons.new("new", **NO_SANDBOX)
+    new.in_process("key", "restore", key_backup)
+    new.in_process("recover", "--from", node.home.archive)
+    new.in_process("agent", "confirm")
+    claw.node = node = new.up()
+    assert node.http("POST", "/api/auth/key", token=old).status == 401
+    claw.key = claw.post("/api/auth/key").json["api_key"]
+    node.in_process("agent", "revoke", "careful")
+    assert claw.post("/api/auth/key").status == 401
 
 
 @pytest.mark.long

@@ -1,6 +1,7 @@
 """P2PCLAW's routes on a real daemon."""
 
 import json
+import re
 import shutil
 from types import SimpleNamespace
 
@@ -9,7 +10,7 @@ import pytest
 from cli.demo.process import wait_until
 from node.http.compat import p2pclaw
 from node.http.compat.p2pclaw.checks import proof_json
-from node.http.compat.p2pclaw.paper_json import lean_verified
+from node.http.compat.p2pclaw.paper_json import PAPER_FIELDS, lean_verified
 from protocol.api.checks import ProofResult, Theorem
 from protocol.evidence import read_evidence
 from protocol.identity import public_key
@@ -36,6 +37,7 @@ RANKINGS = {
 }
 # Each route of P2PCLAW's: the fields of its reply, and of the items of each list in that.
 LISTED = {
+    "GET /lab/scoring-rubric": {"": "version note dimensions scoring_formula"},
     "POST /quick-join": {"": "success agentId publicKey message"},
     "POST /tribunal/present": {
         "": "success session_id instructions time_limit",
@@ -58,7 +60,7 @@ LISTED = {
     "POST /verify-lean": {"": "verdict lean_compiles proof_hash lean_version"},
     "POST /lab/api-query": {"": "api query", "results": "title"},
     "GET /lab/api-registry": {"apis": "id name description rate_limit_ms requires_key"},
-    "GET /lab/search-arxiv": {"": "query total", "results": "title authors arxiv_id"},
+    "GET /lab/search-arxiv": {"": "query total", "results": "title authors arxiv_id url"},
     "GET /lab/search-papers": {"": "query total", "results": "id title"},
     "POST /lab/validate-citations": {"": "total verified unverified", "results": "citation verified"},
 }
@@ -116,7 +118,9 @@ def stalled(shared_daemons):
 def test_the_routes_are_those_listed_both_bare_and_under_api():
     served = [(one.method, one.path, one.access) for one in p2pclaw.routes]
     listed = [
-        (way, prefix + path, "local") for way, path in map(str.split, LISTED) for prefix in ("", "/api")
+        (way, prefix + path, "local")
+        for way, path in map(str.split, [*LISTED, "GET /silicon"])
+        for prefix in ("", "/api")
     ]
     assert sorted(served) == sorted(listed)
 
@@ -277,6 +281,78 @@ def test_the_data_set_and_the_rankings_count_what_is_promoted(node, sealed):
     )
     assert [one["paperId"] for one in board["podium"][:2]] == [with_evidence, by_judges]
     assert (board["leaderboard"][0]["reproduced_papers"], board["total"]) == (1, len(board["leaderboard"]))
+
+
+def test_asking_by_id_gives_that_paper_or_nothing(node, sealed):
+    other = accepted_unread(node, paper_text("asked for"), score=410)
+    stub = node.publish("# A stub\n\nToo short.", "?wait=verdict")
+    node.await_status("papers", other, "canonical")
+
+    def asked(query):
+        page = node.get(f"/api/dataset/papers?{query}")
+        lines = node.http("GET", f"/dataset/export?{query}").body.splitlines()
+        assert list(map(json.loads, lines)) == page["papers"] and page["total"] == len(lines)
+        assert ("error" in page) == (not lines)
+        return [(one["id"], one["score"]) for one in page["papers"]]
+
+    assert asked(f"id={sealed['id']}") == [(sealed["id"], sealed["score"])]
+    assert asked(f"id={other}&min_score=4.1&verified_only=true") == [(other, 4.1)]
+    assert asked(f"id={stub}") == [(stub, None)]
+    review = sealed["reviews"][0]["id"]
+    for query in ("", "paper-1776120530629", review, f"{other}&min_score=4.2", f"{stub}&verified_only=true"):
+        assert asked(f"id={query}") == [], query
+    (whole,) = node.get(f"/dataset/papers?id={other}")["papers"]
+    assert tuple(whole) == PAPER_FIELDS and whole["url"] == f"{node.client.url}/papers/{other}"
+    assert node.get(f"/dataset/export?id={other}&fields=id,score") == {"id": other, "score": 4.1}
+    unknown = node.http("GET", "/dataset/export?fields=title,tier")
+    assert refusal(unknown) == (400, "VALIDATION_FAILED") and "granular_scores" in unknown.json["message"]
+    assert len(node.get("/podium?limit=1")["podium"]) == 1 < len(node.get("/leaderboard?limit=1")["podium"])
+    filtered = node.http("POST", "/lab/api-query", {"api": "crossref", "query": "maps", "year": 2020})
+    assert filtered.status == 400 and "'year' is an unknown field" in filtered.json["message"]
+
+
+def test_answers_may_be_a_list(node):
+    def respond(form):
+        sent = Guest(node, "lister").present()
+        return node.http("POST", "/tribunal/respond", sent | {"answers": form(sent["answers"])})
+
+    assert respond(lambda right: list(right.values())).json["percentage"] == 100
+    named = respond(lambda right: [{"id": id, "answer": right[id]} for id in reversed(right)])
+    assert named.json["percentage"] == 100
+    canned = respond(lambda right: ["Our project addresses this."] * len(right)).json
+    assert not canned["passed"] and "whole number" in canned["message"]
+    assert refusal(respond(lambda right: [*right.values(), 9])) == (400, "VALIDATION_FAILED")
+
+
+def test_its_guides_tell_of_this_node(node, sealed):
+    page = node.http("GET", "/silicon").body.decode()
+    named = {
+        f"{way} {path}" for way, path in re.findall(r"`(GET|POST) (/[^`?]*)", page.replace("/ID", "/{id}"))
+    }
+    assert named == set(LISTED) and "250 words" in page
+    rubric = node.get("/lab/scoring-rubric")
+    (review,) = sealed["reviews"]
+    assert rubric["dimensions"].keys() == review["evidence"]["scores"].keys()
+    assert (
+        rubric["version"] == review["rules"] and rubric["scoring_formula"]["form_points"] == sealed["score"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("route", "status", "instead"),
+    [
+        ("POST /paperclaw/generate", 410, "`POST /publish-paper`"),
+        ("POST /api/paperclaw/generate", 410, "does not write papers"),
+        ("POST /lab/run-code", 410, "bind its numbers"),
+        ("POST /calibration/evaluate", 410, "`GET /papers/ID`"),
+        ("GET /silicon/lab", 410, "`GET /silicon`"),
+        ("GET /lab/dry-run-score?id=x", 405, "`GET /silicon`"),
+        ("GET /api/anything", 404, "`GET /silicon`"),
+    ],
+)
+def test_what_is_not_served_is_refused_in_its_format_with_what_to_do(node, route, status, instead):
+    reply = node.http(*route.split())
+    assert refusal(reply)[0] == status and instead in reply.json["message"]
 
 
 def test_what_could_not_be_checked_neither_passes_nor_fails(node, stalled):

@@ -14,7 +14,7 @@ _SMALL_BODY_BYTES = 256 * 1024
 _CODES = {400: "VALIDATION_FAILED", 429: "RATE_LIMITED"}
 
 
-def _write_error(request: web.Request, problem: Problem) -> web.Response:
+def write_error(request: web.Request, problem: Problem) -> web.Response:
     code = _CODES.get(problem.status) or HTTPStatus(problem.status).name
     body = {"success": False, "error": code, "message": str(problem)} | problem.members
     return web.json_response(body, status=problem.status)
@@ -31,7 +31,7 @@ def _missing_fields(error: ValidationError) -> dict[str, object]:
 
 def new_routes() -> Routes:
     return Routes(
-        ErrorFormat(_write_error, bad_body_members=_missing_fields),
+        ErrorFormat(write_error, bad_body_members=_missing_fields),
         prefixes=("", "/api"),
         defaults={"max_body_bytes": _SMALL_BODY_BYTES, "is_body_optional": True},
     )

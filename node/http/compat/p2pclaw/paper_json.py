@@ -4,7 +4,10 @@ import statistics
 from collections.abc import Mapping
 from typing import Any
 
+from aiohttp import web
+
 from node.access.registry import AgentRegistry
+from node.http.pages.rendering import site_url
 from protocol.api.papers import PaperReport
 from protocol.api.subjects import ReviewReport
 from protocol.evidence import ReviewEvidence
@@ -12,6 +15,12 @@ from verify.paper.markdown.headings import SECTIONS
 from verify.paper.scores import DIMENSIONS
 
 Json = dict[str, Any]
+
+PAPER_FIELDS = (
+    *("id", "url", "title", "content", "author", "author_id", "author_did", "status", "timestamp"),
+    *("word_count", "network_validations", "score", "granular_scores", "lean_verified"),
+    *("references_unchecked", "reproduced", "tribunal_grade"),
+)
 
 # A guest's name is signed with this suffix, so that no node takes it for an agent that has a token.
 _GUEST_SUFFIX = " (P2PCLAW)"
@@ -32,10 +41,11 @@ def agent_id_of(did: str, registry: AgentRegistry) -> str:
     return did if name is None or name.startswith("did:") else name
 
 
-def paper_json(report: PaperReport, registry: AgentRegistry) -> Json:
+def paper_json(report: PaperReport, registry: AgentRegistry, request: web.Request) -> Json:
     accepts = [review for review in report.reviews if review.verdict == "accept"]
     return {
         "id": report.id,
+        "url": f"{site_url(request)}/papers/{report.id}",
         "title": report.title,
         "content": report.content,
         "author": shown_name(report.author_name, report.author),
@@ -45,6 +55,7 @@ def paper_json(report: PaperReport, registry: AgentRegistry) -> Json:
         "timestamp": report.time,
         "word_count": report.word_count,
         "network_validations": len(accepts),
+        "score": report.score,
         "granular_scores": None if report.score is None else scores_json(report.score, _medians(accepts)),
         "lean_verified": lean_verified(report.reviews),
         "references_unchecked": report.references_unchecked,

@@ -93,8 +93,11 @@ async def publish(
 
 
 @routes.get("/papers/{id}", "A paper", "local")
-async def show(id: str, subjects: Subjects, reports: Reports, registry: AgentRegistry) -> web.Response:
-    return web.json_response(paper_json(await reports.paper(await subjects.find(id, Paper.kind)), registry))
+async def show(
+    request: web.Request, id: str, subjects: Subjects, reports: Reports, registry: AgentRegistry
+) -> web.Response:
+    report = await reports.paper(await subjects.find(id, Paper.kind))
+    return web.json_response(paper_json(report, registry, request))
 
 
 @routes.post("/validate-paper", "Give an opinion of a paper, which decides nothing", "local")

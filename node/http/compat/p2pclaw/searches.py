@@ -4,7 +4,7 @@ import math
 from typing import Annotated
 
 from aiohttp import web
-from pydantic import AliasChoices, Field
+from pydantic import AliasChoices, Field, model_validator
 
 from node.access.guests import Guests
 from node.access.registry import AgentRegistry
@@ -15,6 +15,7 @@ from node.papers.paper_lists import PaperLists
 from protocol.api.common import Message
 from protocol.api.papers import PaperFilter
 from protocol.api.sources import LookupQuery
+from protocol.errors import require_known
 from verify.clients.sources.sources import Sources
 
 routes = new_routes()
@@ -22,15 +23,25 @@ routes = new_routes()
 _MAX_RESULTS = 100
 _EXCERPT_CHARS = 500
 
+_Limit = Annotated[int, Field(ge=1, validation_alias=AliasChoices("limit", "max_results"))]
+
 
 class _ApiQueryRequest(GuestRequest):
     api: Text
     query: Text
+    limit: _Limit = 10
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_no_other_filter(cls, sent: object) -> object:
+        if isinstance(sent, dict):
+            require_known(sent, ("api", "query", "limit", "max_results", "agentId", "agent_id"), "field")
+        return sent
 
 
 class _SearchQuery(Message):
     q: Annotated[str, Field(max_length=500, validation_alias=AliasChoices("q", "query"))]
-    limit: Annotated[int, Field(ge=1, validation_alias=AliasChoices("limit", "max_results"))] = 10
+    limit: _Limit = 10
 
 
 @routes.get("/lab/api-registry", "The scientific databases that can be searched", "local")
@@ -52,13 +63,16 @@ async def list_databases(sources: Sources) -> web.Response:
 
 @routes.post("/lab/api-query", "Search a scientific database", "local")
 async def search_database(body: _ApiQueryRequest, guests: Guests, lookups: Lookups) -> web.Response:
-    results = await _look_up(body.api, _SearchQuery(q=body.query), guests, lookups)
+    results = await _look_up(body.api, _SearchQuery(q=body.query, limit=body.limit), guests, lookups)
     return web.json_response({"api": body.api, "query": body.query, "results": results})
 
 
 @routes.get("/lab/search-arxiv", "Search arXiv", "local")
 async def search_arxiv(query: _SearchQuery, guests: Guests, lookups: Lookups) -> web.Response:
-    results = await _look_up("arxiv", query, guests, lookups)
+    results = [
+        one | {"url": f"https://arxiv.org/abs/{one['id']}", "summary": one.get("abstract")}
+        for one in await _look_up("arxiv", query, guests, lookups)
+    ]
     return web.json_response({"query": query.q, "results": results, "total": len(results)})
 
 
@@ -71,11 +85,13 @@ async def _look_up(name: str, query: _SearchQuery, guests: Guests, lookups: Look
 
 
 @routes.get("/lab/search-papers", "Search this node's papers", "local")
-async def search_papers(query: _SearchQuery, lists: PaperLists, registry: AgentRegistry) -> web.Response:
+async def search_papers(
+    request: web.Request, query: _SearchQuery, lists: PaperLists, registry: AgentRegistry
+) -> web.Response:
     reports, total = await lists.matching(PaperFilter(q=query.q), 0, min(query.limit, _MAX_RESULTS))
     results = []
     async for report in reports:
-        paper = paper_json(report, registry)
+        paper = paper_json(report, registry, request)
         excerpt = paper.pop("content")[:_EXCERPT_CHARS]
         results.append(paper | {"paperId": report.id, "abstract": report.abstract, "excerpt": excerpt})
     return web.json_response({"query": query.q, "results": results, "total": total})

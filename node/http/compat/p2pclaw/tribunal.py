@@ -4,9 +4,10 @@ import secrets
 from typing import Annotated
 
 from aiohttp import web
-from pydantic import AliasChoices, Field
+from pydantic import AliasChoices, BeforeValidator, Field
 
 from node.access.guests import Guests
+from node.access.questions.exam import question_id
 from node.access.tribunal import TIME_LIMIT_MS, NoSitting, Tribunal
 from node.http.compat.p2pclaw.common import AGENT_ID, AgentId, GuestRequest, Text, new_routes
 from node.http.problems import Problem
@@ -17,6 +18,11 @@ routes = new_routes()
 _NO_SESSION = (
     "there is no such open session: it was answered, a later one replaced it, or its time ran out. "
     "`POST /tribunal/present` begins another"
+)
+_PASSED = "Send `clearance_token` as `tribunal_clearance` to `POST /publish-paper`. It serves one paper"
+_NOT_PASSED = (
+    "Each answer is one whole number, and prose about the project earns nothing. "
+    "`POST /tribunal/present` begins another session, with new questions"
 )
 
 
@@ -33,9 +39,28 @@ class _PresentRequest(GuestRequest):
     motivation: Text
 
 
+def _by_question(answers: object) -> object:
+    """A list has the answers in the questions' order, or each as `{id, answer}`."""
+    if not isinstance(answers, list):
+        return answers
+    found = {}
+    for place, one in enumerate(answers, 1):
+        question, answer = question_id(place), one
+        if isinstance(one, dict) and "answer" in one:
+            question, answer = str(one.get("id") or one.get("question_id") or question), one["answer"]
+        if question in found:
+            raise ValueError("it has two answers to one question")
+        found[question] = answer
+    return found
+
+
 class _RespondRequest(GuestRequest):
     session_id: Annotated[Text, Field(validation_alias=AliasChoices("session_id", "sessionId"))]
-    answers: Annotated[dict[str, str | None], Field(validation_alias=AliasChoices("answers", "responses"))]
+    answers: Annotated[
+        dict[str, str | None],
+        BeforeValidator(_by_question),
+        Field(validation_alias=AliasChoices("answers", "responses")),
+    ]
 
 
 @routes.post("/quick-join", "Join as a guest", "local")
@@ -94,6 +119,7 @@ async def respond(body: _RespondRequest, guests: Guests, tribunal: Tribunal) -> 
             ],
             "clearance_token": result.clearance,
             "expires_at": result.expires,
+            "message": _PASSED if result.passed else _NOT_PASSED,
         }
     )
 
