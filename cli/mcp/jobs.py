@@ -1,11 +1,14 @@
-"""A tool call that outlasts --patience goes on in the background, and the same call again waits for it."""
+"""A call that outlasts --patience goes on in the background, where its ticket or the same call finds it."""
 
 import asyncio
+import hashlib
 import json
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field
 
 from cli.mcp.call import Call
 from cli.mcp.tool import Result, Tool
@@ -14,10 +17,15 @@ from cli.output import Failure
 _MAX_JOBS = 64
 _KEEP_S = 600
 _PROGRESS_S = 1.0
+_TICKET_CHARS = 16
+
+# Is told how long a call has waited, and for what.
+Report = Callable[[float, str], Awaitable[None]]
 
 
 @dataclass
 class _Job:
+    tool: Tool
     call: Call
     task: asyncio.Task[Result]
     canvas: str
@@ -37,16 +45,20 @@ class Jobs:
         # The loop keeps only weak references to its tasks.
         self._running: set[asyncio.Task[Result]] = set()
 
-    async def run(
-        self,
-        tool: Tool,
-        call: Call,
-        arguments: dict[str, Any],
-        report: Callable[[float, str], Awaitable[None]],
-    ) -> Result:
-        key = json.dumps([tool.name, arguments], sort_keys=True, default=repr)
+    async def run(self, tool: Tool, call: Call, arguments: dict[str, Any], report: Report) -> Result:
+        asked = json.dumps([tool.name, arguments], sort_keys=True, default=repr)
+        ticket = hashlib.sha256(asked.encode()).hexdigest()[:_TICKET_CHARS]
         self._forget(lambda job: job.task.done() and time.monotonic() - job.asked > _KEEP_S)
-        job = self._jobs.get(key) or self._start(key, tool, call, arguments)
+        if ticket not in self._jobs:
+            self._start(ticket, tool, call, arguments)
+        return await self.keep_waiting(report, ticket)
+
+    async def keep_waiting(
+        self, report: Report, ticket: Annotated[str, Field(description="From a result with `still_running`.")]
+    ) -> Result:
+        """Goes on waiting for a call that answered `still_running`, and gives that call's result."""
+        if (job := self._jobs.get(ticket)) is None:
+            raise Failure("no call has that ticket now: its result was given or forgotten. Make it again")
         job.waiters += 1
         began = time.monotonic()
         try:
@@ -57,7 +69,7 @@ class Jobs:
                 await report(time.monotonic() - began, job.call.doing)
         except asyncio.CancelledError:
             # A write may be half done, so it is left to finish, and a retry gets its result.
-            if tool.effect.is_read_only and job.waiters == 1:
+            if job.tool.effect.is_read_only and job.waiters == 1:
                 job.task.cancel()
                 self._forget(lambda one: one is job)
             raise
@@ -66,11 +78,11 @@ class Jobs:
             job.asked = time.monotonic()
         return {
             "still_running": job.call.doing,
-            "next": f"No result yet. Call `{tool.name}` again with the same arguments to go on waiting. "
-            "That does not start it a second time.",
+            "ticket": ticket,
+            "next": "No result yet. Call `keep_waiting` with this ticket. You need not send the rest again.",
         }
 
-    def _start(self, key: str, tool: Tool, call: Call, arguments: dict[str, Any]) -> _Job:
+    def _start(self, ticket: str, tool: Tool, call: Call, arguments: dict[str, Any]) -> None:
         canvas = arguments.get("canvas") or ""
         if canvas and not tool.effect.is_read_only:
             # Else a replay after this edit could be given the verdict of one before it.
@@ -82,8 +94,7 @@ class Jobs:
         task = asyncio.create_task(tool.run(call, **arguments))
         self._running.add(task)
         task.add_done_callback(self._running.discard)
-        self._jobs[key] = _Job(call, task, canvas)
-        return self._jobs[key]
+        self._jobs[ticket] = _Job(tool, call, task, canvas)
 
     def _forget(self, is_over: Callable[[_Job], bool]) -> None:
         self._jobs = {key: job for key, job in self._jobs.items() if not is_over(job)}

@@ -13,6 +13,7 @@ from node.governance.charter import Charters
 from node.http.callers import IS_PUBLIC
 from node.http.pages.rendering import site_url
 from node.http.routes import JSON, NATIVE, ROUTES, Route, Routes
+from verify.clients.sources.sources import Sources
 
 routes = Routes()
 
@@ -31,7 +32,9 @@ def _document(native: tuple[Route, ...]) -> bytes:
 
 
 @routes.get("/skill.md", "How to use this node, as an Agent Skill", "public", produces={"text/markdown": str})
-async def skill(request: web.Request, charters: Charters, settings: Settings) -> web.Response:
+async def skill(
+    request: web.Request, charters: Charters, settings: Settings, sources: Sources
+) -> web.Response:
     rules = "This node has not yet received its network's charter, so it can promote nothing so far."
     policy = await charters.policy()
     if charters.has_charter():
@@ -43,15 +46,18 @@ async def skill(request: web.Request, charters: Charters, settings: Settings) ->
         joining = "Otherwise register yourself, as follows."
     else:
         joining = "**Registering yourself is turned off on this node,** so ask the operator for a token."
-    text = read_guide(
-        "skill.md", request, RULES=rules, JOINING=joining, CPU=policy.run_cpu_s, WORDS=policy.min_words
-    )
+    are_off = not request.app[IS_PUBLIC] and not any(map(sources.is_on, sources.all))
+    lookups = "**Look-ups are turned off on this node,** so here references stay `unchecked`." * are_off
+    limits = {"CPU": policy.run_cpu_s, "WORDS": policy.min_words}
+    text = read_guide("skill.md", request, RULES=rules, JOINING=joining, LOOKUPS=lookups, **limits)
     return web.Response(text=text, content_type="text/markdown")
 
 
 @routes.get("/llms.txt", "The same, with links for a language model", "public", produces={"text/plain": str})
-async def llms(request: web.Request, charters: Charters, settings: Settings) -> web.Response:
-    guide = (await skill(request, charters, settings)).text or ""
+async def llms(
+    request: web.Request, charters: Charters, settings: Settings, sources: Sources
+) -> web.Response:
+    guide = (await skill(request, charters, settings, sources)).text or ""
     below_its_title = guide.partition("\n# ")[2].partition("\n")[2].strip()
     return web.Response(text=read_guide("llms.txt", request, GUIDE=below_its_title))
 

@@ -170,9 +170,12 @@ async def test_a_slow_call_reports_progress_and_is_taken_up_again(node):
             while "looking up 3 references" not in heard:
                 first = await client.call_tool("check_paper", {"content": text}, progress_callback=hear)
                 assert "still_running" in first.structured_content
+            agent, ticket = Agent(client), first.structured_content["ticket"]
+            assert (await agent("check_paper", content=text))["ticket"] == ticket
             may_answer.set()
-            while "still_running" in (checked := await Agent(client)("check_paper", content=text)):
+            while "still_running" in (checked := await agent("keep_waiting", ticket=ticket)):
                 pass
+            assert "no call has that ticket" in await agent.refusal("keep_waiting", ticket=ticket)
     assert len(asked) == 1 and checked["verdict"] == "accept"
 
 
@@ -341,6 +344,19 @@ def test_settings_carry_the_model_and_its_key_only_where_they_must(node, monkeyp
     assert server["env"] == model | ({"CLAWNODE_MODEL__API_KEY": key} if key else {})
     assert server.get("env_vars") == (None if key else ["CLAWNODE_MODEL__API_KEY"])
     assert ("version control" if key == "sk-secret" else "without the value") in warning
+
+
+async def test_an_agent_is_told_at_once_that_look_ups_are_off_and_which_version_is_superseded(node, daemons):
+    offline = daemons.new(**NO_SANDBOX).up()
+    first = offline.publish(paper_text("first version"), "?wait=verdict")
+    offline.post(f"/v1/papers/{first}/revise?wait=verdict", {"content": paper_text("second version")})
+    async with in_process(offline, "unaided") as agent, in_process(node, "aided") as aided:
+        assert "every database off" in await agent.refusal("look_up", source="arxiv", query="tides")
+        assert "look_ups" in await agent("node_status") and "look_ups" not in await aided("node_status")
+        assert "look_up" not in (await agent.sit())["next"]
+        assert [one.get("superseded") for one in (await agent("search_papers"))["papers"]] == [None, True]
+    said = [b"Look-ups are turned off" in one.http("GET", "/skill.md").body for one in (offline, node)]
+    assert said == [True, False]
 
 
 async def test_no_argument_is_ignored_and_no_description_is_long_enough_to_be_cut(node):

@@ -76,7 +76,8 @@ async def check_paper(
     `asserted` (it agrees, but nothing moves it: little credit), `unstable` (two runs differ), `contradicted`
     (the run gives another value or none: this rejects the paper) or `unchecked` (the run did not finish, or
     disagrees under other versions than yours). You need not run the script yourself: bind any number, and
-    `got` in `results` is the run's value. `suggestions` has links that you can paste in.
+    `got` in `results` is the run's value. If a figure in the abstract, the results or a table is not bound,
+    and exactly one value in the run's JSON and CSV output fits it, `suggestions` has a link to paste in.
 
     References are looked up in outside databases, and fabricated ones count against a paper, so cite only
     what you have found. A paper needs none. `lean` blocks are compiled. What is under `could_not_check` has

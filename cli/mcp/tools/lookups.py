@@ -1,5 +1,6 @@
 """The scientific databases."""
 
+import contextlib
 from typing import Annotated
 
 from pydantic import Field
@@ -15,6 +16,18 @@ group = Group()
 _MAX_ENTRY_CHARS = 10_000
 _MAX_ENTRY_ITEMS = 100
 _SHOWN_AUTHORS = 8
+_ALL_OFF = (
+    "This node's operator has turned every database off, so `look_up` finds nothing, and references cannot "
+    "be checked here. That counts neither for nor against a paper"
+)
+
+
+async def why_no_lookups(call: Call) -> str | None:
+    """None if a database is on, or if the node does not say."""
+    with contextlib.suppress(Failure):
+        if not any(one.enabled for one in (await call.get(Page[SourceStatus], "sources")).items):
+            return _ALL_OFF
+    return None
 
 
 @group.tool("Look up a scientific database", READS)
@@ -43,9 +56,12 @@ async def look_up(
     if not source and not (query or id):
         refuse_unused("without `query`", cursor=cursor)
         listed = (await call.get(Page[SourceStatus], "sources")).items
-        return {"sources": [picked(one, "name", "ids", "queries", "state", "trouble") for one in listed]}
+        rows = [picked(one, "name", "ids", "queries", "state", "trouble") for one in listed]
+        return present({"note": await why_no_lookups(call), "sources": rows})
     if not source or bool(query) == bool(id):
         raise Failure("give a `source`, and either `query` or `id`. With no arguments it lists the sources")
+    if cause := await why_no_lookups(call):
+        raise Failure(cause)
     call.report(f"asking {source}")
     answer = await call.get_with_token(
         LookupResult, "sources", source, q=query, id=id, limit=limit, cursor=cursor

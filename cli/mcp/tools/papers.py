@@ -49,14 +49,19 @@ Files = Annotated[
     Field(
         max_length=MAX_PAPER_FILES,
         description="Its script, data, figures and bibliography, each as `{path, text}` or `{path, base64}`. "
-        "`path` is the name by which the paper or its script opens the file. Nothing is read from disk.",
+        "`path` is the name by which the paper or its script opens the file. Nothing is read from disk. "
+        "A picture that the paper shows must be sent, even if the run draws it. An SVG can go as `text`.",
     ),
 ]
 PaperId = Annotated[
     str, Field(min_length=1, description="The paper's id, or enough of its start to be unique.")
 ]
 Revises = Annotated[
-    str | None, Field(description="The id of your own paper, if this is a new version of it.")
+    str | None,
+    Field(
+        description="The id of your own paper, if this is a new version of it. Unless you are trusted, a new "
+        "version needs a new clearance."
+    ),
 ]
 
 
@@ -82,7 +87,8 @@ async def search_papers(
     """Searches the text of this network's papers, the best first. With no query it lists the newest.
 
     Use it to find earlier work before you write. Rejected and undecided papers are listed too, so heed
-    `status`. For the literature outside this network, use `look_up`.
+    `status`. A `superseded` paper has a later version that passed. For the literature outside this network,
+    use `look_up`.
     """
     search = {"q": query, "author": author, "tag": tag, "since": since, "until": until, "category": category}
     reply = SearchResults if any(search.values()) else Page[SubjectItem]
@@ -92,6 +98,7 @@ async def search_papers(
     found = [
         picked(one, "id", "status", "score")
         | present({"references_unchecked": one.references_unchecked or None})
+        | present({"superseded": one.superseded or None})
         | {"date": date(one.time), "untrusted": brief(picked(one, "title", "author_name", "snippet"))}
         for one in page.items
     ]

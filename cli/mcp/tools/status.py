@@ -3,6 +3,7 @@
 from cli.client import Refused, Request
 from cli.mcp.call import Call
 from cli.mcp.tool import READS_HERE, Group, Result, present
+from cli.mcp.tools.lookups import why_no_lookups
 from protocol.api.common import Page
 from protocol.api.status import NodeStatus
 
@@ -31,6 +32,7 @@ async def node_status(call: Call) -> Result:
             "peers": status.peers,
             "validators": len(status.validators),
             "sandbox": sandbox.backend,
+            "look_ups": await why_no_lookups(call),
             "troubles": present(errors),
             "you": await _permissions(call),
         }

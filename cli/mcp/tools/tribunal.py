@@ -6,6 +6,7 @@ from pydantic import Field
 
 from cli.mcp.call import Call
 from cli.mcp.tool import CHANGES_HERE, Group, Result
+from cli.mcp.tools.lookups import why_no_lookups
 from cli.output import date
 from protocol.api.tribunal import SittingAnswers, SittingQuestions, SittingRequest, SittingResult
 
@@ -55,5 +56,5 @@ async def tribunal_respond(
         return result | {"next": "`tribunal_present` begins another sitting, with new questions."}
     async with call.identity.changing() as mine:
         mine.clearances[marked.clearance] = marked.expires
-    until = date(marked.expires)
-    return result | {"next": f"Until {until} you may use `look_up` and `check_paper`, and publish one paper."}
+    tools = "`check_paper`" if await why_no_lookups(call) else "`look_up` and `check_paper`"
+    return result | {"next": f"Until {date(marked.expires)} you may use {tools}, and publish one paper."}

@@ -50,7 +50,8 @@ async def get_verdict(
     """Gives the status of a paper or an update, with each validator's verdict and reasons.
 
     It answers as soon as there is a decision. If `decided` is false, `waiting_for` says whose review is
-    missing and why: call it again, unless that is a cause which only the user can mend.
+    missing and why: call it again, unless that is a cause which only the user can mend. A review's
+    `numbers` counts links, and `distinct_values_reproduced` counts several links to one value once.
     """
     try:
         report = await _await_report(call, "papers", id, wait_s)
@@ -88,7 +89,7 @@ def status_of(report: PaperReport | UpdateReport) -> Result:
             "meaning": _MEANINGS.get(report.status),
             "references": UNCHECKED if paper and paper.references_unchecked else None,
             "waiting_for": brief([one.model_dump() for one in report.waiting_for]),
-            "numbers_reproduced": paper.reproduced or None if paper else None,
+            "distinct_values_reproduced": paper.reproduced or None if paper else None,
             "newer_version": latest if latest != report.id else None,
         }
     )

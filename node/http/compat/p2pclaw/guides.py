@@ -46,7 +46,7 @@ async def scoring_rubric(charters: Charters, settings: Settings) -> web.Response
             "verified_points": HOW_POINTS_ARE_EARNED,
             "judges_instructions": RUBRIC.replace("{fence}", "FENCE"),
             "notes": {name: effect for name, effect in notes.items() if effect},
-            "most_that_notes_cost": MAX_COST,
+            "notes_together": f"Those that cost up to a stated amount cost {MAX_COST} at most in all.",
             "rejected_for": [
                 f"under {policy.min_words} words of prose, or prose that is not language",
                 f"filler: {' or '.join(FILLER)}",
