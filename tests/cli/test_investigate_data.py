@@ -13,6 +13,7 @@ from tests.support.daemons import NO_SANDBOX
 from tests.support.databases import BIBLIOGRAPHIC
 from tests.support.laboratory import question_of
 from tests.support.world import make_repository
+from verify.paper.copies.overlap import ComparedText, overlap_percent
 
 TOPIC = "What the ponds hold"
 LOADING = """\
@@ -123,7 +124,7 @@ def test_the_paper_can_be_read_first_and_is_published_once(lab, node, ponds, tmp
     assert node.await_status("papers", paper, "promoted", "canonical")["content"] == files["paper.md"]
 
 
-def test_a_simulation_needs_no_consent_and_its_paper_is_no_copy_of_the_last(lab):
+def test_a_simulation_needs_no_consent_and_its_paper_would_be_no_copy_of_another(lab, node):
     code = "import random\nrandom.seed(1)\nresults = {'a/b': sum(random.random() for _ in range(99)) / 99}"
     prose = {
         "title": "Uniform draws",
@@ -137,7 +138,11 @@ def test_a_simulation_needs_no_consent_and_its_paper_is_no_copy_of_the_last(lab)
         "repeat the exercise from many starting states before it drew a conclusion.",
     }
     lab.answers |= answers_for({"Draws centre on a half": analysis(code, **{"a/b": (0.4, 0.6)})}, prose=prose)
-    assert lab.report("investigate", "Random draws", "--publish")["publication"]["outcome"] == "published"
+    paper = lab.report("investigate", "Random draws", "--publish")["publication"]["id"]
+    content = other = node.await_status("papers", paper, "promoted", "canonical")["content"]
+    for part, words in prose.items():
+        other = other.replace(words, PROSE[part])
+    assert overlap_percent(ComparedText(other), ComparedText(content)) < 75
 
 
 def test_a_paper_whose_number_is_not_reproduced_is_not_published(lab, node, ponds):
@@ -182,12 +187,12 @@ def test_what_cannot_be_done_is_refused_before_a_token_is_spent(lab, ponds, tmp_
 def test_tables_are_rewritten_alike_and_can_still_be_joined(node):
     files = {
         "a.csv": "patient_id;seen;share;is well\n7;31.01.2024;1,5%;TRUE\n9;01.02.2024;;FALSE\n",
-        "b.json": '[{"patient_id": 9, "at": "2024-01-31T10:30:00+01:00"}]',
+        "b.json": '[{"patient_id": 9, "at": "2024-01-31T10:30:00+01:00", "town": "Orle\\u0301ans"}]',
     }
     reply = node.post("/v1/tables/read", {"files": [{"path": a, "text": b} for a, b in files.items()]})
     assert [one["csv"] for one in reply.json["tables"]] == [
         "patient_id,seen,share,is well\nid1,2024-01-31,1.5,1\nid2,2024-02-01,,0\n",
-        "patient_id,at\nid2,2024-01-31T09:30:00\n",
+        "patient_id,at,town\nid2,2024-01-31T09:30:00,Orl\u00e9ans\n",
     ]
     assert not any(one["span"] or one["labels"] for one in reply.json["tables"][0]["columns"])
 

@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
@@ -35,7 +36,7 @@ def _table(name: str, content: bytes, codes: dict[str, str]) -> TidyTable:
     sheet = sheet_of(name, content, None, False)
     notes, names = list(sheet.notes), []
     for place, column in enumerate(sheet.columns, 1):
-        named = " ".join(column.name.split())[:_MAX_NAME_CHARS]
+        named = _composed(" ".join(column.name.split()))[:_MAX_NAME_CHARS]
         if named and named in names:
             raise sheet.named_twice(named)
         names.append(named or ("" if column.missing.all() else f"column {place}"))
@@ -80,8 +81,13 @@ def _cells(one: Typed, codes: dict[str, str]) -> list[str]:
         unit = next(unit for unit in ("D", "s", "us") if (times.astype(f"M8[{unit}]") == times).all())
         cells[known] = times.astype(f"M8[{unit}]").astype(str)
     else:
-        cells[known] = np.array(one.labels, object)[one.values[known].astype(int)]
+        cells[known] = np.array(list(map(_composed, one.labels)), object)[one.values[known].astype(int)]
     return list(map(str, cells))
+
+
+def _composed(text: str) -> str:
+    """Code spells an accented letter as one character, and a file from a Mac may have two."""
+    return unicodedata.normalize("NFC", text)
 
 
 def _profile(one: Typed, cells: list[str]) -> ColumnProfile:
