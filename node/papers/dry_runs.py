@@ -23,7 +23,7 @@ from protocol.api.checks import (
     ReferenceResult,
     ReproductionReport,
 )
-from protocol.files import resolved
+from protocol.files import checked_path
 from protocol.markdown.bound_numbers import Target, read_target
 from protocol.paper import Paper
 from protocol.review import PaperJudgement
@@ -144,9 +144,12 @@ class DryRuns:
 
 
 def _target(written: str) -> Target:
-    target = read_target(unquote(written))
-    if not target or resolved("", target.file) != target.file:
+    if not (target := read_target(unquote(written))):
         raise BadInput("a target names a value in a file that the code writes, as `out.json#/mean` does")
+    try:
+        checked_path(target.file)
+    except ValueError as error:
+        raise BadInput(f"a target's file: {error}") from None
     return target
 
 
