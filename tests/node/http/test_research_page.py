@@ -3,6 +3,8 @@
 import json
 import os
 import signal
+import subprocess
+import sys
 import threading
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -18,14 +20,17 @@ from node.base.home import Home
 from node.base.home_files import init_home
 from node.base.laboratory import opened
 from node.base.runs import MAX_QUEUED, Job, Runs
-from node.research.researcher import MAX_DEATHS
+from node.research.researcher import MAX_DEATHS, Researcher
 from tests.cli.test_research import GOAL, critique, design, extract, hypothesise
 from tests.support.browser import Tab, chromium
 from tests.support.daemons import NO_SANDBOX
 from tests.support.laboratory import Laboratory
 from tests.support.library import SHADE, SOURCES, Library
 from tests.support.model import Fault, ScriptedModel
+from tests.support.programs import missing
 from tests.support.world import serving
+from verify.clients.sources.settings import SourcesSettings
+from verify.clients.sources.sources import Sources
 
 MARKUP = "</title><img src=x onerror=alert(1)> <script>alert(2)</script> [a](javascript:alert(3))"
 ANSWERS = {
@@ -167,7 +172,7 @@ def test_a_goal_becomes_a_report_in_the_browser_through_two_restarts(lab, node, 
     assert [one for one in tab.faults if "net::ERR_" not in one] == []
 
     tab.open("/research")
-    for words, count in (("REEDS algae", 1), ("reeds xyzzy", 0)):
+    for words, count in (("REEDS algae", 1), ("reeds walrus", 0)):
         page.get_by_role("searchbox").fill(words)
         with page.expect_navigation():
             page.get_by_role("button", name="Search").click()
@@ -271,6 +276,28 @@ def test_nobody_but_the_operator_gets_in(lab, node, browser):
     expect(tab.page.locator("h1")).to_have_text("Sign in")
     assert node.http("GET", "/v1/research", token=token).status == 401
     assert node.http("DELETE", f"/v1/research/{run}", token=node.token).status == 204
+
+
+def test_a_browsers_token_is_of_no_use_to_another_system_user(node):
+    if os.geteuid() != 0:
+        missing("only root can run a client as another user")
+    token = node.http("POST", "/v1/sessions", node.post("/v1/sessions/codes", {}).json).json["token"]
+    client = """
+import encodings.idna, http.client, os, sys
+os.setuid(int(sys.argv[1]))
+connection = http.client.HTTPConnection(sys.argv[2])
+connection.request("GET", "/v1/research", headers={"Authorization": "Bearer " + input()})
+print(connection.getresponse().status)
+"""
+    for user, status in (("0", 200), ("47110", 401)):
+        command = [sys.executable, "-c", client, user, urlsplit(node.client.url).netloc]
+        assert int(subprocess.check_output(command, input=token, text=True)) == status
+
+
+def test_sources_that_are_off_are_named(tmp_path):
+    sources = Sources(SourcesSettings(enabled=False, arxiv={"enabled": True}), tmp_path / "lookups")
+    (notice,) = Researcher(Home(tmp_path), sources).notices()
+    assert "are off: bioRxiv, PubMed." in notice
 
 
 @pytest.mark.parametrize(
