@@ -209,9 +209,15 @@ def test_runs_queue_and_are_stopped_and_taken_up_wherever_they_began(lab, node, 
     page.get_by_role("button", name="Stop").click()
     expect(page.locator("#cause")).to_contain_text("the operator stopped it")
     assert lab.ended() == 1
-    lab.answers["hypotheses"] = lambda _: Fault(401, "Your key has expired")
+    lab.model.script, expired = (
+        [Fault(429, "Slow down, and try again in 1s")],
+        Held(lambda _: Fault(401, "Key expired")),
+    )
+    lab.answers["hypotheses"] = expired
     page.get_by_role("button", name="Take it up").click()
-    expect(page.locator("#cause")).to_contain_text("401")
+    expect(page.locator("#cause")).to_contain_text("Slow down")
+    expired.released.set()
+    expect(page.locator("#cause")).to_contain_text("Key expired")
     expect(page.locator("#standing .chip")).to_contain_text("failed")
     lab.answers["hypotheses"], paid = hypothesise, len(lab.asked("findings"))
     page.get_by_role("button", name="Take it up").click()
