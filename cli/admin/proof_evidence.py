@@ -96,6 +96,10 @@ def _of_paper(evidence: ReviewEvidence) -> Iterator[_Said]:
     yield from _tally("Python", [(one.outcome, one.reason) for one in evidence.code], evidence.code_left_out)
     if judges := sum(bool(one.scores) for one in evidence.judges):
         yield _Said(True, "judges", f"{counted(judges, 'model')} scored it")
+        if doubts := sum(one.code_matches_text == "no" for one in evidence.judges):
+            yield _Said(
+                True, "judges", f"{doubts} of them found that its code does not do what its text says"
+            )
     else:
         yield _Said(False, "judges", "no model scored it")
 

@@ -11,7 +11,7 @@ import pytest
 from cli.agents import model_client
 from node.base.settings import load_settings
 from tests.cli.test_solve import REPAIR, TASK
-from tests.support.endpoints import SERVICES, Service, error, prompt_of
+from tests.support.endpoints import SERVICES, Service, error, prompt_of, sent_schema
 from tests.support.laboratory import Laboratory, question_of
 from tests.support.library import BARLEY, NITRATE, SOURCES, Library
 from tests.support.model import KEY, ScriptedModel
@@ -142,8 +142,11 @@ def test_the_endpoint_s_words_reach_the_operator_and_nobody_else(node, judge, la
         assert "CANARY" in said and KEY not in said and "\x1b" not in said
 
     # A report can be published.
-    refusal = error(400, "CANARY flagged this")
-    monkeypatch.setattr(judge, "refusal", lambda one: refusal if BARLEY in prompt_of(one) else None)
+    def refusal(request):
+        is_flagged = BARLEY in prompt_of(request) and "Extract" in sent_schema(request).get("$defs", {})
+        return error(400, "CANARY flagged this") if is_flagged else None
+
+    monkeypatch.setattr(judge, "refusal", refusal)
     result = lab("research", GOAL, "--json")
     assert "CANARY" in result.stderr and "HTTP 400" in result.stdout and "CANARY" not in result.stdout
 

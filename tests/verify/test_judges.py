@@ -248,7 +248,7 @@ async def test_a_real_llama_server_scores_a_paper_that_is_too_long_for_it(tmp_pa
         )
         briefing = Briefing(code=Code("print(0.93)"))
         whole, refused = (await judges.ask_judges(paper_text(1, 60), briefing)).answers
-        split, _ = (await judges.ask_judges(paper_text(1, 400))).answers
+        split, _ = (await judges.ask_judges(paper_text(1, 700))).answers
     assert (whole.parts, list(whole.scores), refused.error) == (1, list(DIMENSIONS), "it answers HTTP 401")
     assert whole.code_matches in ("yes", "no", "unclear") and "Invalid API Key" in refused.detail
     assert (split.error, split.parts > 1) == (None, True)

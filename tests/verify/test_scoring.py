@@ -276,7 +276,10 @@ def scores_of_papers(draw, *, is_reproduced):
         proofs=proofs(*draw(st.lists(st.sampled_from(["proved", "trivial", "failed"]), max_size=3))).proofs,
         runs=runs(*draw(st.lists(st.sampled_from(["ran", "failed"]), max_size=2))).runs,
     )
-    notes = [name for name in RULES if name not in ("semantic-hollowness", "cargo-cult-structure")]
+    # Only judges find a mismatch, and these papers have none.
+    notes = [
+        one for one in RULES if one not in ("semantic-hollowness", "cargo-cult-structure", "code-mismatch")
+    ]
     hits = dict.fromkeys(draw(st.just(notes) | st.lists(st.sampled_from(notes))), RuleHit(""))
     return verdicts.judge_paper(replace(ANALYSIS, rule_hits=hits), checked, Policy()).score
 
