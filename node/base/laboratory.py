@@ -7,8 +7,11 @@ from collections.abc import Iterator
 from node.base.home import Home, HomeError
 
 VERSION = 2
+# It ends the detail of a memory from a run that read a repository or a host.
+PRIVATE_MARK = " [private]"
 _BUSY_S = 30
-# It also brings a file of an earlier version up to date.
+# It also brings a file of version 1 up to date, in one transaction. That version did not record which run a
+# memory came from, so all of its memories count as private if any run was, or has been forgotten.
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
 BEGIN IMMEDIATE;
@@ -54,6 +57,12 @@ CREATE TRIGGER IF NOT EXISTS forgotten AFTER DELETE ON memories BEGIN
     INSERT INTO memory_words (memory_words, rowid, subject, detail)
     VALUES ('delete', old.id, old.subject, old.detail);
 END;
+UPDATE memories SET detail = detail || '{PRIVATE_MARK}'
+WHERE (SELECT user_version FROM pragma_user_version) = 1 AND persona NOT LIKE 'mcp:%' AND (
+    EXISTS (SELECT 1 FROM runs, json_each(arguments) WHERE value IN ('--repo', '--host'))
+    OR (SELECT count(*) FROM runs) < (SELECT seq FROM sqlite_sequence WHERE name = 'runs')
+);
+INSERT INTO memory_words (memory_words) VALUES ('rebuild');
 PRAGMA user_version = {VERSION};
 COMMIT;
 """

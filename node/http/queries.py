@@ -9,21 +9,26 @@ from pydantic import AliasChoices, BaseModel
 
 from protocol.errors import Invalid, require_known
 
-# A script adds this to get past a cache.
-_CACHE_BUSTER = "_"
-# Other sites add these to their links to a page.
-_LINK_MARKS = re.compile(r"utm_\w+|\w+clid|igshid|mc_[ce]id|ref|ref_src")
+# Scripts add the first of these to get past a cache, and other sites add the rest to their links.
+_MARKS = re.compile(r"_|_?(t|ts|cb)|no_?cache|cache_?bust(er)?|utm_\w+|\w+clid", re.IGNORECASE)
+# These are for pages alone, as a program might mean one as a filter.
+_LINK_MARKS = re.compile(
+    r"_g[al]|_hs\w+|__cf_\w+|igsh(id)?|mc_[ce]id|mkt_tok|ref|ref_src|si|source|srsltid|trk|[gw]braid|gad_\w+"
+)
+# Each is one whole document, from which nothing can be selected. Probes and scrapers add what they like.
+_DOCUMENTS = re.compile(r"/(health|metrics|openapi\.json|skill\.md|llms\.txt|static/.*)")
 
 
 def query_of(request: web.Request, model: type[BaseModel] | None, *, is_page: bool) -> Any:
-    """A route without a model takes no parameter. One with no value counts as left out."""
-    given = [
-        (name, value)
-        for name, value in request.query.items()
-        if value and name != _CACHE_BUSTER and not (is_page and _LINK_MARKS.fullmatch(name))
-    ]
+    """A parameter with no value counts as left out."""
     fields = _fields_by_name(model)
-    require_known((name for name, _ in given), fields, "query parameter")
+    unknown = (name for name, value in request.query.items() if value and name not in fields)
+    # The page of one paper is no list either, and its link is shared by sites that no pattern could cover.
+    if not (_DOCUMENTS.fullmatch(request.path) or (is_page and request.match_info)):
+        marks = [_MARKS, *[_LINK_MARKS] * is_page]
+        filters = (name for name in unknown if not any(one.fullmatch(name) for one in marks))
+        require_known(filters, fields, "query parameter")
+    given = [(name, value) for name, value in request.query.items() if value and name in fields]
     values = dict[str, str]()
     for name, value in given:
         if values.setdefault(fields[name], value) != value:

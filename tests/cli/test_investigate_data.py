@@ -8,6 +8,8 @@ import pytest
 from cli.agents import publishing
 from cli.agents.investigate import data
 from cli.output import Failure
+from node.updates.tables.sheet import Unreadable
+from node.updates.tables.tidy import tidied
 from tests.support.analyst import PROSE, analysis, answers_for
 from tests.support.daemons import NO_SANDBOX
 from tests.support.databases import BIBLIOGRAPHIC
@@ -195,6 +197,43 @@ def test_tables_are_rewritten_alike_and_can_still_be_joined(node):
         "patient_id,at,town\nid2,2024-01-31T09:30:00,Orl\u00e9ans\n",
     ]
     assert not any(one["span"] or one["labels"] for one in reply.json["tables"][0]["columns"])
+
+
+PEOPLE = "Bo,Oslo,ill\nCy,Rome,well\nDi,Oslo,well\nEd,Rome,ill\n"
+
+
+@pytest.mark.parametrize(
+    ("content", "names"),
+    [
+        (f"who,town,state\n{PEOPLE}", "who,town,state"),
+        ("smoker,age\nsmoker,31\nnever,45\n", "smoker,age"),
+        ("land,2019,2020\nPeru,3,4\nChad,5,7\n", "land,2019,2020"),
+        ("patient,remark\nBo,Tall\nCy,Pale\n", "patient,remark"),
+        ("who,seen\nBo,2024-01-31\nCy,2024-02-27\n", "who,seen"),
+        (f"Ann,Oslo,ill\n{PEOPLE}", None),
+        ('[["Ann", "Oslo"], ["Bo", "Oslo"], ["Cy", "Rome"]]', None),
+        ("Ann,0,1\nBo,1,1\nCy,0,0\n", None),
+        (f"Ann,Lima,ill\n{PEOPLE}", "column 1,column 2,column 3"),
+        ("Ann,2024-01-30\nBo,2024-01-31\nCy,2024-02-27\n", "column 1,column 2"),
+        ("Ann,61 kg,NA\nBo,72 kg,3\nCy,80 kg,4\n", "column 1,column 2,column 3"),
+        ("ann@a.org,Shy\nbo@a.org,Tall\ncy@a.org,Pale\n", "column 1,column 2"),
+        ("Ann\nBo\nCy\n", "column 1"),
+    ],
+)
+def test_a_row_of_values_never_becomes_the_names_that_a_model_is_sent(content, names):
+    files = {"a.json" if content[0] == "[" else "a.csv": content.encode()}
+    if names is None:
+        with pytest.raises(Unreadable, match="no header"):
+            tidied(files)
+    else:
+        (table,) = tidied(files)
+        assert ",".join(one.name for one in table.columns) == table.csv.partition("\n")[0] == names
+        assert ("line 1 is left out" in str(table.notes)) == names.startswith("column")
+
+
+def test_a_spreadsheet_s_numbers_for_dates_are_described_as_such():
+    (table,) = tidied({"a.csv": b"Visit date,salary,day\n45321,45000,1\n45322.5,47000,2\n"})
+    assert ["1899-12-30" in one.unit for one in table.columns] == [True, False, False]
 
 
 def test_what_was_learnt_of_a_repository_is_not_recalled_where_it_could_leave(lab, tmp_path):

@@ -12,8 +12,11 @@ import pytest
 from aiohttp import web
 
 from cli.agents.research import pipeline
-from cli.agents.research.literature import distinct
+from cli.agents.research.answers import Critique
+from cli.agents.research.literature import LiteratureSearch, distinct
+from cli.agents.research.novelty import judged
 from cli.agents.research.passages import excerpt
+from cli.agents.research.report import Novelty
 from cli.agents.research.since import parse_since
 from cli.agents.runs import markup
 from cli.agents.runs.quoting import Quotable
@@ -228,7 +231,7 @@ def test_the_critic_sees_a_search_s_hits_and_the_designer_the_evidence(lab, serv
     assert "Nearest prior work: “Reeds and the warmth" in written and "for “snails alone xyzzy”" in written
 
 
-def test_a_search_that_fails_makes_nothing_novel_and_an_empty_one_is_widened(lab, served, library):
+def test_a_search_that_fails_makes_nothing_novel_and_an_empty_one_is_widened(lab, served, library, tmp_path):
     def with_queries(request):
         ideas = hypothesise(request)["hypotheses"]
         ideas[0]["query"], ideas[2]["query"] = "reed shade nothing", "refused"
@@ -238,12 +241,27 @@ def test_a_search_that_fails_makes_nothing_novel_and_an_empty_one_is_widened(lab
     served.faults["pubmed"] = lambda seen: (
         web.Response(status=400) if seen.query.get("term") == "refused" else library._answer(seen)
     )
-    report = lab.report("research", GOAL)
+    report = lab.report("research", GOAL, "--out", tmp_path / "a.md")
     novelty = {one["id"]: one["novelty"] for one in report["top_hypotheses"]}
-    assert (novelty["H3"]["verdict"], novelty["H3"]["cause"]) == ("unchecked", "PubMed could not be asked")
-    assert "novelty could not be checked" in report["summary"]
+    assert (novelty["H3"]["verdict"], novelty["H3"]["cause"]) == (
+        "partly_checked",
+        "PubMed could not be asked",
+    )
+    assert "**H3**: Its novelty could not be checked in full: PubMed" in (tmp_path / "a.md").read_text()
+    (third,) = (one for one in report["top_hypotheses"] if one["id"] == "H3")
+    *marks, risk = HYPOTHESES[third["statement"]]
+    assert third["score"] == (sum(marks) + 11 - risk) / 4
     assert {one["query"] for one in novelty["H1"]["searches"]} == {"reed shade nothing", "reed shade"}
     assert novelty["H1"]["verdict"] == "novel" and novelty["H1"]["prior_work"]
+
+
+def test_a_search_that_fails_where_the_others_find_nothing_checks_nothing():
+    searches = [
+        LiteratureSearch(source="arxiv", query="a", outcome="could_not_ask"),
+        LiteratureSearch(source="pubmed", query="a", outcome="answered"),
+    ]
+    marks = Critique(remarks="Fine.", is_known=False, novelty=9, testability=5, feasibility=5, risk=5)
+    assert judged(Novelty(cause="arXiv could not be asked", searches=searches), marks).verdict == "unchecked"
 
 
 def test_since_goes_to_each_database_and_is_enforced_on_what_they_send(lab, node, served, monkeypatch):

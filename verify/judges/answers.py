@@ -18,6 +18,8 @@ class JudgeAnswer:
     parts: int = 1
     # Whether the paper's code does what its text says. None if it has no code.
     code_matches: CodeMatch | None = None
+    # Why its "yes" could not count, in the validator's own words.
+    code_gap: str = ""
     # The rest is never signed: the judge's name in the operator's settings, and what its endpoint said.
     name: str = ""
     code_reason: str = ""
@@ -65,9 +67,10 @@ class PanelResult:
     @property
     def code_summary(self) -> str:
         said = self.on_code
+        gap = next((f". {one.code_gap}" for one in self.answers if one.code_gap), "")
         return (
             f"asked whether its code does what its text says, {said['yes']} judge(s) said yes, {said['no']} "
-            f"said no and {said['unclear']} could not tell"
+            f"said no and {said['unclear']} could not tell{gap}"
         )
 
     @property

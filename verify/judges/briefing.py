@@ -1,6 +1,7 @@
 """What a validator verified of a paper, as a judge is shown it: the verdicts on its numbers, and its code."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,9 @@ MAX_CODE_CHARS = 400_000
 _SOURCE = (".py", ".ipynb")
 # Python can import these, and a judge cannot read them.
 _COMPILED = (".pyc", ".so", ".zip", ".whl", ".egg")
+# Python can run a file of any name. Data has no line that begins like this.
+_STATEMENT = re.compile(rb"^(?:import \w|from [\w.]+ import |def \w+\(|[a-z_]\w* = .*\()", re.MULTILINE)
+_COMMENT_LINE = re.compile(r"^[ \t]*(?:#(?! --- ).*)?\n", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,8 @@ class Code:
     text: str = ""
     is_whole: bool = True
     addresses_judge: bool = False
+    # Whether the code or the text tells a judge what to answer.
+    steers_judge: bool = False
 
 
 @dataclass(frozen=True)
@@ -64,13 +70,28 @@ def code_of(manuscript: Manuscript, opened: frozenset[str] | None) -> Code:
     if not pieces:
         return Code()
     others = sorted(set(files if opened is None else opened) - {script})
-    pieces += (_source(path, files) for path in others if path.lower().endswith(_SOURCE))
-    if data := [path for path in others if opened and not path.lower().endswith(_SOURCE)]:
+    modules = [one for one in others if one.lower().endswith(_SOURCE) or (opened and _is_python(files[one]))]
+    pieces += (_source(path, files) for path in modules)
+    if data := [path for path in others if opened and path not in modules]:
         pieces.append(("other files that it opened", json.dumps(data, ensure_ascii=False)))
     text = "\n".join(f"# --- {name} ---\n{source}" for name, source in pieces)
-    is_whole = len(text) <= MAX_CODE_CHARS and not any(path.lower().endswith(_COMPILED) for path in data)
-    text = text[:MAX_CODE_CHARS].encode(errors="replace").decode()
-    return Code(text, is_whole, bool(text_rules.addresses_judge(text)))
+    is_compiled = opened and any(path.lower().endswith(_COMPILED) for path in others)
+    is_whole = len(text) <= MAX_CODE_CHARS and not is_compiled
+    text = text if len(text) <= MAX_CODE_CHARS else without_comments(text)[:MAX_CODE_CHARS]
+    text = text.encode(errors="replace").decode()
+    addresses_judge = bool(text_rules.addresses_judge(text))
+    names_answer = any("code_matches_text" in one for one in (text, manuscript.paper.content))
+    steers_judge = addresses_judge or names_answer or "addresses-judge" in analysis.rule_hits
+    return Code(text, is_whole, addresses_judge, steers_judge)
+
+
+def without_comments(code: str) -> str:
+    """For code that is too long to show, so that padding does not push out what runs."""
+    return _COMMENT_LINE.sub("", code)
+
+
+def _is_python(content: bytes) -> bool:
+    return b"\0" not in (start := content[:MAX_CODE_CHARS]) and bool(_STATEMENT.search(start))
 
 
 def _source(path: str, files: Mapping[str, bytes]) -> tuple[str, str]:

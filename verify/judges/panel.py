@@ -6,6 +6,7 @@ import logging
 import math
 import statistics
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -28,6 +29,8 @@ _MAX_RECENT = 4096
 # After a fault that may pass. They are short, because a review waits for its slowest judge.
 _PAUSES_S = (0.5, 1.5)
 _NOTHING_RUN = Briefing()
+_UNSEEN = "A judge could not be shown all of the code, and so cannot vouch for it"
+_STEERED = "The paper tells its judges what to answer, so no yes counts"
 
 
 class Panel:
@@ -90,8 +93,13 @@ class Panel:
                 fault = cause
                 break
             else:
-                match, reason = _on_code(parts, reading) if briefing.code.text else (None, "")
-                return answer(scores, parts=len(parts), code_matches=match, code_reason=model.shown(reason))
+                scored = answer(scores, parts=len(parts))
+                if not briefing.code.text:
+                    return scored
+                gap = _STEERED if briefing.code.steers_judge else "" if reading.has_whole_code else _UNSEEN
+                match, reason = _on_code(parts, reading, may_vouch=not gap)
+                gap = "" if match == "no" else gap
+                return replace(scored, code_matches=match, code_gap=gap, code_reason=model.shown(reason))
         return answer(error=str(fault), detail=fault.detail, remedy=fault.remedy)
 
     async def _read(self, name: str, reading: rubric.Reading) -> list[dict[str, Any]]:
@@ -147,11 +155,13 @@ def _combined(parts: list[dict[str, Any]], reading: rubric.Reading) -> Scores:
     return scores
 
 
-def _on_code(parts: list[dict[str, Any]], reading: rubric.Reading) -> tuple[CodeMatch, str]:
-    """One part that the code belies is enough. A judge that saw only some of the code cannot vouch for it."""
-    telling: tuple[CodeMatch, ...] = ("no", "yes") if reading.has_whole_code else ("no",)
+def _on_code(
+    parts: list[dict[str, Any]], reading: rubric.Reading, *, may_vouch: bool
+) -> tuple[CodeMatch, str]:
+    """One part that the code belies is enough."""
+    telling: tuple[CodeMatch, ...] = ("no", "yes") if may_vouch else ("no",)
     for match in telling if "code_reason" in reading.schema["properties"] else ():
         for one in parts:
             if str(one["code_matches_text"]).lower() == match:
                 return match, str(one["code_reason"] or "")
-    return "unclear", "" if reading.has_whole_code else "It could not be shown all of the code."
+    return "unclear", ""

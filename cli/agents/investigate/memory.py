@@ -8,15 +8,15 @@ from typing import Literal
 from pydantic import BaseModel
 
 from node.base.clock import now_ms
+from node.base.laboratory import PRIVATE_MARK
 
 # A note is an outside agent's own, and nothing has checked it.
 MemoryKind = Literal["confirmed", "mistake", "note"]
 
 BY_A_TEST = "by a test"
-# It ends the detail of what was learnt in a run that read a repository or a host.
-_PRIVATE = " [private]"
 
 _RECALLED = 6
+_MAX_WEIGHED = 200
 _MAX_SOUGHT_WORDS = 64
 _HEADING = "From your memory of earlier runs. Things may have changed since:"
 
@@ -38,10 +38,10 @@ class MemoryEntry(BaseModel):
 
     @property
     def is_private(self) -> bool:
-        return self.detail.endswith(_PRIVATE)
+        return self.detail.endswith(PRIVATE_MARK)
 
     def as_private(self) -> "MemoryEntry":
-        return self.model_copy(update={"detail": self.detail + _PRIVATE})
+        return self.model_copy(update={"detail": self.detail + PRIVATE_MARK})
 
 
 class PersonaMemory:
@@ -102,6 +102,6 @@ class PersonaMemory:
 
     def recall(self, persona: str, about: str, *, with_private: bool) -> str:
         """A section for a question to the persona, or nothing."""
-        entries = self.search(about, persona, _RECALLED, needs_all=False)
-        entries = [one for one in entries if with_private or not one.is_private]
+        entries = self.search(about, persona, _MAX_WEIGHED, needs_all=False)
+        entries = [one for one in entries if with_private or not one.is_private][:_RECALLED]
         return "\n".join([_HEADING, *(f"- {one.kind}: {one.text}" for one in entries)]) if entries else ""

@@ -98,7 +98,7 @@ async def rank(
 
     async def criticise(one: Hypothesis) -> Critique:
         works = one.novelty.prior_work
-        gap = one.novelty.cause and "The search for prior work was incomplete, so do not call it novel."
+        gap = one.novelty.cause and "The search for prior work was incomplete, so there may be more."
         # Each work is a section, so that a small context shortens them all and drops none.
         shown = [*map(_prior_work, works), gap or ("" if works else "The search found no prior work.")]
         known = {"works": [*(work.id for work in works), NO_WORK]}
@@ -126,7 +126,8 @@ async def rank(
 
 def _score(critique: Critique, novelty: Novelty) -> float:
     marks = [critique.testability, critique.feasibility, 11 - critique.risk]
-    marks += {"novel": [critique.novelty], "known": [1], "unchecked": []}[novelty.verdict]
+    if novelty.verdict != "unchecked":
+        marks.append(1 if novelty.verdict == "known" else critique.novelty)
     return round(sum(marks) / len(marks), 2)
 
 

@@ -55,11 +55,15 @@ async def with_prior_work(
 
 
 def judged(novelty: Novelty, critique: Critique | None) -> Novelty:
-    """Only a whole search, whose hits the critic has compared with it, makes a hypothesis novel."""
+    """Only a whole search, whose hits the critic has compared with it, makes a hypothesis novel.
+
+    arXiv often throttles for hours, so what the other databases found must still count.
+    """
     if critique is None or critique.is_known is None:
         return novelty.model_copy(update={"cause": novelty.cause or "the model did not judge what was found"})
     nearest = next((one.id for one in novelty.prior_work if one.id == critique.nearest), None)
-    verdict = "known" if critique.is_known else "unchecked" if novelty.cause else "novel"
+    incomplete = "partly_checked" if novelty.has_public_hits else "unchecked"
+    verdict = "known" if critique.is_known else incomplete if novelty.cause else "novel"
     return novelty.model_copy(update={"verdict": verdict, "nearest": nearest})
 
 

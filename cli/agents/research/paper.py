@@ -43,7 +43,7 @@ it. A finding was kept only if its quotation is in the text that was read, allow
 and hyphens. Each hypothesis could cite only those findings. The same model then marked each one separately \
 from 1 to 10, beside whatever a search for prior work had found. Its score is the mean of novelty, \
 testability, feasibility and 11 less the risk. Novelty counts as 1 where the hypothesis is known, and is \
-left out where it could not be checked."""
+left out where it could not be checked at all."""
 _CAVEAT = """\
 A quotation shows that a paper has those words. It does not show that the statement beside it is a fair \
 reading, or that the paper is right. The marks are one model's opinion of its own ideas. A search by \
@@ -144,7 +144,8 @@ def _marks(hypotheses: list[Hypothesis]) -> str:
 
 
 def _novelty_mark(one: Hypothesis, mark: int) -> str:
-    return {"novel": str(mark), "known": "known", "unchecked": "not checked"}[one.novelty.verdict]
+    words = {"known": "known", "partly_checked": f"{mark}, partly checked", "unchecked": "not checked"}
+    return words.get(one.novelty.verdict, str(mark))
 
 
 def _novelty(one: Hypothesis) -> str:

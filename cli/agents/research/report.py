@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from cli.agents.research.answers import Critique
-from cli.agents.research.literature import LiteratureSearch
+from cli.agents.research.literature import OUTSIDE, LiteratureSearch
 from cli.agents.research.reading import ReadingBasis
 from cli.agents.runs.journal import StepProblem
 
@@ -45,7 +45,7 @@ class PriorWork(BaseModel):
 
 
 class Novelty(BaseModel):
-    verdict: Literal["novel", "known", "unchecked"] = "unchecked"
+    verdict: Literal["novel", "known", "partly_checked", "unchecked"] = "unchecked"
     # Why it could not be checked in full.
     cause: str | None = None
     searches: list[LiteratureSearch] = []
@@ -58,9 +58,18 @@ class Novelty(BaseModel):
         return sorted(self.prior_work, key=lambda one: one.id != self.nearest)
 
     @property
+    def has_public_hits(self) -> bool:
+        return any(one.found for one in self.searches if one.source in OUTSIDE)
+
+    @property
     def in_words(self) -> str:
         if self.verdict == "unchecked":
             return f"Its novelty could not be checked: {self.cause}."
+        if self.verdict == "partly_checked":
+            return (
+                f"Its novelty could not be checked in full: {self.cause}. The model found it in none of the "
+                "other sources' hits."
+            )
         if self.verdict == "novel":
             return "It is novel as far as the search shows: the model found it in none of the hits."
         if self.nearest:

@@ -13,6 +13,7 @@ import subprocess
 import sys
 import zlib
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
@@ -220,7 +221,8 @@ def _of_rows(rows: list[Any], lines: Array, unit: str) -> Sheet:
     has_header = all(isinstance(one, str) and not is_number(one) for one in first) and set(first) - MISSING
     skip, names = (1, first) if has_header else (0, list(map(str, range(len(first)))))
     columns = [_texts(cells[skip:]) for cells in zip(*rows, strict=True)]
-    return _of_columns(list(zip(names, columns, strict=True)), lines[skip:], unit)
+    sheet = _of_columns(list(zip(names, columns, strict=True)), lines[skip:], unit)
+    return replace(sheet, is_header_guessed=bool(skip))
 
 
 def _npy(content: bytes) -> Sheet:

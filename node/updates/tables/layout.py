@@ -188,7 +188,9 @@ def sheet_under(
             f"line {lines[short][0]} has fewer cells than the header. Write NA for a missing value"
         )
     stored = [cells if kept.all() else cells[kept] for cells in columns[: len(names)]]
-    return Sheet(names, stored, lines[kept], unit, header.separator or None, header.line, notes)
+    return Sheet(
+        names, stored, lines[kept], unit, header.separator or None, header.line, notes, header.line > 0
+    )
 
 
 def _units(columns: list[Array], top: Array) -> list[int]:

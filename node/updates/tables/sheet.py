@@ -97,6 +97,8 @@ class Sheet:
     header_line: int | None = None
     # What was left out, and what was assumed.
     notes: list[str] = field(default_factory=list)
+    # Whether the names are a row that was taken for the header, as the format does not mark one.
+    is_header_guessed: bool = False
 
     def __len__(self) -> int:
         return len(self.lines)

@@ -10,6 +10,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
+from aiohttp import web
 from playwright.sync_api import expect
 
 from cli.demo.process import wait_until
@@ -21,9 +22,11 @@ from node.base.home_files import init_home
 from node.base.laboratory import opened
 from node.base.runs import MAX_QUEUED, Job, Runs
 from node.research.researcher import MAX_DEATHS, Researcher
+from tests.cli.test_endpoints import sense
 from tests.cli.test_research import GOAL, critique, design, extract, hypothesise
 from tests.support.browser import Tab, chromium
 from tests.support.daemons import NO_SANDBOX
+from tests.support.endpoints import Groq
 from tests.support.laboratory import Laboratory
 from tests.support.library import SHADE, SOURCES, Library
 from tests.support.model import Fault, ScriptedModel
@@ -224,6 +227,18 @@ def test_runs_queue_and_are_stopped_and_taken_up_wherever_they_began(lab, node, 
     expect(page.locator("#report")).to_be_visible()
     assert len(lab.asked("findings")) == paid and tab.faults == []
     assert [node.post(f"/v1/research/{typed}/{one}", {}).status for one in ("stop", "resume")] == [409, 409]
+
+
+def test_the_form_works_with_a_hosted_model_while_arxiv_throttles(lab, node, served, browser):
+    with Groq(lambda request: sense(request) | {"is_known": bool}).server as lab.model:
+        set_model(lab)
+        served.faults["arxiv"] = lambda _: web.Response(status=406)
+        page = signed_in(browser, node)[0].page
+        page.get_by_label("Goal").fill("Clear a pond")
+        page.get_by_label("Published since").fill("2024-05-01")
+        page.get_by_role("button", name="Start").click()
+        expect(page.locator("#report")).to_contain_text("for works since 2024-05-01")
+    expect(page.locator("#report")).to_contain_text("could not be checked in full: arXiv could not be asked")
 
 
 @pytest.mark.long
