@@ -59,6 +59,8 @@ def _node_rows(url: str, node: NodeStatus) -> Iterator[tuple[str, object]]:
     yield "http", url
     yield "listen", " ".join(node.listen) or "nowhere"
     yield "records", f"{node.records:,}, with the digest {node.digest}"
+    if node.catching_up:
+        yield "catching up", node.catching_up.as_text()
     yield from _ledger(node.ledger)
     for name, tier in node.tiers.items():
         yield name, _lag(tier)
@@ -108,6 +110,8 @@ def _lag(follower: TierStatus | SyncStatus | PeerReport) -> str:
         return ": ".join(filter(None, (behind, follower.trouble)))
     if follower.behind is None:
         return "not heard yet"
+    if not isinstance(follower, TierStatus) and follower.waiting_for:
+        behind += f", waiting for {follower.waiting_for}"
     if isinstance(follower, TierStatus) or follower.lacks == 0:
         return behind or "up to date"
     ours = (

@@ -22,7 +22,8 @@ class PeerLimits(BaseModel):
     cpu_percent: PositiveInt = Field(
         default=50,
         description="The share of one core for libp2p, and for checking what peers send. Reviews, git and "
-        "S3 are not counted.",
+        "S3 are not counted. Unless you set this or `peer_cpu_percent`, neither is catching up from a "
+        "peer of the invite or of `p2p.peers`.",
     )
 
     peer_bytes_per_s: _BytesPerS = Field(
@@ -53,6 +54,11 @@ class PeerLimits(BaseModel):
 
     relay_reservations: PositiveInt = Field(default=16, description="How many nodes a relay serves.")
     relay_circuits: PositiveInt = Field(default=32, description="How many connections a relay carries.")
+
+    @property
+    def is_cpu_chosen(self) -> bool:
+        """Whether the operator has set a limit on CPU time."""
+        return not self.model_fields_set.isdisjoint({"cpu_percent", "peer_cpu_percent"})
 
 
 class TribunalLimits(BaseModel):

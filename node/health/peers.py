@@ -60,6 +60,7 @@ class PeerDirectory:
                 if progress := peering.sync.progress.get(peer):
                     report.behind, report.passed_over = progress.known_behind, progress.unstored_count
                     report.lacks = peering.confirmations.lacks(peer)
+                    report.waiting_for = peering.sync.cause_of_wait(peer) if progress.behind else None
                     report.trouble = visible_error(
                         progress.trouble, "this node cannot sync with it", with_details=with_details
                     )

@@ -80,6 +80,7 @@ class StatusReporter:
             peers=len(transport.peers),
             peers_trouble=visible(peering.error, "no peer can be reached"),
             records=head.length,
+            catching_up=peering.backlog.current(),
             digest=head.digest.hex(),
             ledger=ledger,
             tiers={
@@ -100,6 +101,7 @@ class StatusReporter:
                     peer=peer,
                     behind=progress.known_behind,
                     lacks=peering.confirmations.lacks(peer),
+                    waiting_for=peering.sync.cause_of_wait(peer) if progress.behind else None,
                     passed_over=progress.unstored_count,
                     trouble=visible(progress.trouble, "this node cannot sync with it"),
                 )

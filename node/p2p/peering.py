@@ -10,6 +10,7 @@ from node.p2p.discovery.address_book import AddressBook
 from node.p2p.discovery.dialer import Dialer
 from node.p2p.discovery.peer_exchange import PeerExchange
 from node.p2p.discovery.scopes import for_invite
+from node.p2p.sync.backlog import Backlog
 from node.p2p.sync.confirmations import Confirmations
 from node.p2p.sync.gossip import Gossiper
 from node.p2p.sync.log_sync import LogSync
@@ -60,6 +61,7 @@ class Peering:
         self._accepts_inbound = not host.is_loopback or bool(settings.relays)
         me = peer_id(ingest.key.did)
         self.book = AddressBook(me, given, self.validators)
+        self.backlog = Backlog(ingest, self.sync, lambda: self.validators() | self.book.given)
         self.announced = [f"{address}/p2p/{me}" for address in settings.announce]
         self._exchange = PeerExchange(transport, self.book, ingest.network, self.announced)
         self.server = server = SyncServer(
@@ -80,6 +82,7 @@ class Peering:
             "gossip": gossip.run,
             "stamping": Stamper(transport, ingest).run,
             "sync": self.sync.run,
+            "logging the backlog": self.backlog.keep_logging,
             "asking who holds what": self.confirmations.run,
             "the address book": partial(self.book.keep_saved, ingest.writer),
             "peer exchange": self._exchange.run,

@@ -33,6 +33,7 @@ class PeerReport(Message):
         default=None,
         description="How many of this node's records it has not read or not confirmed. Null until it says.",
     )
+    waiting_for: str | None = Field(default=None, description="What holds up the unread entries.")
     passed_over: int = Field(default=0, description="How many of its records were over an allowance.")
     trouble: str | None = Field(
         default=None, description="Why sync fails, why it is timed out, or why it could not be reached."

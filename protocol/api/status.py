@@ -101,8 +101,20 @@ class SyncStatus(Message):
         default=None,
         description="How many of this node's records it has not read or not confirmed. Null until it says.",
     )
+    waiting_for: str | None = Field(default=None, description="What holds up the unread entries.")
     passed_over: int = Field(description="How many of its records were left out as over an allowance.")
     trouble: str | None
+
+
+class CatchingUp(Message):
+    peer: str = Field(description="The peer whose log it is reading.")
+    held: int = Field(description="How many records this node holds.")
+    total: int = Field(description="How many that peer holds.")
+    waiting_for: str = Field(description="What it is waiting for at this moment.")
+
+    def as_text(self) -> str:
+        share = f"{self.held:,} of {self.total:,} records ({100 * self.held // self.total}%)"
+        return f"{share}, waiting for {self.waiting_for}"
 
 
 class RefusedInput(Message):
@@ -147,6 +159,9 @@ class NodeStatus(Message):
     peers: int
     peers_trouble: str | None = Field(description="Why no peer is connected, if the node knows of some.")
     records: int
+    catching_up: CatchingUp | None = Field(
+        default=None, description="Its progress, while it reads a peer's log that is longer than its own."
+    )
     digest: str = Field(description="Two nodes that hold the same records have the same digest.")
     ledger: LedgerStatus
     tiers: dict[str, TierStatus]

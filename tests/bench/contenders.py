@@ -16,6 +16,8 @@ import psutil
 
 from cli.demo.process import wait_until
 from node.access import tokens
+from tests.bench.join import seconds_to_hold
+from tests.bench.scale_homes import drained
 from tests.support.daemons import Daemons
 from tests.support.programs import free_port, is_healthy, running
 
@@ -98,16 +100,13 @@ class Clawnode(Contender):
 
     async def copy_s(self, ids):
         wanted = self.node.status()["records"]
-        self.second.up()
-        async with aiohttp.ClientSession(self.second.client.url) as http:
-
-            async def has(name, least):
-                return (await _json(http.get("/v1/status")))[name] >= least
-
-            await until(lambda: has("peers", 1))
-            began = time.perf_counter()
-            await until(lambda: has("records", wanted))
-            return time.perf_counter() - began
+        # The two cannot connect until the second has finished starting, as Kubo's second has.
+        (first := psutil.Process(self.pid)).suspend()
+        try:
+            drained(self.second.up())
+        finally:
+            first.resume()
+        return seconds_to_hold(self.second, wanted)
 
 
 class Kubo(Contender):

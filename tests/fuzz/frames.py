@@ -46,12 +46,10 @@ class _Bytes:
     """A stream, or a secured connection, on which all has arrived that ever will."""
 
     is_initiator = False
+    peer_id = _PEER
 
     def __init__(self, data):
         self._rest = memoryview(data)
-
-    def get_remote_peer(self):
-        return _PEER
 
     async def readable(self):
         if not self._rest:

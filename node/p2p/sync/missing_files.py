@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -23,6 +24,8 @@ _GAP_S = 1.0
 _MAX_WAIT_S = 2.0
 # Reading the peers' logs usually brings the chunks before the first try.
 _BACKOFF = Backoff(1, 3600)
+# About a day of asking for one paper. Chunks that reach a peer after that still come through its log.
+MAX_FRUITLESS_TRIES = 36
 _MAX_ROUND_SUBJECTS = 16
 _MAX_ASKED_PEERS = 3
 
@@ -31,8 +34,12 @@ _MAX_ASKED_PEERS = 3
 class _Attempt:
     # How many validators have given a verdict, and what the best stamp is worth.
     backing: tuple[int, int]
+    # Infinite once this node has given up.
     due: float
+    may_give_up: bool
     tries: int = 0
+    # The tries in a row in which no peer gave a chunk.
+    fruitless: int = 0
 
 
 class MissingFiles:
@@ -53,7 +60,7 @@ class MissingFiles:
             for subject in due:
                 await self._try(subject, self._attempts[subject])
             await asyncio.sleep(gap_s)
-            wake = min((attempt.due for attempt in self._attempts.values()), default=None)
+            wake = min((one.due for one in self._attempts.values() if one.due < math.inf), default=None)
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(
                     None if wake is None else min(_MAX_WAIT_S, wake - time.monotonic())
@@ -75,7 +82,7 @@ class MissingFiles:
         self._attempts = attempts = {
             subject: one
             if (one := earlier.get(subject)) and one.backing == backing
-            else _Attempt(backing, now + _BACKOFF.first_s)
+            else _Attempt(backing, now + _BACKOFF.first_s, may_give_up=subject != charter)
             for subject, backing in wanted.items()
         }
         due = [subject for subject, one in attempts.items() if one.due <= now]
@@ -103,18 +110,22 @@ class MissingFiles:
             return
         order = sorted(read, key=lambda peer: (peer not in holders, peer))
         start = attempt.tries * _MAX_ASKED_PEERS % len(order)
+        attempt.fruitless += 1
         for peer in (order[start:] + order[:start])[:_MAX_ASKED_PEERS]:
             with contextlib.suppress(PeerError, Invalid):
-                if not await self._take(peer, self._lacking(subject)[0]):
+                if not await self._take(peer, self._lacking(subject)[0], attempt):
                     break
         attempt.tries += 1
-        attempt.due = time.monotonic() + _BACKOFF.delay_s(attempt.tries)
+        is_hopeless = attempt.may_give_up and attempt.fruitless >= MAX_FRUITLESS_TRIES
+        attempt.due = math.inf if is_hopeless else time.monotonic() + _BACKOFF.delay_s(attempt.tries)
 
-    async def _take(self, peer: str, chunks: list[str]) -> bool:
+    async def _take(self, peer: str, chunks: list[str], attempt: _Attempt) -> bool:
         """Returns False once there is no room. It begins with one chunk, so that little is wasted then."""
         asked = chunks[:1]
         while asked:
             records = await self._client.chunks(peer, asked)
+            if any(records):
+                attempt.fruitless = 0
             if not await self._ingest.submit_needed_chunks([one for one in records if one]):
                 return False
             asked = chunks = chunks[len(records) :]

@@ -37,6 +37,13 @@ class MissingRecords:
         self._ingest = ingest
         self._client = client
         self._attempts: dict[str, _Attempt] = {}
+        self._has_asked = False
+
+    @property
+    def has_missed_any(self) -> bool:
+        """Whether a reviewed subject is missing, or has been since the start."""
+        with self._ingest.writer.local.read() as txn:
+            return self._has_asked or any(missing_subjects.with_reviewers(txn))
 
     async def run(self) -> None:
         """Asks one peer after another for each subject that a validator has reviewed and this node lacks."""
@@ -70,6 +77,7 @@ class MissingRecords:
         return due
 
     async def _ask(self, peer: str, ids: list[str]) -> None:
+        self._has_asked = True
         with contextlib.suppress(PeerError, Invalid):
             while ids:
                 records = await self._client.records(peer, ids)

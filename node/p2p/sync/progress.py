@@ -13,6 +13,9 @@ from protocol.rates import Backoff
 _SILENT_S = 3.0
 # Each peer is asked every two seconds, so word of a validator can pass through five nodes in this time.
 _HEARD_FOR_S = 12.0
+# So many stored records earn a second of `Lead`.
+LEAD_RECORDS_PER_S = 128
+MAX_LEAD_S = 2.0
 
 
 class Unstored(NamedTuple):
@@ -51,6 +54,10 @@ class PeerProgress:
     cursor: wire.Cursor
     # How many entries of the peer's log are unread. None until it has answered.
     behind: int | None = None
+    # How many entries it has in all.
+    length: int | None = None
+    # Whether its records are not being fetched just now, because another peer's are.
+    is_giving_way: bool = False
     # The latest protocol that its software follows. None until it has answered.
     protocol: int | None = None
     error: str | None = None
@@ -70,6 +77,11 @@ class PeerProgress:
     def unstored_count(self) -> int:
         """How many records the peer listed that could not be fetched or admitted when last tried."""
         return sum(self._unstored)
+
+    @property
+    def has_new_entries(self) -> bool:
+        """Whether some of the unread entries have never been read, and are not only gone back to."""
+        return bool(self.behind) and (self.length or 0) > self._furthest
 
     @property
     def is_caught_up(self) -> bool:
@@ -98,10 +110,15 @@ class PeerProgress:
         return self.heard_at is None or time.monotonic() - self.answered_at > _HEARD_FOR_S / 2
 
     def note_answer(self, page: wire.LogPage, asked_at: float) -> None:
-        self.answered_at = time.monotonic()
+        self.answered_at, self.length, self.protocol = time.monotonic(), page.length, page.protocol
+        self.note_unread(page, len(page.ids))
         if page.heard is not None:
             # Counted from the request, so that word only grows older as it goes round.
             self.heard_at = {peer: asked_at - ms / 1000 for peer, ms in page.heard.items()}
+
+    def note_unread(self, page: wire.LogPage, count: int) -> None:
+        """`count` of this page's records have yet to be taken."""
+        self.behind = max(0, page.length - page.end.position) + count
 
     def note(self, page: wire.LogPage, unstored: Unstored) -> None:
         """Moves past a page."""
@@ -116,7 +133,8 @@ class PeerProgress:
             self._soon.hasten()
         self._unstored = self._unstored.plus(unstored)
         self._furthest = max(self._furthest, page.end.position)
-        self.cursor, self.behind = page.end, max(0, page.length - page.end.position)
+        self.cursor = page.end
+        self.note_unread(page, 0)
         for revisit in (self._soon, self._later):
             if not self.behind and revisit.cursor is None:
                 revisit.tries = 0
@@ -137,6 +155,28 @@ class PeerProgress:
             if cursor.position >= self.cursor.position:
                 revisit.tries += (cursor, revisit) in due
                 revisit.cursor = None
+
+
+class Lead:
+    """The time that given peers have earned by bringing records which this node then stored.
+
+    While it lasts they are under no default limit on CPU time, and other peers' logs wait. Claims earn
+    nothing, and allowances bound what is stored, so no peer can keep it for longer than a real backlog lasts.
+    """
+
+    def __init__(self) -> None:
+        self._until = -math.inf
+
+    @property
+    def lasts(self) -> bool:
+        return time.monotonic() < self._until
+
+    def extend(self, stored: int) -> float:
+        """Returns how long it now lasts."""
+        now = time.monotonic()
+        left_s = min(max(0, self._until - now) + stored / LEAD_RECORDS_PER_S, MAX_LEAD_S)
+        self._until = now + left_s
+        return left_s
 
 
 def lately_heard(progress: Mapping[str, PeerProgress], wanted: Collection[str]) -> dict[str, int]:

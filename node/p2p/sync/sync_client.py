@@ -23,6 +23,8 @@ class SyncClient:
         self._transport = transport
         self._network = network
         self._refusals = refusals
+        # The peers for whose bytes `replies` is waiting.
+        self.awaited: set[str] = set()
 
     async def records(self, peer: str, ids: Sequence[str]) -> list[Record | None]:
         """As many of the first ids as fit in one reply, and at least one. None where it has no good copy."""
@@ -43,21 +45,39 @@ class SyncClient:
     async def replies(
         self, peer: str, ids: Sequence[str], for_s: float
     ) -> AsyncGenerator[list[Record | None], None]:
-        """As `records`, until all are answered or `for_s` is over. The next reply is requested in advance."""
+        """As `records`, until all are answered or `for_s` is over.
+
+        While the caller commits one reply, the next is checked, and the one after that is on its way.
+        """
         until = time.monotonic() + for_s
-        coming = asyncio.ensure_future(self._ask(peer, ids))
+        asking = asyncio.create_task(self._ask(peer, ids))
+
+        async def check_next() -> list[Record | None]:
+            nonlocal ids, asking
+            self.awaited.add(peer)
+            bodies = _bodies(await asking)
+            self.awaited.discard(peer)
+            answered = ids[: len(bodies)]
+            ids = ids[len(bodies) :] if time.monotonic() < until else []
+            if ids:
+                asking = asyncio.create_task(self._ask(peer, ids))
+            # So that the request leaves now, and the caller's commit begins.
+            await asyncio.sleep(0)
+            return await self._checked_all(peer, answered, bodies)
+
+        checking = asyncio.create_task(self._transport.charged(peer, check_next))
         try:
-            while ids:
-                bodies = _bodies(await coming)
-                answered = ids[: len(bodies)]
-                ids = ids[len(bodies) :] if time.monotonic() < until else []
-                if ids:
-                    coming = asyncio.ensure_future(self._ask(peer, ids))
-                    # So that the request leaves now.
-                    await asyncio.sleep(0)
-                yield await self._checked_all(peer, answered, bodies)
+            while True:
+                records = await checking
+                if not ids:
+                    break
+                checking = asyncio.create_task(self._transport.charged(peer, check_next))
+                yield records
+            yield records
         finally:
-            coming.cancel()
+            asking.cancel()
+            checking.cancel()
+            self.awaited.discard(peer)
 
     async def from_any_peer(self, record_id: str) -> bytes | None:
         """The first intact copy that any peer gives. A read asks for this after every tier has failed."""

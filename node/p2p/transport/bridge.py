@@ -48,6 +48,14 @@ class Bridge:
     def charge(self, peer: str, cpu_s: float) -> None:
         self._soon(lambda: self._host.swarm.budgets.of(peer).cpu_s.charge(cpu_s))
 
+    def waive_cpu_limits(self, peer: str, for_s: float) -> None:
+        self._soon(lambda: self._host.swarm.budgets.of(peer).cpu_s.waive(for_s))
+
+    def slowing_limit(self, peer: str) -> str | None:
+        """It only reads, so it need not wait for the host's thread."""
+        connection = self._host.swarm.connections.get(peer)
+        return connection.budget.slowing_limit if connection else None
+
     def disconnect(self, peer: str) -> None:
         self._soon(lambda: self._host.swarm.disconnect(peer))
 

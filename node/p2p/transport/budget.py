@@ -18,6 +18,8 @@ _RECENT_S = 2.0
 _MIN_WAIT_S = 0.05
 # Budgets outlive connections, so that reconnecting does not clear a debt.
 _MAX_REMEMBERED_PEERS = 1024
+# A limit counts as what slows a peer for this long after a wait.
+_SLOWED_S = 1.0
 
 
 def _bucket(rate: float) -> TokenBucket:
@@ -37,9 +39,26 @@ class PeerRate:
         # In seconds' worth of the total. Not zero, or a fresh key would go before every known peer.
         self._recent = 1.0
         self._charged = trio.current_time()
+        self._waived_until = -math.inf
+        # By `time.monotonic`, so that any thread can read it.
+        self._slowed_until = -math.inf
+
+    @property
+    def room(self) -> float:
+        """How much can be spent now without debt."""
+        return min(one.level(trio.current_time()) for one in (self._own, self._total) if one)
+
+    @property
+    def is_slowing(self) -> bool:
+        return time.monotonic() < self._slowed_until
+
+    def waive(self, for_s: float) -> None:
+        """Lifts the limit for this long from now. What is spent meanwhile is not counted."""
+        self._waived_until = trio.current_time() + for_s
 
     def charge(self, amount: float) -> None:
-        now = trio.current_time()
+        if (now := trio.current_time()) < self._waived_until:
+            return
         self._own.charge(amount, now)
         if self._total is not None:
             self._total.charge(amount, now)
@@ -48,6 +67,7 @@ class PeerRate:
 
     async def wait(self) -> None:
         while (wait_s := self._wait_s(trio.current_time())) > 0:
+            self._slowed_until = time.monotonic() + wait_s + _SLOWED_S
             await trio.sleep(max(wait_s, _MIN_WAIT_S))
 
     async def spend(self, amount: float) -> None:
@@ -55,6 +75,8 @@ class PeerRate:
         self.charge(amount)
 
     def _wait_s(self, now: float) -> float:
+        if now < self._waived_until:
+            return 0
         own_s = self._own.wait(now)
         if self._total is None:
             return own_s
@@ -74,6 +96,15 @@ class PeerBudget:
         self.cpu_s = PeerRate(limits.peer_cpu_percent / 100, cpu)
         self.messages = PeerRate(limits.peer_messages_per_s)
         self.requests = PeerRate(limits.peer_requests_per_s)
+
+    @property
+    def slowing_limit(self) -> str | None:
+        """The limit that has just made this node wait before it read more from the peer."""
+        if self.cpu_s.is_slowing:
+            return "CPU time (p2p.limits.peer_cpu_percent and cpu_percent)"
+        if self.bytes_in.is_slowing:
+            return "downloads (p2p.limits.peer_bytes_per_s and download_bytes_per_s)"
+        return None
 
 
 # Who pays for the CPU time of a task, and of those that it starts.

@@ -5,7 +5,6 @@ import math
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import trio
 
@@ -15,6 +14,7 @@ from node.p2p.transport.circuit import Circuit
 from node.p2p.transport.frames import Pipe, ProtocolViolation
 from node.p2p.transport.interface import ConnectionInfo, Traffic
 from node.p2p.transport.muxer import Muxer, Stream
+from node.p2p.transport.session import Session
 from node.p2p.transport.tcp import Socket
 
 logger = logging.getLogger(__name__)
@@ -33,7 +33,11 @@ class StreamHandler:
 
 class Connection:
     def __init__(
-        self, session: Any, pipe: Pipe | None, budget: PeerBudget, on_violation: Callable[[str, str], None]
+        self,
+        session: Session,
+        pipe: Pipe | None,
+        budget: PeerBudget,
+        on_violation: Callable[[str, str], None],
     ) -> None:
         self.socket = pipe if isinstance(pipe, Socket) else None
         self.circuit = pipe if isinstance(pipe, Circuit) else None
@@ -41,7 +45,7 @@ class Connection:
             self.socket.ip if self.socket else None,
             bool(self.circuit and self.circuit.is_limited),
         )
-        self.peer_id = session.get_remote_peer()
+        self.peer_id = session.peer_id
         self.peer = str(self.peer_id)
         self.info = ConnectionInfo(ip, not session.is_initiator, time.monotonic(), is_limited)
         self.budget = budget

@@ -59,7 +59,7 @@ class Stream:
 
     async def read_some(self, max_bytes: int) -> bytes:
         await self.readable()
-        data = bytes(self._buffer[:max_bytes])
+        data = bytes(memoryview(self._buffer)[:max_bytes])
         del self._buffer[:max_bytes]
         freed = self.window_bytes - self._state.recv_window - len(self._buffer)
         if 2 * freed >= self.window_bytes:
@@ -110,7 +110,7 @@ class Stream:
 class Muxer(yamux.Yamux):
     def __init__(self, session: Any, budget: PeerBudget) -> None:
         headers = SimpleNamespace(read=self._read_frame)
-        super().__init__(cast(Any, headers), session.get_remote_peer(), session.is_initiator)
+        super().__init__(cast(Any, headers), session.peer_id, session.is_initiator)
         self._session = session
         self._budget = budget
         self._scope = trio.CancelScope()
@@ -184,10 +184,22 @@ class Muxer(yamux.Yamux):
         self._scope.cancel()
 
     async def _read_frame(self, _: int) -> bytes:
-        """Gives the stock loop its next header, once the whole frame has passed. An error ends that loop."""
-        if stream := self.in_use.get(self._last_stream_id):
-            stream.changed.unpark_all()
-        await trio.lowlevel.checkpoint()
+        """Gives the stock loop its next header, once the whole frame has passed. An error ends that loop.
+
+        Plain data for an open stream never gets there, as that loop spends more on a frame than Noise does.
+        """
+        while True:
+            if stream := self.in_use.get(self._last_stream_id):
+                stream.changed.unpark_all()
+            kind, flags, stream_id, length = await self._next_frame()
+            self._last_stream_id, self._has_heard = stream_id, True
+            if kind != yamux.TYPE_DATA or flags or stream_id not in self.streams:
+                return _HEADER.pack(0, kind, flags, stream_id, length)
+            self.stream_buffers[stream_id] += await self._read_data_body(length)
+            self.streams[stream_id].recv_window -= length
+
+    async def _next_frame(self) -> tuple[int, int, int, int]:
+        """Its kind, flags, stream id and length. Its data is kept for `_read_data_body`."""
         await self._budget.cpu_s.wait()
         version, kind, flags, stream_id, length = _HEADER.unpack(await self._session.read(_HEADER.size))
         if version or kind > yamux.TYPE_GO_AWAY:
@@ -200,11 +212,13 @@ class Muxer(yamux.Yamux):
             if length > (self.streams[stream_id].recv_window if stream_id in self.streams else unknown):
                 raise ValueError("data past the window")
             self._body = await self._session.read(length)
+        if kind != yamux.TYPE_DATA or length < _MAX_DATA_BYTES:
+            # One read of the socket can bring thousands of small frames, but only a few full ones.
+            await trio.lowlevel.checkpoint()
         if kind != yamux.TYPE_PING:
             # Beside an ACK, the stock loop overlooks FIN and RST.
             flags &= ~yamux.FLAG_ACK
-        self._last_stream_id, self._has_heard = stream_id, True
-        return _HEADER.pack(version, kind, flags, stream_id, length)
+        return kind, flags, stream_id, length
 
     async def _read_data_body(self, length: int) -> bytes:
         body, self._body = self._body, b""

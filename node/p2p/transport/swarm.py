@@ -26,6 +26,7 @@ from node.p2p.transport.circuit import Circuit
 from node.p2p.transport.connection import Connection, StreamHandler
 from node.p2p.transport.frames import Pipe
 from node.p2p.transport.interface import Handlers, Traffic
+from node.p2p.transport.session import Session
 
 logger = logging.getLogger(__name__)
 
@@ -85,10 +86,10 @@ class Swarm:
             self._track_handshake(scope, origin)
             try:
                 await frames.agree(pipe, [_NOISE])
-                session: Any = await self._noise.secure_inbound(cast(Any, pipe))
+                session = Session(pipe, await self._noise.secure_inbound(cast(Any, pipe)))
                 # Checked before the last step, so that the peer's dial fails; and after it, as others may
                 # have connected.
-                self._check_inbound(peer := str(session.get_remote_peer()))
+                self._check_inbound(peer := str(session.peer_id))
                 await frames.agree(session, [_YAMUX])
                 self._check_inbound(peer)
                 connection = self._connect(pipe, session)
@@ -150,10 +151,10 @@ class Swarm:
                 socket.reset()
         raise TimeoutError(f"no connection in {HANDSHAKE_TIMEOUT_S:.0f} s")
 
-    async def _secure(self, pipe: Pipe, peer: str) -> Any:
+    async def _secure(self, pipe: Pipe, peer: str) -> Session:
         await frames.propose(pipe, _NOISE)
         try:
-            return await self._noise.secure_outbound(cast(Any, pipe), ID.from_base58(peer))
+            return Session(pipe, await self._noise.secure_outbound(cast(Any, pipe), ID.from_base58(peer)))
         except PeerIDMismatchesPubkey:
             raise ConnectionError("another node answers there") from None
 
@@ -207,8 +208,8 @@ class Swarm:
             del self._handshakes[oldest]
             oldest.cancel()
 
-    def _connect(self, pipe: Pipe, session: Any) -> Connection | None:
-        self._check_allowed(peer := str(session.get_remote_peer()))
+    def _connect(self, pipe: Pipe, session: Session) -> Connection | None:
+        self._check_allowed(peer := str(session.peer_id))
         budget = self.budgets.of(peer)
         # A relayed connection's bytes are paid for on the connection that carries it.
         if isinstance(pipe, tcp.Socket):

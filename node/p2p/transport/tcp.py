@@ -13,7 +13,9 @@ from node.p2p.transport.interface import Traffic
 _ADDRESS = re.compile(r"/(ip4|ip6|dns|dns4|dns6)/([^/]+)/tcp/([0-9]{1,5})")
 _ANY_LOCAL = {"dns4": "0.0.0.0", "dns6": "::"}
 _BACKLOG_CONNECTIONS = 128
-_CHUNK_BYTES = 64 * 1024
+# A read is paid for afterwards, so it is large only while the budget has room for it.
+_MIN_READ_BYTES = 64 * 1024
+_MAX_READ_BYTES = 256 * 1024
 
 
 class Socket:
@@ -33,12 +35,13 @@ class Socket:
         while len(self._buffer) < size:
             await self.budget.cpu_s.wait()
             await self.budget.bytes_in.wait()
-            if not (chunk := await self._stream.receive_some(_CHUNK_BYTES)):
+            most = int(min(max(self.budget.bytes_in.room, _MIN_READ_BYTES), _MAX_READ_BYTES))
+            if not (chunk := await self._stream.receive_some(most)):
                 raise EOFError("the connection ended")
             self.budget.bytes_in.charge(len(chunk))
             self._traffic.bytes_in += len(chunk)
             self._buffer += chunk
-        data = bytes(self._buffer[:size])
+        data = bytes(memoryview(self._buffer)[:size])
         del self._buffer[:size]
         return data
 

@@ -186,6 +186,15 @@ class Transport:
         if self._bridge is not None:
             self._bridge.charge(peer, cpu_s)
 
+    def waive_cpu_limits(self, peer: str, for_s: float) -> None:
+        """Lifts the default limits on a peer's CPU time for a while. One that the operator has set holds."""
+        if self._bridge is not None and not self._config.limits.is_cpu_chosen:
+            self._bridge.waive_cpu_limits(peer, for_s)
+
+    def slowing_limit(self, peer: str) -> str | None:
+        """Names the limit of this node that is slowing what it reads from a peer, if one is."""
+        return self._bridge.slowing_limit(peer) if self._bridge is not None else None
+
     async def charged(self, peer: str, work: Callable[[], Awaitable[T]]) -> T:
         """Does `work`, and charges the peer for the time that it takes on the event loop."""
         return await measure_cpu(work(), partial(self.charge, peer))

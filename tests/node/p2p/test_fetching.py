@@ -1,14 +1,21 @@
 """How sync fetches a page's records, from a peer that answers as the test says."""
 
+import asyncio
+import contextlib
 from unittest import mock
 
 import pytest
 
-from node.p2p.sync import log_sync
-from node.p2p.sync.progress import PeerProgress
+from node.p2p.sync import log_sync, missing_files
+from node.p2p.sync.backlog import Backlog
+from node.p2p.sync.progress import LEAD_RECORDS_PER_S, PeerProgress
+from node.p2p.sync.sync_client import SyncClient
 from node.p2p.transport.transport import PeerError, Transport
 from protocol import wire
+from protocol.files import PaperFile
 from protocol.limits import MAX_BATCH_RECORDS
+from protocol.paper import Paper
+from protocol.rates import Backoff
 from tests.support.peer import Peer
 from tests.support.stack import NETWORK, RECORDS, opened_stack, raws
 
@@ -80,6 +87,70 @@ async def test_a_slow_peer_is_not_asked_for_what_others_have_brought_meanwhile(s
     monkeypatch.setattr(log_sync, "_TURN_S", 0)
     assert await pull(stack, transport := Scripted(RECORDS, give_one_late))
     assert len(transport.asked) == 1
+
+
+def backlog():
+    return [NETWORK.charter, *(NETWORK.paper(str(number)) for number in range(2 * MAX_BATCH_RECORDS))]
+
+
+@pytest.mark.parametrize(("peer", "is_new"), [("given", True), ("given", False), ("stranger", True)])
+async def test_cpu_limits_are_waived_only_for_a_given_peer_whose_records_are_stored(stack, peer, is_new):
+    # Without the charter, none can be admitted.
+    transport = Scripted(RECORDS if is_new else RECORDS[1:], giving(list))
+    transport.waive_cpu_limits = waive = mock.Mock()
+    syncing = log_sync.LogSync(transport, stack.ingest, mock.Mock(), NETWORK.id, {"given"})
+    await syncing._pull_page(peer, PeerProgress(wire.Cursor()))
+    earned = [mock.call("given", len(RECORDS) / LEAD_RECORDS_PER_S)] if peer == "given" and is_new else []
+    assert transport.asked and waive.call_args_list == earned
+
+
+async def test_another_peers_backlog_waits_while_a_given_peer_leads_and_no_longer(stack):
+    transport = Scripted(records := backlog(), giving(list))
+    syncing = log_sync.LogSync(transport, stack.ingest, mock.Mock(), NETWORK.id, {"given"})
+    syncing.progress["other"] = progress = PeerProgress(wire.Cursor())
+    syncing._lead = mock.Mock(lasts=True)
+    await syncing._pull_page("other", progress)
+    assert (transport.asked, progress.cursor.position, progress.behind) == ([], 0, len(records))
+    assert "another peer" in syncing.cause_of_wait("other")
+    syncing._lead.lasts = False
+    await syncing._pull_page("other", progress)
+    assert progress.is_caught_up and all(map(stack.in_lmdb, records))
+
+
+async def test_replies_are_fetched_and_checked_during_a_commit_but_only_two_ahead(stack):
+    transport = Scripted(RECORDS, giving(lambda held: held[:1]))
+    client = SyncClient(transport, NETWORK.id, mock.Mock())
+    async with contextlib.aclosing(client.replies("peer", [one.id for one in RECORDS], 60)) as replies:
+        assert await anext(replies) == RECORDS[:1]
+        for _ in range(50):
+            await asyncio.sleep(0)
+        assert len(transport.asked) == 3
+
+
+async def test_a_strangers_claim_of_a_long_log_is_not_shown_beside_a_known_peers_word(stack):
+    syncing = log_sync.LogSync(Scripted([], list), stack.ingest, mock.Mock(), NETWORK.id, set())
+    shown = Backlog(stack.ingest, syncing, lambda: frozenset(["known"])).current
+    syncing.progress["stranger"] = PeerProgress(wire.Cursor(), behind=10**9, length=10**9)
+    assert shown().total == 10**9
+    syncing.progress["known"] = known = PeerProgress(wire.Cursor(), behind=30, length=30)
+    assert (shown().peer, shown().total) == ("known", 30)
+    known.behind = 0
+    assert shown() is None
+
+
+async def test_files_that_never_come_are_given_up_until_a_verdict_is_given(stack, monkeypatch):
+    monkeypatch.setattr(missing_files, "_BACKOFF", Backoff(0, 0))
+    file = PaperFile(path="data.csv", size=1, chunks=["0" * 64], sha256="0" * 64)
+    paper = NETWORK.sign(Paper(title="Incomplete", content="Text.", files=[file]))
+    await stack.ingest.submit([NETWORK.charter, paper])
+    client = mock.Mock(chunks=mock.AsyncMock(return_value=[None]))
+    files = missing_files.MissingFiles(stack.ingest, client, {"peer": PeerProgress(wire.Cursor(), behind=0)})
+    for _ in range(2 * missing_files.MAX_FRUITLESS_TRIES):
+        for subject in files._due():
+            await files._try(subject, files._attempts[subject])
+    assert client.chunks.await_count == missing_files.MAX_FRUITLESS_TRIES
+    await stack.ingest.submit([NETWORK.review(1, paper)])
+    assert files._due() == [paper.id]
 
 
 async def test_a_read_finds_a_record_that_arrives_while_others_are_asked(stack):

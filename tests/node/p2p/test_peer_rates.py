@@ -12,6 +12,7 @@ from node.base.limits import PeerLimits
 from node.p2p.sync import gossip
 from node.p2p.transport import log_rate_limit
 from node.p2p.transport.bans import Bans
+from node.p2p.transport.budget import PeerRate
 from protocol.encoding import encode
 from protocol.invite import peer_of
 from tests.support.grid import on_grid
@@ -150,6 +151,34 @@ async def test_long_work_for_a_peer_waits_for_its_cap_between_slices():
         done = await transport.charged("a peer", lambda: transport.paced("a peer", map(burn, [0.01] * 40)))
     assert len(done) == 40
     assert 0.1 * (time.monotonic() - began + BURST_S) + 3 * 0.03 >= 0.4
+
+
+@pytest.mark.parametrize("chosen", [{}, {"cpu_percent": 50}, {"peer_cpu_percent": 25}])
+async def test_only_default_cpu_limits_are_waived_and_only_for_that_peer(chosen):
+    async def rooms(host):
+        return [host.swarm.budgets.of(peer).cpu_s.room for peer in ("given", "stranger")]
+
+    async with Peer("a network", limits=PeerLimits(**chosen)).connected_to() as node:
+        node.transport.waive_cpu_limits("given", 600)
+        node.transport.charge("given", 1000)
+        given, _ = await node.transport._call(rooms)
+        node.transport.charge("stranger", 1000)
+        _, stranger = await node.transport._call(rooms)
+    assert (given < 0, stranger < 0) == (bool(chosen), True)
+
+
+@on_grid
+async def test_a_waiver_ends_by_itself(grid):
+    rate = PeerRate(1)
+    rate.charge(100)
+    rate.waive(5)
+    with trio.fail_after(0.1):
+        await rate.spend(1000)
+    assert not rate.is_slowing
+    await trio.sleep(5)
+    began = trio.current_time()
+    await rate.wait()
+    assert trio.current_time() - began == pytest.approx(100 - BURST_S - 5, abs=0.2) and rate.is_slowing
 
 
 class Clock:

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from node.p2p.sync import progress as module
-from node.p2p.sync.progress import PeerProgress, Unstored, lately_heard
+from node.p2p.sync.progress import LEAD_RECORDS_PER_S, MAX_LEAD_S, Lead, PeerProgress, Unstored, lately_heard
 from protocol import wire
 
 
@@ -51,6 +51,27 @@ def test_an_old_stuck_record_does_not_delay_the_retry_of_a_new_one(clock):
     assert read(progress, log) == [1]
     clock.now += 2
     assert read(progress, log) == [0, 1]
+
+
+def test_going_back_for_a_flood_is_not_shown_as_catching_up(clock):
+    progress, first = PeerProgress(wire.Cursor()), wire.LogPage(ids=[], end=wire.Cursor(position=1), length=2)
+    progress.note_answer(first, clock.now)
+    assert progress.has_new_entries
+    read(progress, [Unstored(others=7), Unstored()])
+    progress.reconsider()
+    progress.go_back_if_due()
+    progress.note_answer(first, clock.now)
+    assert progress.behind and not progress.has_new_entries
+
+
+def test_a_lead_lasts_only_as_long_as_records_are_stored_and_cannot_be_saved_up(clock):
+    lead = Lead()
+    assert not lead.lasts
+    assert [lead.extend(LEAD_RECORDS_PER_S // 2) for _ in range(2)] == [0.5, 1]
+    assert lead.extend(10**6) == MAX_LEAD_S and lead.lasts
+    clock.now += MAX_LEAD_S
+    assert not lead.lasts
+    assert lead.extend(1) == 1 / LEAD_RECORDS_PER_S
 
 
 def answer(progress, clock, heard):

@@ -1,11 +1,15 @@
 """What a real daemon takes from peers whose logs the test writes."""
 
+import asyncio
 import os
+import re
 
 from node.base.home_files import init_home, write_network
+from protocol import wire
 from protocol.ballot import Amend, Certificate, Precommit, Proposal, Seal
 from protocol.charter import Charter, Policy
 from protocol.identity import peer_id
+from protocol.invite import Invite
 from protocol.motion import Motion
 from protocol.paper import Paper
 from protocol.record import sign
@@ -55,6 +59,43 @@ async def test_a_node_with_no_allowance_left_still_follows_the_ledger_and_fetche
         await until(lambda: node.status()["charter"] == charter.id)
     assert [one["id"] for one in node.get("/v1/papers")["items"]] == [cited.id]
     assert node.status()["records"] == len(peer.log) - 1
+
+
+class Hesitant(Peer):
+    """It answers the first fetch, and the others once it is told to go on."""
+
+    def __init__(self, records):
+        super().__init__(NETWORK.id)
+        self.log, self.goes_on, self._fetches = raws(records), asyncio.Event(), 0
+
+    async def _answer(self, peer, request):
+        if isinstance(wire.read_message(request), wire.Fetch):
+            self._fetches += 1
+            if self._fetches > 1:
+                await self.goes_on.wait()
+        return await super()._answer(peer, request)
+
+
+async def test_a_join_shows_its_progress_and_ends_with_the_reviewed_papers_that_had_no_allowance(daemons):
+    papers = [NETWORK.paper(str(number)) for number in range(100)]
+    trusted = [NETWORK.sign(Paper(title="Trusted", content=str(number)), 0) for number in range(200)]
+    reviews = [NETWORK.review(validator, paper) for paper in papers for validator in (1, 2)]
+    peer = Hesitant([NETWORK.charter, *papers, *trusted, *reviews])
+    node = daemons.new(CLAWNODE_ALLOWANCES__UNKNOWN__RECORDS_PER_DAY="0")
+    async with peer.connected_to():
+        invite = Invite(network=NETWORK.id, charter=NETWORK.id, addresses=peer.transport.addresses)
+        await asyncio.to_thread(node.up, "--join", invite.as_text())
+        shown = "156 of 501 records (31%), waiting for the peer's reply"
+        await until(lambda: f"catching up: {shown}" in node.log.read_text())
+        assert shown in node.in_process("status")
+        assert shown.replace("'", "&#39;") in node.http("GET", "/node").body.decode()
+        peer.goes_on.set()
+        await until(lambda: re.search(r"in \d+ s: this node holds", node.log.read_text()))
+        # Sooner than the minute after which any record that was passed over is tried again.
+        done = {"behind": 0, "passed_over": 0, "waiting_for": None}
+        await until(lambda: done.items() <= node.status()["sync"][0].items(), 45)
+        status = node.status()
+    assert (status["records"], status["catching_up"]) == (501, None)
 
 
 async def test_retired_validators_can_neither_mislead_a_newcomer_nor_freeze_its_ledger(daemons):
