@@ -37,19 +37,23 @@ def decode(data: bytes) -> Any:
     """Reads plain values, and only from their canonical encoding."""
     if len(data) > MAX_VALUES:
         _require_few_values(data)
+    _require_plain(value := decode_again(data))
+    # cbor2 accepts repeated keys, long forms and trailing bytes.
+    if encode(value) != data:
+        raise Invalid("not canonical CBOR")
+    return value
+
+
+def decode_again(data: bytes) -> Any:
+    """For bytes that `decode` has accepted before. Its checks cost several times as much as the reading."""
     try:
-        value = cbor2.loads(
+        return cbor2.loads(
             data, semantic_decoders=_NoTags(), max_depth=MAX_NESTING_LEVELS, strict_hashable_types=True
         )
     except cbor2.CBORDecodeEOF:
         raise Invalid("truncated: the CBOR ends early") from None
     except cbor2.CBORDecodeError as error:
         raise Invalid(f"not plain CBOR: {error}") from None
-    _require_plain(value)
-    # cbor2 accepts repeated keys, long forms and trailing bytes.
-    if encode(value) != data:
-        raise Invalid("not canonical CBOR")
-    return value
 
 
 def _require_few_values(data: bytes) -> None:

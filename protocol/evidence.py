@@ -5,6 +5,8 @@ A review admits any map as its evidence, so what another validator signed may ha
 """
 
 import math
+import operator
+from functools import partial
 from typing import Annotated, Any, Final, Literal, TypeVar, get_args, get_origin
 
 from pydantic import (
@@ -58,8 +60,9 @@ _Unparsed = Annotated[Any, AfterValidator(_as_json)]
 _Whole = Annotated[int, Field(ge=0, le=10**9)]
 _Hundredths = Annotated[int, Field(ge=0, le=1000)]
 _List = Annotated[list[T], FIRST_FAULT]
-_Optional = Annotated[T | None, Field(exclude_if=lambda value: value is None)]
-_UNLESS_EMPTY = Field(exclude_if=lambda value: not value)
+# Not lambdas: these are called for each field of each row, thousands of times for one paper's reviews.
+_Optional = Annotated[T | None, Field(exclude_if=partial(operator.is_, None))]
+_UNLESS_EMPTY = Field(exclude_if=operator.not_)
 _Flag = Annotated[bool, _UNLESS_EMPTY]
 _LeftOut = Annotated[_Whole, _UNLESS_EMPTY, Field(description="How many rows the review had no room for.")]
 

@@ -10,7 +10,7 @@ from protocol.ballot import Precommit, Prevote, Proposal
 from protocol.challenge import Challenge
 from protocol.charter import Charter
 from protocol.data import Data
-from protocol.encoding import decode, encode, id_of_digest
+from protocol.encoding import decode, decode_again, encode, id_of_digest
 from protocol.errors import Invalid, TooLarge, explain
 from protocol.fields import RECEIVED, Body, Did, Id, Name, Value
 from protocol.identity import Key, is_signed
@@ -88,16 +88,17 @@ def sign(body: Body, signer: Key, *, network: str | None, time: int, host: Key |
 def parse(raw: bytes, *, checksummed: bool = False) -> Record:
     """Checks size, encoding, signatures and body, in that order, and raises Invalid at the first fault.
 
-    `checksummed` skips the signatures, for bytes that passed before and are known to be unchanged.
+    `checksummed` skips the encoding and the signatures, for bytes that passed before and are unchanged.
     """
     _require_size(raw)
-    match decode(raw):
+    read = decode_again if checksummed else decode
+    match read(raw):
         case [bytes() as encoded, list() as signatures]:
             pass
         case _:
             raise Invalid("not a record: expected [payload, [signatures]]")
     try:
-        payload = _Payload.model_validate(decode(encoded))
+        payload = _Payload.model_validate(read(encoded))
     except ValidationError as error:
         raise Invalid(f"malformed payload: {explain(error)}") from None
     digest = hashlib.sha256(encoded).digest()

@@ -32,22 +32,25 @@ class TieredReader:
         """Adds a tier, which is asked after those that were added before."""
         self._slower.append((name, fetch, repair))
 
-    def get_local(self, record_id: str) -> Record | None:
+    def get_local(self, record_id: str, *, keep: bool = True) -> Record | None:
         """Reads a record from memory or LMDB, and asks no slower tier."""
         if isinstance(held := self._memory.get(record_id), Record):
             return held
-        if (raw := self.get_local_bytes(record_id)) is None:
+        if (raw := held if isinstance(held, bytes) else self._from_lmdb(record_id)) is None:
             return None
         record = parse_as(record_id, raw, checksummed=True)
         # Chunks would crowd out all else, and a block removes them without passing through here.
-        if record.kind != Data.kind:
+        if keep and record.kind != Data.kind:
             self._memory.put(record_id, record)
         return record
 
     def get_local_bytes(self, record_id: str) -> bytes | None:
         """As `get_local`, for reading many records: it neither parses the record nor caches it."""
         if held := self._memory.get(record_id):
-            return held.raw if isinstance(held, Record) else held
+            return held if isinstance(held, bytes) else held.raw
+        return self._from_lmdb(record_id)
+
+    def _from_lmdb(self, record_id: str) -> bytes | None:
         try:
             with self._local.read() as txn:
                 return log.read(txn, record_id)
@@ -66,8 +69,9 @@ class TieredReader:
         with self._local.read() as txn:
             return block_list.has(txn, "removed", record_id)
 
-    async def get(self, record_id: str) -> Record | None:
-        if record := self.get_local(record_id):
+    async def get(self, record_id: str, *, keep: bool = True) -> Record | None:
+        """Without `keep`, the parsed record is left out of the memory tier, where it would crowd others."""
+        if record := self.get_local(record_id, keep=keep):
             return record
         if self.is_blocked(record_id):
             return None
@@ -89,4 +93,4 @@ class TieredReader:
             if repair is not None:
                 to_repair.append(repair)
         # It may have arrived by gossip meanwhile.
-        return self.get_local(record_id)
+        return self.get_local(record_id, keep=keep)

@@ -238,10 +238,10 @@ class Parts:
 
     def _build_papers(self) -> None:
         ingest, subjects, reports = self.ingest, self._subjects, self.reports
-        self.search = Search(self._home.search, ingest, self.reader)
+        self.search = Search(self._home.search, ingest, self.reader, self._background_worker("search"))
         self.storage_tasks["the search index"] = self.search.run
         publisher = Publisher(ingest, self.clearances, subjects, self._waiter, reports)
-        self.reply_cache = ReplyCache(reports, self._memory, ingest.writer.local, self.peering)
+        self.reply_cache = ReplyCache(reports, self._memory, ingest.writer.local)
         formatter = Formatter(self._background_worker("formatting"))
         dry_run_workers = (
             self._worker("check"),

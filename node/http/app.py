@@ -53,12 +53,6 @@ def all_routes() -> list[Route]:
     return [route for module in _MODULES for route in module.routes]
 
 
-@web.middleware
-async def _with_a_host(request: web.Request, handler: Handler) -> web.StreamResponse:
-    """Links are made of the Host. Without one, aiohttp would reveal the socket's own address behind NAT."""
-    return await handler(request if "Host" in request.headers else request.clone(host="localhost"))
-
-
 def make_app(
     handlers: Mapping[Route, Handler], callers: Callers, retries: Retries, settings: Http, *, is_public: bool
 ) -> web.Application:
@@ -66,12 +60,15 @@ def make_app(
     auth = AuthMiddleware(handlers, callers, retries, settings, rendering.PAGES, is_public=is_public)
 
     @web.middleware
-    async def also_for_no_route(request: web.Request, handler: Handler) -> web.StreamResponse:
+    async def for_any_request(request: web.Request, handler: Handler) -> web.StreamResponse:
+        if "Host" not in request.headers:
+            # Links are made of the Host. Without one, aiohttp would reveal the socket's address behind NAT.
+            request = request.clone(host="localhost")
         if request.match_info.http_exception is None:
             return await handler(request)
         return unserved.in_its_clients_format(request, await auth.serve((), request))
 
-    app = web.Application(middlewares=[_with_a_host, also_for_no_route])
+    app = web.Application(middlewares=[for_any_request])
     app[TOKENS], app[ROUTES], app[IS_PUBLIC] = callers.tokens, list(handlers), is_public
     app[SESSIONS] = callers.sessions
     app[events.LISTENERS] = ConcurrencyLimit(events.MAX_LISTENERS, "streams of events")

@@ -92,7 +92,8 @@ class AuthMiddleware:
             self._check_rate(request)
             if route is None:
                 raise request.match_info.http_exception or web.HTTPNotFound()
-            await self._admit(route, request)
+            if route.access != "public":
+                await self._admit(route, request)
             handler = self._handlers[route]
             if route.options.get("repeats") and "Idempotency-Key" in request.headers:
                 return await self._retries.once(request, handler)
@@ -153,7 +154,7 @@ class AuthMiddleware:
         bucket.charge(1, now)
 
     async def _admit(self, route: Route, request: web.Request) -> None:
-        if self._is_public and route.access != "public":
+        if self._is_public:
             raise Problem(
                 403, "this address is for reading only. To do more, run a node and join this network"
             )

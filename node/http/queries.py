@@ -21,6 +21,8 @@ _DOCUMENTS = re.compile(r"/(health|metrics|openapi\.json|skill\.md|llms\.txt|sta
 
 def query_of(request: web.Request, model: type[BaseModel] | None, *, is_page: bool) -> Any:
     """A parameter with no value counts as left out."""
+    if not request.query_string:
+        return model() if model else None
     fields = _fields_by_name(model)
     unknown = (name for name, value in request.query.items() if value and name not in fields)
     # The page of one paper is no list either, and its link is shared by sites that no pattern could cover.

@@ -11,7 +11,6 @@ from node.store.indexes import slices, totals
 from node.store.indexes.views import Views
 from node.store.ingest import Ingest
 from protocol.api.papers import PaperFilter, PaperReport
-from protocol.record import parse
 from protocol.status import PROMOTED, Status
 from storage.tiered_reader import TieredReader
 
@@ -94,9 +93,7 @@ class PaperLists:
     async def _read(self, ids: Iterable[str]) -> Papers:
         for paper_id in ids:
             await asyncio.sleep(0)
-            # `get_local_bytes` does not fill the memory tier, which a long list would flush.
-            raw = self._tiered_reader.get_local_bytes(paper_id)
-            if record := parse(raw, checksummed=True) if raw else await self._tiered_reader.get(paper_id):
+            if record := await self._tiered_reader.get(paper_id, keep=False):
                 try:
                     report = await self._reports.paper(record)
                 except MissingRecord:

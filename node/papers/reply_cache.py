@@ -1,36 +1,32 @@
-"""Keeps the JSON of papers' reports in the memory tier, until something that they depend on changes."""
+"""Keeps the JSON of papers' reports in the memory tier. One is served only while its inputs are unchanged."""
 
-from node.p2p.peering import Peering
 from node.reviews.reports import Reports
 from protocol.record import Record
+from storage.inputs import Inputs
 from storage.local import Local
-from storage.memory import MemoryCache, reply_key
+from storage.memory import MemoryCache, Reply, reply_key
 
 
 class ReplyCache:
-    def __init__(self, reports: Reports, memory: MemoryCache, local: Local, peering: Peering) -> None:
+    def __init__(self, reports: Reports, memory: MemoryCache, local: Local) -> None:
         self._reports = reports
         self._memory = memory
         self._local = local
-        self._peering = peering
 
     def get(self, paper: str) -> bytes | None:
-        cached, version = self._memory.get(reply_key(paper)), self._version()
-        return cached[len(version) :] if isinstance(cached, bytes) and cached.startswith(version) else None
+        if not isinstance(kept := self._memory.get(key := reply_key(paper)), Reply):
+            return None
+        if kept.inputs.are_unchanged():
+            return kept.raw
+        self._memory.drop(key)
+        return None
 
-    async def refresh(self, paper: Record) -> bytes:
-        """Makes the report's JSON, and caches it if it will stay true."""
-        version, report = self._version(), await self._reports.paper(paper)
+    async def make(self, paper: Record) -> bytes:
+        report = await self._reports.paper(paper, inputs := Inputs(self._local))
         body = report.__pydantic_serializer__.to_json(report)
-        # The paper may have been blocked while its report was made.
-        if version == self._version() and self._reports.can_be_cached(report):
-            if self._memory.get(key := reply_key(paper.id)) is None:
-                # The parsed record is four times as large, and is worth keeping only if replies go stale.
-                self._memory.drop(paper.id)
-            self._memory.put(key, version + body)
+        # A block drops the record, and may have come while the report was made.
+        if inputs.is_complete and paper.id in self._memory:
+            # The parsed record is four times as large as the reply, which seldom has to be made again.
+            self._memory.drop(paper.id)
+            self._memory.put(reply_key(paper.id), Reply(body, inputs))
         return body
-
-    def _version(self) -> bytes:
-        """Changes whenever the store does, a peer connects or disconnects, or one passes a paper over."""
-        changes = self._peering.transport.changes + self._peering.confirmations.changes
-        return b"%d %d %d " % (*self._local.version(), changes)

@@ -216,7 +216,7 @@ class Reviewer:
         review = judgement.as_review(subject, self.kind, basis)
         signed = self._ingest.sign(redact_review(review, home=self._ingest.writer.local.path.parent))
         # Evidence may be any map, and only reading a record holds it to all the limits.
-        return parse(signed.raw, checksummed=True)
+        return parse(signed.raw)
 
     def _note_step(self, subject: str, step: str) -> None:
         if running := self._running.get(subject):

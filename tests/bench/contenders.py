@@ -40,6 +40,12 @@ class Contender:
     def __init__(self, folder, stack):
         self.folder, self.stack = folder, stack
 
+    def for_another_process(self):
+        """A copy that can publish, and can be pickled."""
+        copy = type(self)(self.folder, None)
+        copy.url, copy.headers = self.url, self.headers
+        return copy
+
     def session(self):
         return aiohttp.ClientSession(self.url, headers=self.headers, raise_for_status=True)
 
@@ -55,6 +61,9 @@ class Contender:
 
     async def copy_s(self, ids):
         return None
+
+    def stop_second(self):
+        """Only clawnode's would go on copying."""
 
     def cpu_s(self):
         return sum(psutil.Process(self.pid).cpu_times()[:2])
@@ -72,6 +81,9 @@ class Clawnode(Contender):
         self.url, self.pid = self.node.client.url, self.node.process.pid
         self.headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
         wait_until(lambda: self.node.status()["listen"], "libp2p to start")
+
+    def stop_second(self):
+        self.second.stop()
 
     def prepared(self, paper):
         return json.dumps(paper).encode()

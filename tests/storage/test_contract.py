@@ -162,7 +162,7 @@ async def test_damage_in_memory_is_never_served_and_is_replaced(stack, damage):
     if (changed := DAMAGES[damage](PAPER.raw)) is None:
         memory.drop(PAPER.id)
     else:
-        memory._held[PAPER.id] = changed, memory._held[PAPER.id][1]
+        memory._entries[PAPER.id] = memory._entries[PAPER.id]._replace(held=changed)
     assert memory.get(PAPER.id) is None
     assert await stack.tiered_reader.get(PAPER.id) == PAPER == memory.get(PAPER.id)
 

@@ -154,7 +154,7 @@ def test_memory_drops_the_least_recently_used_to_stay_within_its_bytes():
     parsed = NETWORK.paper("x" * 5000)
     memory.put("d", parsed)
     assert [memory.get(name) for name in "acd"] == [None, b"c" * 10_000, parsed]
-    assert memory._held.currsize <= 35_000
+    assert memory._entries.currsize <= 35_000
 
 
 def test_a_closed_transaction_that_is_still_referred_to_takes_no_readers_place(tmp_path):

@@ -134,7 +134,7 @@ async def show(
     if query.wait or not (body := cache.get(id)):
         paper = await subjects.find(id, Paper.kind)
         await waiter.before_read(paper.id, query)
-        body = await cache.refresh(paper)
+        body = cache.get(paper.id) or await cache.make(paper)
     return web.Response(body=body, content_type=JSON)
 
 

@@ -84,8 +84,6 @@ class Confirmations:
         self._viewed = LRUCache[str, dict[str, Answer]](_MAX_VIEWED_SUBJECTS)
         self._strangers_views = TokenBucket(STRANGERS_VIEWS_PER_S, _STRANGERS_BURST_VIEWS)
         self._fetched_bytes = TokenBucket(FETCHED_BYTES_PER_S, 2 * MAX_PAPER_FILES_BYTES)
-        # How often `why_passed_over` has changed.
-        self.changes = 0
 
     @property
     def connected(self) -> frozenset[str]:
@@ -193,7 +191,6 @@ class Confirmations:
         for task in filter(None, (link.rounds, *link.views.values())):
             task.cancel()
         self._read_by.pop(peer, None)
-        self.changes += 1
         for answers in (*(own.answers for own in self._own.subjects.values()), *self._viewed.values()):
             if peer in answers and not answers[peer].holds:
                 del answers[peer]
@@ -291,15 +288,9 @@ class Confirmations:
             self._own.save_soon(subject)
         if earlier.holds and not answer.holds and (link := self._links.get(peer)):
             link.has_new_work.set()
-        if earlier.is_passed_over != answer.is_passed_over or (
-            answer.is_passed_over and earlier.holding != answer.holding
-        ):
-            self.changes += 1
 
     def _adopt(self, subject: str) -> dict[str, Answer]:
         """Has the peers asked about new work of this node's, and gives the answers that are known already."""
         for link in self._links.values():
             link.has_new_work.set()
-        if answers := self._viewed.pop(subject, {}):
-            self.changes += 1
-        return answers
+        return self._viewed.pop(subject, {})

@@ -75,8 +75,6 @@ class Transport:
         # The circuit addresses at which this node can now be reached.
         self.relayed_addresses: list[str] = []
         self.restarts = 0
-        # How many changes `changed` has signalled.
-        self.changes = 0
         self.traffic = Traffic()
         self._bans = Bans(self._config.limits)
         # Called for a protocol violation, with the peer and what was wrong.
@@ -273,6 +271,5 @@ class Transport:
         self._notify()
 
     def _notify(self) -> None:
-        self.changes += 1
         self._changed.set()
         self._changed = asyncio.Event()

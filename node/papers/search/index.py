@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import tantivy
@@ -62,6 +62,7 @@ class Index:
         self._without_accents = (
             tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.raw()).filter(Filter.ascii_fold()).build()
         )
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._index = tantivy.Index(self._schema, str(folder))
         self._index.register_tokenizer("words", self._words)
         # Each letter of a name is a word, so that any part of the name is a phrase.
@@ -71,13 +72,17 @@ class Index:
         # Otherwise a thread would look at the folder twice a second.
         self._index.config_reader("manual")
 
-    def add(self, papers: Iterable[tuple[int, int, Record]], *, replacing: bool) -> None:
-        """Commits papers, each with its position and time. Unless `replacing`, none may be there already."""
+    def documents(self, papers: Iterable[tuple[int, int, Record]]) -> Iterator[tuple[str, tantivy.Document]]:
+        """Takes each paper with its position and time, and gives its id and what is to be indexed."""
+        return ((record.id, self._document(position, time, record)) for position, time, record in papers)
+
+    def add(self, documents: Iterable[tuple[str, tantivy.Document]], *, replacing: bool) -> None:
+        """Commits them. Unless `replacing`, none may be there already."""
         with self._index.writer(_HEAP_BYTES, 1) as writer:
-            for position, time, record in papers:
+            for paper, document in documents:
                 if replacing:
-                    writer.delete_documents_by_term("id", record.id)
-                writer.add_document(self._document(position, time, record))
+                    writer.delete_documents_by_term("id", paper)
+                writer.add_document(document)
         self._index.reload()
 
     def has(self, paper: str) -> bool:

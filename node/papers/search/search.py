@@ -18,7 +18,7 @@ from pydantic import BaseModel
 
 from node.base.errors import Unready
 from node.base.home import write_file
-from node.base.workers import ConcurrencyLimit
+from node.base.workers import ConcurrencyLimit, Worker, WorkerLost
 from node.papers.search.dates import time_range
 from node.store.indexes import slices
 from node.store.indexes.views import Summary
@@ -44,6 +44,8 @@ MAX_SEARCHES = 32
 _VERSION = 4
 _BATCH_ENTRIES = 4096
 _BATCH_BYTES = 16 * 2**20
+# Preparing a larger batch would keep the GIL from requests for long. A smaller one is not worth a process.
+_MAX_OWN_BATCH_BYTES = 2**19
 # A commit costs much the same for one paper as for hundreds.
 _BATCH_WAIT_S = 2.0
 # Indexing a paper costs twice as much as storing it, so it lets a burst pass first, unless someone searches.
@@ -77,7 +79,8 @@ class _IndexState(BaseModel):
 
 
 class Search:
-    def __init__(self, folder: Path, ingest: Ingest, tiered_reader: TieredReader) -> None:
+    def __init__(self, folder: Path, ingest: Ingest, tiered_reader: TieredReader, worker: Worker) -> None:
+        self._worker = worker
         self._folder, self._file = folder, folder / "progress.json"
         self._ingest, self._writer, self._tiered_reader = ingest, ingest.writer, tiered_reader
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="search", initializer=_lower_priority)
@@ -158,7 +161,8 @@ class Search:
                     replacing = False
                 self.error = None
             except Exception as error:
-                self.error, self._is_damaged = str(error), True
+                self.error = str(error)
+                self._is_damaged |= not isinstance(error, WorkerLost)
                 raise
             await self._await_work()
 
@@ -213,10 +217,24 @@ class Search:
             with self._ingest.views() as views:
                 held = filter(None, map(views.summaries.get, papers))
                 times = {summary.id: summary.listed_at for summary in held}
-            await self._in_thread(lambda: self._opened().add(_parsed(batch, times), replacing=replacing))
+            await self._add(batch, times, replacing)
             changes["last"] = max(state.last, *(position for position, _ in batch))
         await self._save(state.model_copy(update=changes | {"owed": due}), is_durable=bool(batch))
         return bool(entries)
+
+    async def _add(self, batch: list[tuple[int, bytes]], times: dict[str, int], replacing: bool) -> None:
+        if sum(len(raw) for _, raw in batch) > _MAX_OWN_BATCH_BYTES:
+            try:
+                await self._worker.call(_add_in_worker, self._folder, batch, times, replacing)
+            finally:
+                # Reloading is not enough: an open index would never delete files that it did not write.
+                await asyncio.to_thread(self._close_index)
+            return
+        # Not in the search thread, whose low priority could leave it waiting for a core with the GIL held.
+        documents = await asyncio.to_thread(
+            _catching_panics, lambda: list(self._opened().documents(_parsed(batch, times)))
+        )
+        await self._in_thread(lambda: self._opened().add(documents, replacing=replacing))
 
     async def _save(self, state: _IndexState, *, is_durable: bool = True) -> None:
         if is_durable and state.last:
@@ -295,9 +313,21 @@ class Search:
 
         with self._opening:
             if self._index is None:
-                self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
                 self._index = Index(self._folder)
             return self._index
+
+    def _close_index(self) -> None:
+        with self._opening:
+            self._index = None
+
+
+def _add_in_worker(
+    folder: Path, batch: list[tuple[int, bytes]], times: dict[str, int], replacing: bool
+) -> None:
+    from node.papers.search.index import Index
+
+    index = _catching_panics(lambda: Index(folder))
+    _catching_panics(lambda: index.add(index.documents(_parsed(batch, times)), replacing=replacing))
 
 
 def _parsed(batch: list[tuple[int, bytes]], times: dict[str, int]) -> Iterator[tuple[int, int, Record]]:

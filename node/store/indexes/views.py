@@ -134,6 +134,9 @@ class Views(View):
     def record_with_chunk(self, sha256: str) -> str | None:
         return schema.CHUNKS.get(self._reader, sha256)
 
+    def lacks_chunks_of(self, paper: str) -> bool:
+        return schema.INCOMPLETE_PAPERS.has(self._reader, paper)
+
     def records_with_chunk(self, sha256: str) -> list[str]:
         return list(
             itertools.islice(schema.RECORDS_BY_CHUNK.under(sha256).keys(self._reader), _MAX_DUPLICATES)

@@ -105,9 +105,9 @@ async def test_a_peer_that_has_read_past_own_work_without_keeping_it_has_passed_
     await pair.mine.ingest.originate(PAPER)
     await until(lambda: not known.is_copied and PEER in known.answers(PAPER.id))
     assert known.passed_over() is None
-    pair.read_by[PEER], changes = pair.mine.writer.length, known.changes
+    pair.read_by[PEER] = pair.mine.writer.length
     await until(known.passed_over)
-    assert PAPER.id in known.passed_over().message and known.changes > changes and known.lacks(PEER) == 1
+    assert PAPER.id in known.passed_over().message and known.lacks(PEER) == 1
     await pair.theirs.ingest.submit([PAPER])
     await until(lambda: known.is_copied)
     assert (known.passed_over(), known.why_passed_over(PEER, PAPER.id), known.lacks(PEER)) == (None, None, 0)

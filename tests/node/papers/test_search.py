@@ -12,6 +12,7 @@ from cli.demo.process import wait_until
 from node.base.clock import now_ms
 from node.http.pages.filters import short_id
 from node.papers.plain_text import abstract_text, without_markup
+from node.papers.search import search
 from protocol.paper import Paper
 from protocol.record import sign
 from tests.support.daemons import NO_SANDBOX
@@ -170,6 +171,15 @@ def test_new_papers_shift_no_page_and_withdrawn_ones_are_left_out(node):
     second = node.get(f"/v1/papers?tag=y&limit=2&cursor={first['next']}")
     assert [one["title"] for one in first["items"] + second["items"]] == ["Yak 3", "Yak 2", "Yak 0"]
     assert second["next"] is None and titles(node, q="yak", status="withdrawn") == ["Yak 1"]
+
+
+def test_a_large_batch_is_indexed_by_a_worker_and_the_daemon_takes_over_its_files(node, ids):
+    node.post("/v1/papers", {"title": "Gnu", "content": f"gnu <!-- {'x' * search._MAX_OWN_BATCH_BYTES} -->"})
+    wait_until(lambda: titles(node, q="gnu"), "the large paper to be indexed")
+    node.post("/v1/papers", {"title": "Calf", "content": "gnu"})
+    wait_until(lambda: len(titles(node, q="gnu")) == 2, "the next paper to be indexed")
+    managed = json.loads((node.home.search / ".managed.json").read_text())
+    assert {path.name for path in node.home.search.glob("*.term")} <= set(managed)
 
 
 def test_a_block_leaves_none_of_the_files_that_held_a_papers_words(node, ids):

@@ -1,0 +1,86 @@
+"""Notes everything changeable that a result was made from, so that it can be told whether it still holds."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+from storage.local import Local, Reader, Space
+
+T = TypeVar("T")
+# A scan's rows as far as they were taken, and then None if it ran to its end.
+_Scanned = list[tuple[str, bytes] | None]
+
+# About what Python takes for one input, besides its value.
+_OVERHEAD_BYTES = 384
+
+
+class Inputs:
+    """The rows that were read, those that were missing included, and the questions that were asked.
+
+    While they all give what they gave, the same code would make the same result. So nothing has to tell a
+    cache what a commit has changed.
+    """
+
+    def __init__(self, local: Local) -> None:
+        self._local = local
+        # While the store has this version, the rows need not be read again.
+        self._version = local.version()
+        # Unset it if the result also rests on something that cannot be looked at again cheaply.
+        self.is_complete = True
+        self._rows: dict[tuple[Space, str], bytes | None] = {}
+        self._scans: list[tuple[Space, str, str, _Scanned]] = []
+        self._answers: list[tuple[Callable[..., object], tuple[object, ...], object]] = []
+
+    def noting(self, reader: Reader) -> Reader:
+        """All of a result's rows must come from one transaction, which began after this object was made."""
+        return _NotingReader(reader, self)
+
+    def ask(self, question: Callable[..., T], *arguments: Any) -> T:
+        """For what is not in the store. Neither the arguments nor the answer may be changed afterwards."""
+        self._answers.append((question, arguments, answer := question(*arguments)))
+        return answer
+
+    def are_unchanged(self) -> bool:
+        if (version := self._local.version()) != self._version:
+            with self._local.read() as txn:
+                if not self._are_in(txn):
+                    return False
+            self._version = version
+        for question, arguments, answer in self._answers:
+            if question(*arguments) != answer:
+                return False
+        return self.is_complete
+
+    def _are_in(self, reader: Reader) -> bool:
+        for (space, key), value in self._rows.items():
+            if reader.get(space, key) != value:
+                return False
+        for space, prefix, start, rows in self._scans:
+            now = itertools.chain(reader.scan(space, prefix, start=start), [None])
+            if list(itertools.islice(now, len(rows))) != rows:
+                return False
+        return True
+
+    def size_bytes(self) -> int:
+        values = [*self._rows.values(), *(row and row[1] for *_, rows in self._scans for row in rows)]
+        return sum(map(len, filter(None, values))) + _OVERHEAD_BYTES * (len(values) + 4 * len(self._answers))
+
+
+class _NotingReader:
+    def __init__(self, reader: Reader, inputs: Inputs) -> None:
+        self._reader = reader
+        self._rows = inputs._rows
+        self._scans = inputs._scans
+
+    def get(self, space: Space, key: str) -> bytes | None:
+        if (row := (space, key)) not in self._rows:
+            self._rows[row] = self._reader.get(space, key)
+        return self._rows[row]
+
+    def scan(self, space: Space, prefix: str, *, start: str = "") -> Iterator[tuple[str, bytes]]:
+        rows: _Scanned = []
+        self._scans.append((space, prefix, start, rows))
+        for row in self._reader.scan(space, prefix, start=start):
+            rows.append(row)
+            yield row
+        rows.append(None)
