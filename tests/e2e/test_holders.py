@@ -7,7 +7,7 @@ import pytest
 from cli.demo.process import wait_until
 from protocol.identity import peer_id
 from tests.support.daemons import NO_SANDBOX, start_connected
-from tests.support.paper_files import noise, publish
+from tests.support.paper_files import noise, publish, sending
 from tests.support.released import released_testnet
 from tests.support.samples import paper_text
 
@@ -74,7 +74,9 @@ def test_a_released_peer_confirms_by_sending_and_is_seen_to_pass_over(daemons):
     validator, author = released_testnet(daemons, 1, 1, **NO_SANDBOX)
     validator.environment["CLAWNODE_ALLOWANCES__UNKNOWN__RECORDS_PER_DAY"] = "3"
     start_connected([validator, author.upgrade()])
-    kept = publish(author, "kept", {"a.bin": noise(1)})
+    # A stub, because sealing a paper would give its host another allowance.
+    stub = sending("kept", {"a.bin": noise(1)}) | {"content": "# Kept\n\nA stub."}
+    kept = author.post("/v1/papers", stub).json["id"]
     assert "and its files" in answer_of(author, validator, kept, holds=True)["note"]
     dropped = author.publish(paper_text("dropped"))
     answer_of(author, validator, dropped, passed_over=True)
