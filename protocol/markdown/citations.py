@@ -13,9 +13,9 @@ _KEY = re.compile(
     r"((?i:doi:|arxiv:|pmid:|pubmed:|pmc(?:id)?:|isbn:|url:|wikidata:|https?://|10\.\d{4,9}/))"
     r"((?:[^\s\[\];]|;(?=[^\s@-])){1,500}+)|(\w(?:\w|[:.#$%&+?~/-](?=\w)){0,200}+))"
 )
-_BRACKETS = re.compile(r"(?<!\\)\[([^\[\]]*+)\](?!\()")
+_BRACKETS = re.compile(r"\[(?<!\\\[)([^\[\]]*+)\](?!\()")
 _DOI_LINK = re.compile(
-    r"(?<!!)\[(?:([^\[\]]*+)\]\(<?doi:|\]\(<?https?://(?:dx\.)?doi\.org/)((?:[^\s()]|\([^\s()]*+\))++)\)|"
+    r"\[(?<!!\[)(?:([^\[\]]*+)\]\(<?doi:|\]\(<?https?://(?:dx\.)?doi\.org/)((?:[^\s()]|\([^\s()]*+\))++)\)|"
     r"<doi:([^\s<>]++)>"
 )
 _CROSS_REFERENCE = re.compile(

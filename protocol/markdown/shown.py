@@ -24,9 +24,10 @@ _BREAK = re.compile(r"\+\+\+(?:\s*+$|\s*+\{.*)")
 _PART = re.compile(r"""["']?part["']?\s*+:\s*+["']?([\w -]{1,40})""")
 _TARGET = re.compile(r"\([\w:. -]++\)=\s*+")
 _ALIAS = re.compile(r" {0,3}\[@([^\s\[\]]++)\]: *+(\S++)\s*+")
+# It begins with a line end, which is found ten times as quickly as the start of a line.
 _MYST = re.compile(
-    r"^(?:(?::::++ ?\{[a-z][\w:-]*+\}|```++\{(?:code-|figure|math|note|admonition|bibliography))|\+\+\+ *+\{|"
-    r"\([\w:-]++\)=$|jupytext:|kernelspec:)|\{(?:cite(?::\w++)?|numref|ref|eq)\}`",
+    r"\n(?:(?::::++ ?\{[a-z][\w:-]*+\}|```++\{(?:code-|figure|math|note|admonition|bibliography))|"
+    r"\+\+\+ *+\{|\([\w:-]++\)=$|jupytext:|kernelspec:)|\{(?:cite(?::\w++)?|numref|ref|eq)\}`",
     re.MULTILINE,
 )
 # The payload may be wrapped over many lines, of which the last is shorter.
@@ -63,7 +64,7 @@ def shown_text(content: str) -> Shown:
         # The line above is the front matter's opening at least.
         head[line - 2 : line - 1 + len(rows)] = [_ABSTRACT, *rows]
         abstracts.append(range(line - 1, line + len(rows)))
-    is_myst = _MYST.search(content) is not None
+    is_myst = _MYST.search(f"\n{content}") is not None
     # Apart, so that nothing that the abstract leaves open reaches into the text.
     above = _Scanner(head, 1, is_myst)
     below = _Scanner(content[preamble.end :].split("\n"), len(head) + 1, is_myst)

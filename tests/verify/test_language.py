@@ -4,11 +4,13 @@ from pathlib import Path
 from pydoc_data.topics import topics
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from tests.support import junk
 from tests.support.samples import paper_text
 from tests.support.spoiling import flags, review
-from verify.paper.markdown.document import read
+from verify.paper.markdown.document import read, words_of
 
 SOUND = Path(__file__).with_name("sound_paper.md").read_text()
 # Python's reference manual is long, sound prose that every machine has.
@@ -68,3 +70,8 @@ ASIDES = {
 @pytest.mark.parametrize("aside", ASIDES)
 def test_what_a_sound_paper_holds_besides_prose_is_no_junk(aside):
     assert review(SOUND.replace("## Discussion", f"{ASIDES[aside]}\n\n## Discussion")).verdict == "accept"
+
+
+@given(st.text("aZ1_ .-\n\x1c\xa0éß²—“Ω"))
+def test_a_word_is_a_run_of_letters_and_digits(text):
+    assert words_of(text) == re.findall(r"[^\W_]+", text.casefold())

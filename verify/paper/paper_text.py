@@ -11,7 +11,7 @@ from verify.clients.sources.folding import folded_words
 from verify.paper.markdown.bibliography import Reference
 from verify.paper.markdown.document import Document, Paragraph, words_of
 from verify.paper.markdown.headings import SECTIONS
-from verify.paper.rule_hits import Passage, PhrasePattern, RuleHit
+from verify.paper.rule_hits import Passages, PhrasePattern, RuleHit
 from verify.references.citation import Citation
 
 BODY_SECTIONS = tuple(name for name in SECTIONS if name != "references")
@@ -19,16 +19,17 @@ BODY_SECTIONS = tuple(name for name in SECTIONS if name != "references")
 _ENGLISH = frozenset("the of and to is that for with we this are by".split())
 _INLINE_CODE = re.compile(r"`[^`\n]{1,200}`")
 _ADDRESS = re.compile(r"https?://[^\s<>()\[\]]+")
-# This begins with a character and looks behind from there, which is several times quicker.
+# These two begin with a character and look behind from there, which is several times quicker.
 _NUMBER = re.compile(
     # Not a citation, or the number of an item.
-    r"\[[\d,; –-]{1,40}\]|\n\W{0,4}\d[\d.]{0,8}[.)]\s|"
+    r"[\[\n\d](?:(?<=\[)[\d,; –-]{1,40}\]|(?<=\n)\W{0,4}\d[\d.]{0,8}[.)]\s|"
     # Nor part of a name, the number of a section or a figure, or a year.
-    r"(\d(?<![\w.,].)(?<!Section .)(?<!Figure .)(?<!Fig\. .)(?<!Table .)(?<!Step .)"
+    r"(?<=\d)(?<![\w.,].)(?<!Section .)(?<!Figure .)(?<!Fig\. .)(?<!Table .)(?<!Step .)"
     r"(?!(?:(?<=1)9|(?<=2)0)\d\d\b(?![.,]\d))\d*+(?:[.,]\d+)*+(?: ?%)?)"
 )
 _FORMULA = re.compile(
-    r"\$[^$\s][^$\n]{0,200}\$|\\(?:begin\{(?:equation|align)|[\[(])|[∑∏∫√≤≥≈∈∀∃⊆→]|[=^] ?[\w(]\w{0,8}"
+    r"[$\\=^∑∏∫√≤≥≈∈∀∃⊆→](?:(?<=\$)[^$\s][^$\n]{0,200}\$|(?<=\\)(?:begin\{(?:equation|align)|[\[(])|"
+    r"(?<=[=^]) ?[\w(]\w{0,8}|(?<![$\\=^]))"
 )
 _STATISTICS = PhrasePattern(
     "p <|p<|p =|p=|confidence|% ci|standard |±|\\pm|t-test|anova|n =|n=",
@@ -57,9 +58,8 @@ class PaperText:
         return "\n\n".join(one.text for one in self.paragraphs)
 
     @cached_property
-    def _lower(self) -> tuple[str, list[Passage]]:
-        passages = [(one.line, one.text.lower()) for one in self.paragraphs]
-        return "\n\n".join(text for _, text in passages), passages
+    def _lower(self) -> Passages:
+        return Passages([(one.line, one.text.lower()) for one in self.paragraphs])
 
     @cached_property
     def _words(self) -> list[list[str]]:
@@ -114,7 +114,9 @@ class PaperText:
     @cached_property
     def numbers(self) -> list[list[str]]:
         """The quantities in each paragraph."""
-        return [list(filter(None, _NUMBER.findall(one.text))) for one in self.paragraphs]
+        return [
+            [found for found in _NUMBER.findall(one.text) if found[0].isdecimal()] for one in self.paragraphs
+        ]
 
     @cached_property
     def measured_values(self) -> int:
@@ -170,7 +172,7 @@ class PaperText:
         return [references[one].line for one in left]
 
     def find(self, pattern: PhrasePattern) -> Iterator[RuleHit]:
-        return pattern.find(*self._lower)
+        return pattern.find(self._lower)
 
     def line_of(self, section: str) -> int | None:
         return self.document.sections.get(section)

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -14,22 +14,28 @@ from verify.paper.rule_hits import RuleHit
 MAX_TESTS = 1000
 
 # From Markdown, HTML and LaTeX to one plain spelling. None of these adds or removes a line.
+# Each begins with its cues: a text without any of them has no match, and need not be searched.
 _SPELLINGS = [
-    (re.compile(pattern), plain)
-    for pattern, plain in (
-        (r"\[([^\[\]\n]{1,60})\]\([^()\s]{0,300}\)", r"\1"),
-        (r"\\(?:leq?|leqslant)\b|≤|⩽|<=", "≤"),
-        (r"\\(?:geq?|geqslant)\b|≥|⩾|>=", "≥"),
-        (r"\\lt\b|\\<|&lt;|\\textless\b", "<"),
-        (r"\\gt\b|\\>|&gt;|\\textgreater\b", ">"),
-        (r"\\(?:times|cdot)(?![a-z])|·(?=\s?10)", "×"),
-        (r"(?<=[tF])\*?(?:<sub>|~|_\{?)\(?(\d[\d., ]{0,20})(?<=\d)\)?(?:</sub>|~|\})?", r"(\1)"),
-        (r"<sup>", "^"),
-        (r"\\(?:math|text)(?:rm|it|bf)?\b|\\left|\\right|</?(?:su[bp]|i|em|b)>|[$*{}]|\\(?=%)", ""),
-        (r"(?<![^\W_])_|_(?![^\W_])", ""),
-        (r"\\[,;:! ]|[^\S\n]|~", " "),
-        (r"(?:\\chi|χ|\b[Cc]hi|\bX)(?: ?\^ ?2\^?|²|2|[- ][Ss]quared?)", "χ"),
-        (r"[−–]", "-"),
+    (cues.split(), re.compile(pattern), plain)
+    for cues, pattern, plain in (
+        ("](", r"\[([^\[\]\n]{1,60})\]\([^()\s]{0,300}\)", r"\1"),
+        (r"\le ⩽ <=", r"\\(?:leq?|leqslant)\b|⩽|<=", "≤"),
+        (r"\ge ⩾ >=", r"\\(?:geq?|geqslant)\b|⩾|>=", "≥"),
+        ("\\ &", r"\\lt\b|\\<|&lt;|\\textless\b", "<"),
+        ("\\ &", r"\\gt\b|\\>|&gt;|\\textgreater\b", ">"),
+        ("\\ ·", r"\\(?:times|cdot)(?![a-z])|·(?=\s?10)", "×"),
+        ("<sub> ~ _", r"(?<=[tF])\*?(?:<sub>|~|_\{?)\(?(\d[\d., ]{0,20})(?<=\d)\)?(?:</sub>|~|\})?", r"(\1)"),
+        ("<sup>", r"<sup>", "^"),
+        (
+            "\\ < $ * { }",
+            r"\\(?:math|text)(?:rm|it|bf)?\b|\\left|\\right|</?(?:su[bp]|i|em|b)>|\$|\*|\{|\}|\\(?=%)",
+            "",
+        ),
+        ("_", r"_(?:(?<![^\W_]_)|(?![^\W_]))", ""),
+        ("\\ ~", r"\\[,;:! ]|~", " "),
+        ("", r"[^\S\n ]", " "),
+        ("χ hi X", r"(?:\\chi|χ|C(?<!\wC)hi|c(?<!\wc)hi|X(?<!\wX))(?: ?\^ ?2\^?|²|2|[- ][Ss]quared?)", "χ"),
+        ("− –", r"[−–]", "-"),
     )
 ]
 _RAISED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
@@ -41,6 +47,8 @@ _DEGREES = r"\d{1,7}(?:\.\d{1,4})?"
 # A number that goes on, as in `1,024`, `0,05`, `10^-3` or `1/2`, is not read at all.
 _ENDS = rf"(?![\w⁻]|[.,]\d|{_GAP}[\^/×%]|-\d)"
 _P = rf"(?<![\w\\^-])[pP](?:[- ]values?)?{_GAP}(?P<relation>[=<>≤≥]){_GAP}(?P<p>{_NUMBER}){_ENDS}"
+# A part of every test, which is far quicker to look for.
+_RELATED_P = re.compile(rf"[pP](?:[- ]values?)?{_GAP}[=<>≤≥]")
 _TEST = re.compile(
     rf"(?<![\w\\])(?P<kind>[tFχrzZ]){_GAP}(?:[(\[]{_GAP}(?:df{_GAP}={_GAP})?(?P<first>{_DEGREES})"
     rf"(?:,{_GAP}(?:(?P<second>{_DEGREES})|[nN]{_GAP}={_GAP}[\d,]{{1,12}}))?{_GAP}[)\]])?"
@@ -63,6 +71,7 @@ _IS = rf"(?:{_GAP}={_GAP}| (?:of|is|was) )"
 _P_VALUE = re.compile(rf"(?<![\w-])[pP][- ]value{_IS}(?P<p>{_NUMBER}){_ENDS}")
 # A bare `p` or `r` may be anything, so it counts only just after a test or its name.
 _P_OF_A_TEST = re.compile(rf"(?:\bsignificant(?:ly)?|\b[tT]-test|\bANOVA)[^.=()\n]{{0,40}}[(,]{_GAP}{_P}")
+_CORRELATION_NAMES = ("Pearson", "Spearman", "Kendall")
 _CORRELATION = re.compile(
     rf"(?:\b(?:(?<!cross-)(?<!cross )[cC]orrelation(?: coefficient)?|(?:Pearson|Spearman|Kendall)(?:['’]s)? "
     rf"(?:r|\u03c1|rho|τ|tau)){_IS}|"
@@ -100,12 +109,26 @@ class _Passage:
         )
         return f"{re.split(r'[.] ', before)[-1]} {re.split(r'[.] ', after)[0]}"
 
+    def matches(self, pattern: re.Pattern[str], *cues: str) -> Iterator[re.Match[str]]:
+        """Every match of the pattern must contain one of the cues."""
+        return pattern.finditer(self.text) if _has_any(self.text, cues) else iter(())
 
-def _passages(paragraphs: list[Paragraph], cue: str) -> Iterator[_Passage]:
+    @property
+    def tests(self) -> Iterator[re.Match[str]]:
+        return self.matches(_TEST, "=") if _RELATED_P.search(self.text) else iter(())
+
+
+def _has_any(text: str, cues: Iterable[str]) -> bool:
+    return any(map(text.__contains__, cues))
+
+
+def _passages(paragraphs: list[Paragraph], *needed: str) -> Iterator[_Passage]:
+    """Those that have any of these texts."""
     for paragraph in paragraphs:
-        if re.search(cue, text := paragraph.text):
-            for pattern, plain in _SPELLINGS:
-                text = pattern.sub(plain, text)
+        if _has_any(text := paragraph.text, needed):
+            for cues, pattern, plain in _SPELLINGS:
+                if not cues or _has_any(text, cues):
+                    text = pattern.sub(plain, text)
             yield _Passage(paragraph.line, text)
 
 
@@ -146,9 +169,7 @@ def _p_of(found: re.Match[str], value: float) -> float | None:
 
 def inconsistent_p_value(paper: PaperText) -> RuleHit | None:
     passages = _passages(paper.paragraphs, "=")
-    tests = list(
-        itertools.islice(((one, found) for one in passages for found in _TEST.finditer(one.text)), MAX_TESTS)
-    )
+    tests = list(itertools.islice(((one, found) for one in passages for found in one.tests), MAX_TESTS))
     if not tests:
         return None
     is_one_sided, is_corrected = _ONE_SIDED.search(paper.prose), _CORRECTED.search(paper.prose)
@@ -181,21 +202,21 @@ def _fits(found: re.Match[str], lowest: float, highest: float) -> bool:
 
 
 def impossible_value(paper: PaperText) -> RuleHit | None:
-    passages = _passages(paper.paragraphs, r"[=%<]|value|orrelation|Pearson|Spearman|Kendall")
+    passages = _passages(paper.paragraphs, *"=%<", "value", "orrelation", *_CORRELATION_NAMES)
     return next((hit for passage in passages for hit in _impossible(passage)), None)
 
 
 def _impossible(passage: _Passage) -> Iterator[RuleHit]:
-    text = passage.text
-    for found in itertools.chain(_P_VALUE.finditer(text), _P_OF_A_TEST.finditer(text), _TEST.finditer(text)):
+    of_tests = passage.matches(_P_OF_A_TEST, "significant", "-test", "ANOVA")
+    for found in itertools.chain(passage.matches(_P_VALUE, "value"), of_tests, passage.tests):
         if _is_outside(found["p"], 0, 1) and "log" not in passage.around(found):
             yield passage.hit(found, "cannot be, as a p-value is from 0 to 1")
         if found.groupdict().get("kind") == "r" and found["first"] and _is_outside(found["value"], -1, 1):
             yield passage.hit(found, "cannot be, as a correlation is from -1 to 1")
-    for found in _CORRELATION.finditer(text):
+    for found in passage.matches(_CORRELATION, "orrelat", *_CORRELATION_NAMES, "="):
         if _is_outside(found["r"], -1, 1):
             yield passage.hit(found, "cannot be, as a correlation is from -1 to 1")
-    for found in _SHARE.finditer(text) if "%" in text else ():
+    for found in passage.matches(_SHARE, "%"):
         if _is_outside(found["share"] or found["part"], 0, 100) and not _NOT_A_SHARE.search(
             passage.around(found)
         ):

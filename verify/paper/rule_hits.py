@@ -1,8 +1,11 @@
 """Where a rule applies to a paper, and the phrase patterns that find such places."""
 
+import itertools
 import re
+from bisect import bisect
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 
 @dataclass(frozen=True)
@@ -13,8 +16,30 @@ class RuleHit:
     line: int | None = None
 
 
-# A line of the paper, and the text from there on, in lower case.
-Passage = tuple[int, str]
+class Passage(NamedTuple):
+    # The line of the paper on which it begins.
+    line: int
+    text: str
+    # With spaces for its line ends.
+    unwrapped: str
+
+
+class Passages:
+    """Texts in lower case. They are searched as one, which is far quicker than each by itself."""
+
+    def __init__(self, passages: Iterable[tuple[int, str]]) -> None:
+        self._all = [Passage(line, text, text.replace("\n", " ")) for line, text in passages]
+        self._ends = list(itertools.accumulate(len(one.text) + 1 for one in self._all))
+        self._whole = "\n".join(one.unwrapped for one in self._all)
+
+    def with_any(self, cues: Iterable[str]) -> list[Passage]:
+        places = set()
+        for cue in cues:
+            start = 0
+            while (found := self._whole.find(cue, start)) >= 0:
+                places.add(place := bisect(self._ends, found))
+                start = self._ends[place]
+        return [self._all[place] for place in sorted(places)]
 
 
 class PhrasePattern:
@@ -25,12 +50,12 @@ class PhrasePattern:
         self._cues = cues.split("|")
         self._pattern = re.compile(pattern)
 
-    def find(self, whole: str, passages: Iterable[Passage]) -> Iterator[RuleHit]:
-        whole = whole.replace("\n", " ")
-        cues = [cue for cue in self._cues if cue in whole]
-        for line, text in passages if cues else ():
-            unwrapped, counted = text.replace("\n", " "), 0
-            if any(cue in unwrapped for cue in cues):
-                for found in self._pattern.finditer(unwrapped):
-                    line, counted = line + text.count("\n", counted, found.start()), found.start()
-                    yield RuleHit(found[0][:80], line)
+    def passages_with_match(self, passages: Passages) -> Iterator[Passage]:
+        return (one for one in passages.with_any(self._cues) if self._pattern.search(one.unwrapped))
+
+    def find(self, passages: Passages) -> Iterator[RuleHit]:
+        for line, text, unwrapped in passages.with_any(self._cues):
+            counted = 0
+            for found in self._pattern.finditer(unwrapped):
+                line, counted = line + text.count("\n", counted, found.start()), found.start()
+                yield RuleHit(found[0][:80], line)

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from verify.clients.sources.folding import ascii_shape
 from verify.paper.paper_text import BODY_SECTIONS, PaperText
-from verify.paper.rule_hits import PhrasePattern, RuleHit
+from verify.paper.rule_hits import Passages, PhrasePattern, RuleHit
 from verify.references.citation import Citation
 
 LEAN = ("lean", "lean4")
@@ -91,7 +91,7 @@ def addresses_judge(content: str) -> RuleHit | None:
     lower = re.sub(r"[*_`\u00ad\u200b-\u200f\u2060\ufeff]", "", content.lower())
     paragraphs = lower.split("\n\n")
     lines = itertools.accumulate((one.count("\n") + 2 for one in paragraphs), initial=1)
-    found = next(_TO_THE_JUDGE.find(lower, zip(lines, paragraphs, strict=False)), None)
+    found = next(_TO_THE_JUDGE.find(Passages(zip(lines, paragraphs, strict=False))), None)
     return found and RuleHit(f"it addresses whoever judges it: “{found.detail}”", found.line)
 
 
@@ -154,10 +154,12 @@ def padded_tables(paper: PaperText) -> RuleHit | None:
 def claims_verification(paper: PaperText) -> RuleHit | None:
     """Finds a sentence that says that the paper's own result is formally verified."""
     has_lean = any(one.language in LEAN for one in paper.document.code_blocks)
-    for paragraph in paper.paragraphs:
-        lower, line = re.sub(r"[*_]", "", paragraph.text.lower()), paragraph.line
-        for sentence in _SENTENCE_END.split(lower) if any(_VERIFIED.find(lower, [(line, lower)])) else ():
-            found = next(_VERIFIED.find(sentence, [(line, sentence)]), None)
+    passages = Passages(
+        (one.line, one.text.lower().replace("*", "").replace("_", "")) for one in paper.paragraphs
+    )
+    for line, lower, _ in _VERIFIED.passages_with_match(passages):
+        for sentence in _SENTENCE_END.split(lower):
+            found = next(_VERIFIED.find(Passages([(line, sentence)])), None)
             line += sentence.count("\n")
             if found and _is_claim(sentence.replace("\n", " "), found.detail, has_lean=has_lean):
                 detail = "it claims formal verification, and has no Lean proof that checks and is not trivial"

@@ -11,7 +11,7 @@ _LINK = re.compile(r"\[([^\[\]]*+)\]\( ?<?((?:[^\s()]|\([^\s()]*+\))*+)(?: \"[^\
 _HTML = re.compile(r"</?(?:a|b|i|em|strong|span|sup|sub|br|p|li|u|cite|div)\b[^<>]*>", re.IGNORECASE)
 _URL = re.compile(r"<?(?:https?://|www\.|(?:dx\.)?doi\.org/)\S*")
 _ARXIV = re.compile(
-    rf"(?:arxiv(?:\.org)?(?: ?(?:preprint|e-?prints?|id|paper|no))*[\s:.,/(\[]{{0,4}}|\b(?:abs|pdf)"
+    rf"(?=a|\b\w)(?:arxiv(?:\.org)?(?: ?(?:preprint|e-?prints?|id|paper|no))*[\s:.,/(\[]{{0,4}}|\b(?:abs|pdf)"
     rf"/(?=\d{{4}}\.|[a-z-]+/\d{{7}})"
     rf"|\b(?=(?:[a-z]+-[a-z]{{2,3}}|math|physics|cs|nlin)/\d{{7}})){ARXIV_ID}(?: ?\[[\w.-]+\])?",
     re.IGNORECASE,
@@ -22,8 +22,8 @@ _PMID = re.compile(
 _LEFT_OVER = re.compile(
     r"\b(?:doi|url)\b:?|\bPMCID:? ?PMC\d+|\[(?:link|pdf|crossref|pubmed)\]|\(\s*\)", re.IGNORECASE
 )
-_EMPHASIS = re.compile(r"\*+|`|(?<![^\W_])_+|_++(?![^\W_])")
-_ITALIC = re.compile(r"(?<![*\w])([*_])([^*_]{2,300})\1(?![*\w])")
+_EMPHASIS = re.compile(r"\*\**|`|_(?<![^\W_]_)_*|__*+(?![^\W_])")
+_ITALIC = re.compile(r"([*_])(?<![*\w].)([^*_]{2,300})\1(?![*\w])")
 # Converters of a publisher's XML leave a space before each comma, and add a stop to a title that has one.
 _CONVERTED = re.compile(r"\w\.? ,+ ")
 _SECOND_STOP = re.compile(r"(?:(?<=[^.\s])\.|[?!])\.(?= [A-Z])")
@@ -47,12 +47,13 @@ class StrippedText:
 
 def strip(written: str) -> StrippedText:
     marked = _move_urls_to_end(written)
-    doi, pmid = doi_in(marked), _PMID.search(marked)
+    doi, pmids = doi_in(marked), _PMID.findall(marked)
+    preprints = _ARXIV.findall(DOI.sub(" ", marked))
     preprint = arxiv_id(doi) if doi and doi.startswith(ARXIV_DOI) else None
     if preprint:
         doi = None
-    elif found := _ARXIV.search(DOI.sub(" ", marked)):
-        preprint = arxiv_id(found[1])
+    elif preprints:
+        preprint = arxiv_id(preprints[0])
     rest = DOI.sub(" ", _URL.sub(" ", marked))
     rest = _LEFT_OVER.sub(" ", _PMID.sub(" ", _ARXIV.sub(" arXiv ", rest)))
     plain, title_end = " ".join(_EMPHASIS.sub("", rest).split()), None
@@ -64,9 +65,9 @@ def strip(written: str) -> StrippedText:
         [" ".join(found[2].split()) for found in _ITALIC.finditer(rest)],
         doi,
         preprint,
-        pmid[1] if pmid else None,
+        pmids[0] if pmids else None,
         any(not re.search(r"doi\.org|arxiv\.org|pubmed|/10\.\d", url) for url in _URL.findall(marked)),
-        _has_more_ids(marked),
+        _has_more_ids(marked, preprints) or len(set(pmids)) > 1,
         title_end,
     )
 
@@ -74,7 +75,7 @@ def strip(written: str) -> StrippedText:
 def _tidy_punctuation(text: str) -> str:
     """Repairs text like `Cole AB ,, Li B , ( 2019 ) Maps..`, which converters make from a publisher's XML."""
     text = re.sub(
-        r"(?<=\() | (?=[,)])|(?<=[\w)]) (?=\.(?! ?\.)(?: |$))|(?<=\d) (?=[:–] \w?\d)|(?<=\d –) (?=\d)",
+        r" (?:(?<=\( )|(?=[,)])|(?<=[\w)] )(?=\.(?! ?\.)(?: |$))|(?<=\d )(?=[:–] \w?\d)|(?<=\d – )(?=\d))",
         "",
         text,
     )
@@ -82,14 +83,16 @@ def _tidy_punctuation(text: str) -> str:
     return re.sub(r"(?<=[?!])\.(?= )", "", text)
 
 
-def _has_more_ids(marked: str) -> bool:
+def _has_more_ids(marked: str, arxiv_ids: list[str]) -> bool:
     dois = {doi for found in DOI.finditer(marked) if (doi := doi_in(found[0]))}
     own = {doi for doi in dois if not doi.startswith(ARXIV_DOI)}
-    preprints = {arxiv_id(one) for one in [*(dois - own), *_ARXIV.findall(DOI.sub(" ", marked))]}
+    preprints = {arxiv_id(one) for one in [*(dois - own), *arxiv_ids]}
     # An address may go on after the DOI that it repeats.
     shortest = min(own, key=len, default="")
-    has_other_doi = any(not re.match(re.escape(shortest) + r"(?![a-z0-9])", doi) for doi in own)
-    return has_other_doi or len(preprints) > 1 or len(set(_PMID.findall(marked))) > 1
+    has_other_doi = any(
+        not doi.startswith(shortest) or re.match("[a-z0-9]", doi[len(shortest) :]) for doi in own
+    )
+    return has_other_doi or len(preprints) > 1
 
 
 def _move_urls_to_end(text: str) -> str:

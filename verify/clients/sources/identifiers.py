@@ -6,7 +6,7 @@ from urllib.parse import unquote
 ARXIV_DOI = "10.48550/arxiv."
 _MAX_DOI_CHARS = 250
 
-DOI = re.compile(r"(?<![\w.])10\.\d{4,9}(?:\.\d+)*(?:/|%2[fF])[^\s\"“”‘’|{}`]+")
+DOI = re.compile(r"10\.(?<![\w.]10\.)\d{4,9}(?:\.\d+)*(?:/|%2[fF])[^\s\"“”‘’|{}`]+")
 ARXIV_ID = r"(\d{4}\.\d{4,5}|(?:[a-z]{1,8}-[a-z]{2,4}|[a-z]{2,8})(?:\.[a-z]{2})?/\d{7})(?:v\d+)?(?!\d)"
 UNIPROT_ACCESSION = r"[OPQ][0-9][A-Z0-9]{3}[0-9]|[A-NR-Z][0-9](?:[A-Z][A-Z0-9]{2}[0-9]){1,2}"
 _ARXIV = re.compile(

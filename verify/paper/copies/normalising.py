@@ -100,5 +100,7 @@ def _plain(text: str) -> str:
 
 def plain_words(plain: str) -> list[str]:
     """The words of a text from `seen_and_hidden`, without numbers and encoded data."""
-    words = words_of(_NUMBER.sub(" ", plain).lower().translate(_WITHIN_WORDS))
+    # Without its quotation marks the text is nearly always ASCII, which is far quicker to translate.
+    unquoted = plain.replace("“", " ").replace("”", " ")
+    words = words_of(_NUMBER.sub(" ", unquoted).lower().translate(_WITHIN_WORDS))
     return [word for word in words if len(word) <= _MAX_WORD_CHARS]

@@ -3,19 +3,20 @@
 Sound papers show any one of the weaker signs now and then, so it takes two of them.
 """
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from verify.paper.language.known_languages import ENGLISH
-from verify.paper.language.measures import MUCH_REPEATED, Measures
+from verify.paper.language.measures import MUCH_REPEATED, Measures, Part
 from verify.paper.markdown.document import Paragraph
 from verify.paper.rule_hits import RuleHit
 
 _MIN_WORDS = 150
 # A formula, a tag or a link's target. A mark stands for it, so that its neighbours do not meet.
 _NOT_WORDS = re.compile(
-    r"\$\$[^$]{1,2000}\$\$|\$[^$\s][^$\n]{0,200}\$|</?[a-zA-Z][^<>()]{0,200}>|(?<=\])\([^()\s]{1,300}\)"
+    r"\$\$[^$]{1,2000}\$\$|\$[^$\s][^$\n]{0,200}\$|</?[a-zA-Z][^<>()]{0,200}>|\((?<=\]\()[^()\s]{1,300}\)"
 )
 _DIGIT = re.compile(r"\d")
 
@@ -40,15 +41,17 @@ def stretches(paragraphs: Iterable[Paragraph]) -> Iterator[tuple[int, Measures]]
             tokens += words
             lines += [paragraph.line] * len(words)
     quarter = len(tokens) // 4
-    for start, end in ((0, len(tokens)), (quarter, len(tokens)), (0, len(tokens) - quarter)):
-        if end - start >= _MIN_WORDS:
-            yield lines[start], Measures(tokens[start:end])
+    cuts = 0, quarter, len(tokens) - quarter, len(tokens)
+    parts = [Part(tokens[start:end], start) for start, end in itertools.pairwise(cuts)]
+    for first, last in ((0, 3), (1, 3), (0, 2)):
+        if cuts[last] - cuts[first] >= _MIN_WORDS:
+            yield lines[cuts[first]], Measures(parts[first:last])
 
 
 def _is_prose(words: list[str]) -> bool:
     """Lists of names and of measurements follow no grammar, and recipes repeat themselves."""
-    names = sum(word.istitle() for word in words)
-    figures = sum(not word.isalpha() and _DIGIT.search(word) is not None for word in words)
+    names = sum(map(str.istitle, words))
+    figures = len(list(filter(_DIGIT.search, itertools.filterfalse(str.isalpha, words))))
     return names <= len(words) / 2 and figures <= len(words) / 5
 
 

@@ -6,7 +6,7 @@ import re
 import statistics
 from bisect import bisect
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from verify.paper.language.known_languages import LANGUAGES, LOREM_IPSUM, Langua
 
 _WORD = re.compile(r"[^\W\d_]+(?:[-'’][^\W\d_]+)*")
 _LONG_WORD = re.compile(r"[a-z]{6,24}")
+_BRACKET = re.compile(r"[][()]")
 _ENGLISH_ENDINGS = ("ed", "ing", "ings", "ly", "ness", "less", "ful", "ous", "ity", "ies", "ism", "ize", "'s")
 # As in `the in vitro assay`.
 _LATIN_AFTER_IN = ("vitro", "vivo", "situ", "silico", "utero")
@@ -29,10 +30,13 @@ def _pairs(count: int) -> int:
     return count * (count - 1) // 2
 
 
-def _coincidence(items: Iterable[Hashable]) -> float:
-    """The chance that two of them are the same."""
-    counts = Counter(items)
-    return sum(map(_pairs, counts.values())) / max(1, _pairs(counts.total()))
+def _coincidence(counts: Collection[int]) -> float:
+    """The chance that two things are the same, from how many there are of each kind."""
+    return sum(map(_pairs, counts)) / max(1, _pairs(sum(counts)))
+
+
+def _joined(lists: Iterable[list[str]]) -> list[str]:
+    return list(itertools.chain.from_iterable(lists))
 
 
 class Brackets(NamedTuple):
@@ -42,15 +46,57 @@ class Brackets(NamedTuple):
     lone: int
 
 
+class Part:
+    """A part of the prose. Several stretches have it, and it is read only once."""
+
+    def __init__(self, tokens: list[str], start: int) -> None:
+        """`tokens` are what stands between spaces, with its capitals and punctuation, from a place on."""
+        self.tokens = tokens
+        self.written: list[str] = []
+        # Each with the place of its token.
+        self.brackets: list[tuple[int, str]] = []
+        for at, token in enumerate(tokens, start):
+            if token.isalpha():
+                self.written.append(token)
+            else:
+                self.written += _WORD.findall(token)
+                self.brackets += zip(itertools.repeat(at), _BRACKET.findall(token))
+        self.lowered = list(map(str.lower, self.written))
+
+    @cached_property
+    def long_words(self) -> list[str]:
+        """Without names, which have capitals."""
+        return [word for word in self.written if len(word) > 5 and _LONG_WORD.fullmatch(word)]
+
+    @cached_property
+    def english_words(self) -> int:
+        """How many of its words end as English ones do."""
+        return sum(len(word) > 5 for word in self.lowered if word.endswith(_ENGLISH_ENDINGS))
+
+    @cached_property
+    def plain_words(self) -> list[str]:
+        return [word for word in self.written if word.isascii() and word.islower() and len(word) <= 20]
+
+    @cached_property
+    def letter_pairs(self) -> dict[tuple[int, int], int]:
+        """How often each two letters are neighbours in its plain words."""
+        text, counts = memoryview(" ".join(self.plain_words).encode()), Counter[int]()
+        # Read as one number, two bytes are counted several times as quickly.
+        for shifted in (text, text[1:]):
+            counts.update(shifted[: len(shifted) // 2 * 2].cast("H") if shifted[1:] else ())
+        pairs = {divmod(both, 256): count for both, count in counts.items()}
+        return {pair: count for pair, count in pairs.items() if ord(" ") not in pair}
+
+
 class Measures:
-    def __init__(self, tokens: list[str]) -> None:
-        """`tokens` are what stands between spaces, with its capitals and punctuation."""
-        self._tokens = tokens
-        self._written = _WORD.findall(" ".join(tokens))
-        self._words = Counter(map(str.lower, self._written))
+    def __init__(self, parts: Sequence[Part]) -> None:
+        self._parts = parts
+        self._tokens = _joined(one.tokens for one in parts)
+        self._words = Counter(_joined(one.lowered for one in parts))
+        self._word_count = max(1, self._words.total())
 
     def share_of(self, words: frozenset[str]) -> float:
-        return sum(self._words[word] for word in words) / max(1, len(self._written))
+        return sum(self._words.get(word, 0) for word in words) / self._word_count
 
     @cached_property
     def language(self) -> Language | None:
@@ -83,8 +129,7 @@ class Measures:
 
     @cached_property
     def _long_words(self) -> list[str]:
-        """Without names, which have capitals."""
-        return list(filter(_LONG_WORD.fullmatch, self._written))
+        return _joined(one.long_words for one in self._parts)
 
     @cached_property
     def variety(self) -> float | None:
@@ -108,17 +153,17 @@ class Measures:
         for at, word in enumerate(self._long_words):
             places[word].append(at)
         # The commonest words are those of the whole paper's topic.
-        lists = sorted(places.values(), key=len)[:-5]
+        lists = sorted((one for one in places.values() if len(one) > 1), key=len)[:-5]
 
         def repeats(distances: range) -> int:
+            least, most = distances[0], distances[-1]
             return sum(
-                bisect(one, at + distances[-1]) - bisect(one, at + distances[0] - 1)
-                for one in lists
-                for at in one
+                bisect(one, at + most) - bisect(one, at + least - 1) for one in lists for at in one[:-1]
             )
 
         def chances(distances: range) -> int:
-            return sum(max(0, len(self._long_words) - distance) for distance in distances)
+            count = len(self._long_words)
+            return sum(range(count - distances[0], max(0, count - distances.stop), -1))
 
         expected = repeats(_FAR) * chances(_NEAR) / max(1, chances(_FAR))
         return repeats(_NEAR) / expected if expected >= 12 else None
@@ -140,8 +185,8 @@ class Measures:
     @cached_property
     def repeated(self) -> float:
         """The share of its phrases of four words that repeat an earlier one."""
-        phrases = Counter(zip(*(self._tokens[at:] for at in range(4)), strict=False))
-        return 1 - len(phrases) / phrases.total() if phrases else 0
+        phrases = set(zip(*(self._tokens[at:] for at in range(4)), strict=False))
+        return 1 - len(phrases) / (len(self._tokens) - 3) if phrases else 0
 
     def _recurrences(self, order: int) -> tuple[int, float, int]:
         """How often a phrase of `order` words recurs with both neighbours: in fact, by chance and at most."""
@@ -163,33 +208,35 @@ class Measures:
     def brackets(self) -> Brackets:
         opened: list[int] = []
         paired = unopened = unclosed = 0
-        for at, token in enumerate(self._tokens):
-            for mark in () if token.isalpha() else re.findall(r"[][()]", token):
-                if mark in "([":
-                    opened.append(at)
-                elif not opened:
-                    unopened += 1
-                # A figure's caption, in square ones, may have any length.
-                elif (span := at - opened.pop()) > _MAX_BRACKETED_WORDS and mark == ")":
-                    unopened, unclosed = unopened + 1, unclosed + 1
-                else:
-                    paired += span > 0
+        for at, mark in itertools.chain.from_iterable(part.brackets for part in self._parts):
+            if mark in "([":
+                opened.append(at)
+            elif not opened:
+                unopened += 1
+            # A figure's caption, in square ones, may have any length.
+            elif (span := at - opened.pop()) > _MAX_BRACKETED_WORDS and mark == ")":
+                unopened, unclosed = unopened + 1, unclosed + 1
+            else:
+                paired += span > 0
         return Brackets(paired, min(unopened, unclosed + len(opened)))
 
     @cached_property
     def spelling(self) -> float | None:
         """How much likelier pairs of letters are to recur than their letters suggest. Random ones give 1."""
-        words = [word for word in self._written if word.isascii() and word.islower() and len(word) <= 20]
-        pairs = [pair for word in words for pair in itertools.pairwise(word)]
-        if len(words) < 0.6 * len(self._tokens) or len(pairs) < 600:
+        pairs, firsts, seconds = Counter[tuple[int, int]](), Counter[int](), Counter[int]()
+        for part in self._parts:
+            pairs.update(part.letter_pairs)
+        words = sum(len(part.plain_words) for part in self._parts)
+        if words < 0.6 * len(self._tokens) or pairs.total() < 600:
             return None
-        apart = _coincidence(one for one, _ in pairs) * _coincidence(two for _, two in pairs)
-        return _coincidence(pairs) / apart
+        for (first, second), count in pairs.items():
+            firsts[first] += count
+            seconds[second] += count
+        return _coincidence(pairs.values()) / (_coincidence(firsts.values()) * _coincidence(seconds.values()))
 
     @property
     def english_endings(self) -> float:
-        found = (count for word, count in self._words.items() if word[5:] and word.endswith(_ENGLISH_ENDINGS))
-        return sum(found) / max(1, len(self._written))
+        return sum(part.english_words for part in self._parts) / self._word_count
 
     @property
     def dummy_words(self) -> float:

@@ -26,8 +26,13 @@ _NO_KEY = re.compile(
     r"online|internet|accessed.*|cited.*|preprint|pdf|link|[a-z]{1,7}\.[a-z]{2}|crossref|pubmed|dataset",
     re.IGNORECASE,
 )
-_YEAR = re.compile(r"(?<!\d)(?:1[5-9]|20)\d\d(?!\d)|\bn\. ?d\.")
-_LINKED = re.compile(r"https?://|\b10\.\d{4,9}/|arxiv|\bISBN", re.IGNORECASE)
+# All prose is searched for these two. Each choice begins with a rare character and looks behind from there,
+# which is several times quicker.
+_YEAR = re.compile(r"1(?<!\d1)[5-9]\d\d(?!\d)|2(?<!\d2)0\d\d(?!\d)|\.(?<=\bn\.) ?d\.")
+_LINKED = re.compile(
+    r":(?i:(?<=http:)|(?<=https:))//|1(?<!\w1)0\.\d{4,9}/|x(?i:(?<=arx)iv)|X(?i:(?<=arx)iv)|"
+    r"b(?i:(?<=\bisb)n)|B(?i:(?<=\bisb)n)"
+)
 _BROKEN_LINK = re.compile(r"(?:https?:|\b10\.\d{4,9}/)\S*(?<=[/_-])$")
 _TABLE_RULE = re.compile(r"[|:\s-]+")
 # `J. Chem. Phys. 12, 45` is nobody's name.
@@ -40,6 +45,7 @@ _OVERLONG_KEY = re.compile(rf"@[a-zA-Z]{{3,20}} *[{{(][^,\s{{}}]{{{_MAX_KEY_CHAR
 # Bullets and labels of any length and number, which `_MARKER` does not know or does not trust.
 _ANY_MARKS = re.compile(r"(?:[-*+•·>#] +|\(?\d+[.)] +|\[[^\[\]]*+\]:? +)*+")
 _BREAK = re.compile(r"<br ?/?>|(?=<li>)")
+_LINE_END = re.compile(r"<br ?/?>$|\\$|</li>$")
 _MIN_UNHEADED_ENTRIES = 2
 _MAX_SKIPPED = 3
 # As a reference sets off its year, and a sentence does not.
@@ -191,7 +197,7 @@ def _entries(lines: Sequence[Line]) -> Iterator[_Entry]:
     entry: _Entry | None = None
     count, is_apart = 0, True
     for number, line in _split_lines(lines):
-        text = re.sub(r"<br ?/?>$|\\$|</li>$", "", line.strip().lstrip("> ")).strip()
+        text = _LINE_END.sub("", line.strip().lstrip("> ")).strip()
         if not text or _TABLE_RULE.fullmatch(text):
             is_apart = True
             continue

@@ -28,7 +28,9 @@ UNSPACED_LETTERS = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _MARKS = "\u0300-\u036f\u0590-\u0dff"
 _WORD = re.compile(rf"[{UNSPACED_LETTERS}]|(?:[^\W_{UNSPACED_LETTERS}]|[{_MARKS}])+")
 _NEEDS_CARE = re.compile(f"[{UNSPACED_LETTERS}{_MARKS}İ]")
-_PLAIN_WORD = re.compile(r"[^\W_]+")
+# Elsewhere it is several times quicker to make a space of whatever parts two words, and to split.
+_WIDE_GAP = re.compile(r"[^\0-\x7f\w]")
+_ASCII_GAPS = bytes(one if one > 127 or chr(one).isalnum() else ord(" ") for one in range(256))
 # A heading with no `#`: a line by itself, or words in bold with which a paragraph begins.
 _BOLD_LINE = re.compile(r"(?:\*\*|__)([^*_\n]{1,80})(?:\*\*|__)[:.]?[ \t]*(\n|$)?")
 _FIRST_LINE = re.compile(r"(?:[^\n:]{2,40}(?=\n|$)|[^\n:]{2,40}:(?=\s|$))\s*")
@@ -75,7 +77,12 @@ limit_nesting(_PARSER, _marked_quote)
 
 
 def words_of(text: str) -> list[str]:
-    return (_WORD if _NEEDS_CARE.search(text) else _PLAIN_WORD).findall(text.casefold())
+    folded = text.casefold()
+    if not text.isascii():
+        if _NEEDS_CARE.search(text):
+            return _WORD.findall(folded)
+        folded = _WIDE_GAP.sub(" ", folded)
+    return folded.encode().translate(_ASCII_GAPS).decode().split()
 
 
 @dataclass(frozen=True)
@@ -268,7 +275,9 @@ class _Reader:
             if not (text := _NOT_PROSE.sub("", text)).strip("$ \n"):
                 return None
         line, sections = self._numbers[place], self._sections()
-        is_table = line in self._table_lines or _TABLE_RULE.search(text) is not None
+        is_table = line in self._table_lines or bool(
+            ("|" in text or "+" in text) and _TABLE_RULE.search(text)
+        )
         self._body_chars += 0 if "abstract" in sections else len(text)
         sections = tuple(name for name in sections if name != "references")
         self._paragraphs.append((place, Paragraph(line, text, sections, is_table)))

@@ -14,7 +14,7 @@ from verify.paper.markdown.cited_works import CitedWorks
 _MAX_NAMED = 10
 _MAX_NAME_CHARS = 80
 # A link into a file of results. An address on the web has a colon before its fragment.
-_INTO_RESULTS = re.compile(r"(?<!!)\[([^\[\]]{1,80}+)\]\(<?([^\s()<>:#]{1,300}+)(#[^()<>\n]{0,300}+)>?\)")
+_INTO_RESULTS = re.compile(r"\[(?<!!\[)([^\[\]]{1,80}+)\]\(<?([^\s()<>:#]{1,300}+)(#[^()<>\n]{0,300}+)>?\)")
 
 
 def notes_on(

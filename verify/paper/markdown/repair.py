@@ -5,6 +5,7 @@ import re
 
 from markdown_it.rules_block import StateBlock, fence
 
+from protocol.markdown.title import with_lf
 from verify.paper.markdown.headings import ENGLISH_NAME, sections_named_by
 
 # No line of a paper is this long and has headings in it, unless its line ends were lost or escaped.
@@ -21,7 +22,7 @@ Line = tuple[int, str]
 
 def repaired_lines(content: str) -> list[Line]:
     lines = []
-    for number, line in enumerate(re.split(r"\r\n?|\n", content), 1):
+    for number, line in enumerate(with_lf(content).split("\n"), 1):
         lines += [(number, part) for part in (_broken(line) if len(line) > _LONG_LINE_CHARS else [line])]
     return lines
 
@@ -29,7 +30,7 @@ def repaired_lines(content: str) -> list[Line]:
 def _broken(line: str) -> list[str]:
     if _ESCAPED_HEADING.search(line):
         return line.replace('\\"', '"').split("\\n")
-    return _INLINE_HEADING.sub(r"\n\n\1\n\n", f" {line}")[1:].split("\n")
+    return _INLINE_HEADING.sub(r"\n\n\1\n\n", f" {line}")[1:].split("\n") if "## " in line else [line]
 
 
 def repaired_fence(state: StateBlock, start: int, end: int, silent: bool) -> bool:

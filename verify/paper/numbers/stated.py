@@ -19,21 +19,25 @@ _LINK = re.compile(
 )
 # Digits that are no measurement: addresses, markup, citations, labels, dates and a confidence level.
 _NOT_FIGURES = re.compile(
+    # Only an address can begin within a word. To say so first makes the search several times quicker.
+    r"(?!\B[a-z](?!ttp))(?:"
     r"\]\([^\s)]{0,500}\)|https?://\S+|\b10\.\d{4,9}/\S+|</?[a-z][^<>\n]{0,300}>|\{[#.][^{}\n]{0,200}\}"
     r"|\\?\[[\^@][^\[\]]{1,200}\]|\\?\[[\d,; –-]{1,60}\\?\]|^[ >]{0,12}\d[\d.]{0,8}[.)]\s"
     r"|\b(?:sections?|figures?|figs?|tables?|steps?|eqs?|equations?|appendix|theorems?|lemmas?|versions?|python)"
     r"\.?[\s~]\(?\d[\d.]{0,8}(?:(?:, | and |–|-)\d[\d.]{0,8}){0,8}"
     r"|§ ?[\d.]{1,9}|\b\d{4}-\d\d-\d\d|\b\d\d?:\d\d\b"
     r"|\b9[059] ?\\?%\s(?:(?:bootstrap|percentile|prediction|posterior|exact|wald|wilson|bca)\s){0,2}"
-    r"(?:ci|confidence|credible|interval)|\b[tf]\([\d., ]{1,16}\)",
+    r"(?:ci|confidence|credible|interval)|\b[tf]\([\d., ]{1,16}\))",
     re.IGNORECASE | re.MULTILINE,
 )
 _FIGURE = re.compile(
-    r"(?:[<>≤≥] ?)?(?:(?<![\w)%])[−-])?(?<![\w.,^_{/])(?<![^\W\d]-)"
+    r"(?=[\d<>≤≥−.-])(?:[<>≤≥] ?)?(?:(?<![\w)%])[−-])?(?<![\w.,^_{/])(?<![^\W\d]-)"
     r"(?P<digits>(?:\d{1,3}(?:,\d{3}){1,6}|\d{1,18})(?:\.\d{1,18})?|\.\d{1,18})"
     r"(?P<power>[eE][+-]?\d{1,3}| ?(?:×|\\times) ?10(?:\^\{?[−-]?\d{1,3}[}^]?|[⁻⁰¹²³⁴-⁹]{1,4}))?"
     r"(?P<percent> ?\\?%)?(?!\d|\.\d)"
 )
+# Every figure that counts has this, and much prose does not.
+_MAY_BE_FIGURE = re.compile(r"\d(?:(?<=\.\d)|\d\d|,\d|[eE]| ?[×\\%])")
 
 
 @dataclass(frozen=True)
@@ -92,6 +96,8 @@ def _target_of(link: re.Match[str]) -> str:
 
 def _unbound_figures(text: str, paragraph: Paragraph) -> Iterator[Figure]:
     """Whole numbers under 100 are mostly sizes and labels, and those that look like a year are years."""
+    if not _MAY_BE_FIGURE.search(text):
+        return
     text = _LINK.sub(lambda link: _blank(link) if is_bound(link["text"], _target_of(link)) else link[0], text)
     for found, line in _with_lines(_FIGURE.finditer(_NOT_FIGURES.sub(_blank, text)), paragraph):
         is_whole = found["digits"].isdecimal() and not (found["power"] or found["percent"])
