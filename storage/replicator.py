@@ -34,6 +34,9 @@ _MAX_GATHER_S = 2.0
 _READ_TIMEOUT_S = 5.0
 _RETRY = Backoff(0.5, 30)
 _SLOW_S = 3.0
+# The home's own archive waits for no other machine. But its worker has a low priority, so on a busy machine
+# it may take this long to start, or to write a batch.
+_SLOW_ARCHIVE_S = 60.0
 # A copy that has nothing to take is asked whether it is still there: seldom, unless somebody is looking.
 _UNWATCHED_PROBE_S = 600
 _WATCHED_PROBE_S = 15
@@ -110,8 +113,8 @@ class Replicator(abc.ABC):
         """Why the copy lags, or None if it is only working through a backlog."""
         if self._failure:
             return self._failure
-        if (waited := self._waited_s) > _SLOW_S:
-            return f"it is slow: a call has had no answer for {waited:.0f} s"
+        if self.is_slow:
+            return f"it is slow: a call has had no answer for {self._waited_s:.0f} s"
         if self.progress.missing:
             return f"no intact copy of {self.progress.missing[0]} can be found"
         return self.private.error if self.private else None
@@ -119,7 +122,7 @@ class Replicator(abc.ABC):
     @property
     def is_slow(self) -> bool:
         """Whether it has not failed, and has not answered either."""
-        return not self._failure and self._waited_s > _SLOW_S
+        return not self._failure and self._waited_s > (_SLOW_ARCHIVE_S if self.name == "git" else _SLOW_S)
 
     @property
     def _waited_s(self) -> float:

@@ -1,10 +1,14 @@
 """The cascade and the replicator over each slower tier, and what is particular to each."""
 
+import asyncio
 import shutil
 import subprocess
+import time
+from types import SimpleNamespace
 
 import pytest
 
+from storage import replicator
 from storage.bucket import Bucket, Location
 from storage.errors import TierError
 from storage.git import archive
@@ -47,6 +51,25 @@ async def test_the_replicator_catches_up_and_a_new_one_resumes(stack, tier):
     assert sorted(tier.ids()) == sorted(raws(RECORDS))
     await stack.ingest.submit([NETWORK.paper("later")])
     assert stack.follow(tier).behind == 1
+
+
+async def test_only_the_homes_own_archive_may_take_its_time_to_answer(stack, tier, monkeypatch):
+    called = asyncio.Event()
+
+    async def starting_worker(*_):
+        called.set()
+        await asyncio.Event().wait()
+
+    def error_after(seconds):
+        monkeypatch.setattr(replicator, "time", SimpleNamespace(monotonic=lambda: time.monotonic() + seconds))
+        return follower.is_slow and follower.error
+
+    follower = replicator.TierReplicator(tier, starting_worker, stack.writer, stack.tiered_reader)
+    draining = asyncio.create_task(follower.drain())
+    await called.wait()
+    assert bool(error_after(10)) == (tier.name == "s3")
+    assert "it is slow" in error_after(61)
+    draining.cancel()
 
 
 async def test_a_read_skips_damage_in_lmdb_and_repairs_it(stack):
