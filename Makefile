@@ -78,6 +78,7 @@ fuzz: install
 bench: install
 	$(BIN)/python -m tests.bench.side_by_side
 	$(BIN)/python -m tests.bench.join
+	$(BIN)/python -m tests.bench.promotion
 	$(BIN)/python -m tests.bench.waits
 	$(BIN)/python -m tests.bench.recovery
 	$(BIN)/python -m tests.bench.flood

@@ -1,6 +1,5 @@
 """`make bench`, second part: how long a user waits, and what a mirror costs while nothing happens."""
 
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -14,8 +13,6 @@ from cli.demo.steps import update_folder
 from tests.bench.material import spread, whole_papers
 from tests.support.daemons import Daemons, await_rest, start_connected
 
-PROMOTIONS = 40
-WARMING = 5
 RUNS = 5
 UPDATE_RUNS = 3
 IDLE_PAPERS = 20
@@ -46,17 +43,6 @@ def start_s(node):
         return timed_s(until_it_answers)
     finally:
         node.stop()
-
-
-def promotion_times_ms(node, texts):
-    """A paper that the validators reject is left out."""
-    for text in texts:
-        began = time.perf_counter()
-        if node.post("/v1/papers?wait=verdict", {"content": text}).json["status"] in (
-            "promoted",
-            "canonical",
-        ):
-            yield 1000 * (time.perf_counter() - began)
 
 
 def update_s(nodes):
@@ -95,24 +81,20 @@ def idle(validator, mirror, texts):
 
 
 def main():
-    texts = whole_papers(WARMING + PROMOTIONS)
     print("s for `clawnode --help` (target 0.3):", spread([help_s() for _ in range(2 * RUNS)]))
     with tempfile.TemporaryDirectory() as folder, Daemons(Path(folder)) as daemons:
         nodes = daemons.testnet(1, 1)
         print("s to the first HTTP answer (target 1):", spread([start_s(nodes[1]) for _ in range(RUNS)]))
         if sys.platform == "linux":
-            idle(*start_connected(nodes), texts[:IDLE_PAPERS])
+            idle(*start_connected(nodes), whole_papers(IDLE_PAPERS))
 
-    promotions, updates = [], []
+    updates = []
     for _ in range(UPDATE_RUNS):
         with tempfile.TemporaryDirectory() as folder, Daemons(Path(folder)) as daemons:
             nodes = start_connected(daemons.testnet(4))
-            promotions += list(promotion_times_ms(nodes[0], texts))[WARMING:]
             await_rest(nodes)
             updates.append(update_s(nodes))
     trials, wholes = zip(*updates, strict=True)
-    print(f"{len(promotions)} papers of a median {statistics.median(map(len, texts)):,.0f} characters")
-    print("ms from publish to promoted, four validators (target 250):", spread(promotions))
     print("s from propose to promoted, four validators (target 15):", spread(wholes))
     print("  of which the proposer's own trial:", spread(trials))
 
