@@ -110,14 +110,30 @@ class Paper(Body):
         return list(dict.fromkeys(chunk for file in self.files or [] for chunk in file.chunks))
 
     @functools.cached_property
-    def text_hash(self) -> str:
+    def content_hash(self) -> str:
+        """The same for two papers with one text and the same files, whatever their titles and signers."""
+        text = hashlib.sha256(self.content.strip().encode()).hexdigest()
+        return hashlib.sha256(encode([text, *self._carried])).hexdigest() if self.files else text
+
+    @functools.cached_property
+    def submission_hash(self) -> str:
         """The same for a paper that is sent twice. It covers the files, and not the name of the Markdown."""
-        facts: list[object] = [self.title, self.revises, self.provenance and self.provenance.model_dump()]
-        if self.files:
-            facts += [self.folder, sorted([one.path, one.sha256] for one in self.files)]
-        hashed = hashlib.sha256(encode(facts))
-        hashed.update(self.content.encode())
-        return hashed.hexdigest()
+        text = self.content
+        margins = [text[: len(text) - len(text.lstrip())], text[len(text.rstrip()) :]]
+        return hashlib.sha256(encode([*self._heading, *margins, self.content_hash])).hexdigest()
+
+    @property
+    def blocking_hash(self) -> str:
+        """As `submission_hash`, but as block lists have it. It takes a second pass over the text."""
+        return hashlib.sha256(encode(self._heading + self._carried) + self.content.encode()).hexdigest()
+
+    @property
+    def _heading(self) -> list[object]:
+        return [self.title, self.revises, self.provenance and self.provenance.model_dump()]
+
+    @property
+    def _carried(self) -> list[object]:
+        return [self.folder, sorted([one.path, one.sha256] for one in self.files)] if self.files else []
 
     @functools.cached_property
     def word_count(self) -> int:

@@ -4,6 +4,8 @@ import shutil
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from storage import log
 from storage.git import archive
@@ -36,6 +38,21 @@ class DiskFull:
     reason: str
 
 
+class _Written(NamedTuple):
+    """A tier's size on the disk, and the number and the total size of its records."""
+
+    size: int
+    length: int
+    total: int
+
+
+class _Usage(NamedTuple):
+    disk_bytes: int
+    free_bytes: int
+    store: _Written
+    archive: _Written
+
+
 def kept_free_bytes(disk_bytes: int, store_bytes: int) -> int:
     """The free space that no stranger's record may take. A block needs room for a copy of the store."""
     owners = min(max(int(_OWNERS_DISK_SHARE * disk_bytes), MIN_OWNERS_DISK_BYTES), MAX_OWNERS_DISK_BYTES)
@@ -49,8 +66,9 @@ class DiskQuota:
         self.error: str | None = None
         self._local = local
         self._archive_path = archive_path
-        # The git tier's progress when it was last read, and then its size, its records and their total size.
-        self._archived: tuple[object, int, int, int] = (None, 0, 0, 0)
+        # The git tier's progress when it was last read, and what it had written then.
+        self._archived: tuple[object, _Written] = (None, _Written(0, 0, 0))
+        self._usages = WeakKeyDictionary[Reader, _Usage]()
         # When the folder of packs last changed, and their size then.
         self._packs: tuple[int | None, int] = (None, 0)
         # The room for strangers when a record was last turned away, until there is more.
@@ -114,10 +132,10 @@ class DiskQuota:
 
     def _room_for_strangers(self, reader: Reader, size: int, files: int) -> tuple[int, str]:
         """The bytes that they could still take after this record, and what to say if that is too few."""
-        disk, written = shutil.disk_usage(self._local.path), self._once_written(reader, size) + files
-        kept = kept_free_bytes(disk.total, self._local.size())
+        usage, written = self._usage(reader), self._once_written(reader, size) + files
+        kept = kept_free_bytes(usage.disk_bytes, usage.store.size)
         # What the store and git have yet to write counts twice: for the search index, and for a block's copy.
-        room = disk.free - kept - 2 * (written - self._local.size() - self._archived[1] + files)
+        room = usage.free_bytes - kept - 2 * (written - usage.store.size - usage.archive.size + files)
         refusal = "this node takes no more records from strangers"
         if self.quota_bytes and (left := int(self.quota_bytes * _STRANGERS_QUOTA_SHARE) - written) < room:
             return left, f"{refusal}: the rest of its quota is kept for trusted hosts. See storage.quota_mb"
@@ -141,22 +159,28 @@ class DiskQuota:
             )
         return None
 
-    def _once_written(self, batch: Reader, size: int) -> int:
+    def _once_written(self, reader: Reader, size: int) -> int:
         """An upper estimate of the size of LMDB and git, once this batch and one more record are in both."""
-        head = log.head(batch)
-        with self._local.read() as txn:
-            committed, progress = log.head(txn), saved_progress(txn).get(archive.Archive.name)
-            if progress != self._archived[0]:
-                entry = log.entry_at(txn, progress.cursor) if progress else None
-                self._archived = (
-                    progress,
-                    archive.size_of(self._archive_path),
-                    *((entry.position, entry.total) if entry else (0, 0)),
-                )
-        _, in_git, git_length, git_total = self._archived
+        head, usage = log.head(reader), self._usage(reader)
 
         def to_come(length: int, total: int) -> int:
             return head.total + size - total + (head.length + 1 - length) * _RECORD_OVERHEAD_BYTES
 
-        in_lmdb = self._local.size() + to_come(committed.length, committed.total)
-        return in_lmdb + in_git + to_come(git_length, git_total) + _SLACK_BYTES
+        tiers = usage.store, usage.archive
+        return sum(tier.size + to_come(tier.length, tier.total) for tier in tiers) + _SLACK_BYTES
+
+    def _usage(self, reader: Reader) -> _Usage:
+        """It is measured once for all the records of a batch, as none of them is on the disk yet."""
+        if (usage := self._usages.get(reader)) is None:
+            with self._local.read() as txn:
+                head, progress = log.head(txn), saved_progress(txn).get(archive.Archive.name)
+                if progress != self._archived[0]:
+                    entry = log.entry_at(txn, progress.cursor) if progress else None
+                    held = (entry.position, entry.total) if entry else (0, 0)
+                    self._archived = progress, _Written(archive.size_of(self._archive_path), *held)
+            disk, store = (
+                shutil.disk_usage(self._local.path),
+                _Written(self._local.size(), head.length, head.total),
+            )
+            usage = self._usages[reader] = _Usage(disk.total, disk.free, store, self._archived[1])
+        return usage

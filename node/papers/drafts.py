@@ -37,6 +37,7 @@ _CODE = {
 }
 # More than a record has beside its paper: the signatures, the keys and the tribunal's grade.
 _ENVELOPE_BYTES = 1000
+_MAX_CHAR_BYTES = 4
 # Decoding holds the interpreter's lock, so it is done in pieces. A multiple of 4.
 _BASE64_SLICE_CHARS = 2**20
 
@@ -72,10 +73,7 @@ def _draft(
         raise BadInput("the paper is empty")
     content = with_lf(sent.content)
     # Signing would refuse it too, but only after hashing it, and a check signs nothing.
-    if (size := len(content.encode()) + len((sent.skill_md or "").encode())) > limits.MAX_RECORD_BYTES:
-        raise TooLarge(
-            f"oversized: the paper has {size:,} bytes, and the limit is {limits.MAX_RECORD_BYTES:,}"
-        )
+    _require_room(content + (sent.skill_md or ""))
     before = earlier.body_as(Paper) if earlier else None
     title = (
         (sent.title or title or "").strip() or title_of(sent.content) or (before.title if before else None)
@@ -104,6 +102,12 @@ def _draft(
         if len(encode(described.model_dump())) <= limits.MAX_RECORD_BYTES - _ENVELOPE_BYTES:
             paper = described
     return Draft(paper, files, _lack(paper, metadata))
+
+
+def _require_room(text: str) -> None:
+    most = limits.MAX_RECORD_BYTES
+    if _MAX_CHAR_BYTES * len(text) > most and (size := len(text.encode())) > most:
+        raise TooLarge(f"oversized: the paper has {size:,} bytes, and the limit is {most:,}")
 
 
 def _stated(sent: Submission, metadata: Metadata) -> dict[str, Any]:

@@ -76,7 +76,8 @@ class Publisher:
             if draft.lack:
                 raise BadInput(draft.lack)
             grading = None if author.trusted else self._clearances.grading_of(author, clearance)
-            record = self._ingest.sign(paper.model_copy(update={"tribunal": grading}), author.key)
+            graded = paper.model_copy(update={"tribunal": grading}) if grading else paper
+            record = self._ingest.sign(graded, author.key)
             if grading:
                 await self._clearances.reserve(author, clearance, record.id)
             await self._ingest.originate_with_chunks(await self._chunks(author, draft), record)
@@ -139,7 +140,7 @@ class Publisher:
 
 
 def _require_publishable(reader: Reader, views: Views, author: Author, paper: Paper) -> None:
-    if retention.was_removed(reader, text_key(author.key.did, paper)):
+    if retention.was_removed(reader, author.key.did, paper):
         raise NotAdmitted(retention.Blocked())
     if paper.revises and views.revisions_of(earlier := _require_author(views, author, paper.revises)):
         raise Superseded(views.versions(earlier)[-1].id)

@@ -110,8 +110,6 @@ class Ingest:
             spent(cpu_s)
         for record, outcome in zip(records, outcomes, strict=True):
             if outcome in ("stored", "repaired"):
-                if record.kind != Data.kind:
-                    self._memory.put(record.id, record.raw)
                 self._vouches += record.kind == Vouch.kind
             elif isinstance(outcome, Blocked):
                 self._memory.drop(record.id)
@@ -166,8 +164,6 @@ class Ingest:
                     raise NotAdmitted(outcome)
 
         await self.writer.write(admit)
-        for record in records:
-            self._memory.put(record.id, record.raw)
 
     async def submit_needed_chunks(self, chunks: Sequence[Record]) -> bool:
         """Admits chunks that a held paper or the charter lacks. Returns False if one had no room.

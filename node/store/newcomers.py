@@ -12,9 +12,10 @@ from protocol.record import Record
 _MAX_READ_CHARS = 32 * 1024
 # Far fewer than the shortest paper that the default policy accepts has.
 _MIN_PHRASES = 100
-_HEADING = re.compile(r"^ {0,3}#.*", re.MULTILINE)
-# In a script without spaces, each character counts as a word.
-_WORD = re.compile(r"[^\W\d_\u0e00-\u0e7f\u3040-\u9fff]+|[\u0e00-\u0e7f\u3040-\u9fff]")
+# A heading, which is passed over, or a word. In a script without spaces, each character counts as a word.
+_WORD = re.compile(
+    r"^ {0,3}#.*|([^\W\d_\u0e00-\u0e7f\u3040-\u9fff]+|[\u0e00-\u0e7f\u3040-\u9fff])", re.MULTILINE
+)
 # A longer text may take seconds to read.
 _MAX_SHORT_CHARS = 128 * 1024
 MAX_SHORTLISTED_PAPERS = 1024
@@ -42,9 +43,9 @@ def has_prose(record: Record) -> bool:
     if not isinstance(record.body, Paper):
         return False
     phrases = set[tuple[str, str]]()
-    words = _WORD.finditer(_HEADING.sub("", record.body.content[:_MAX_READ_CHARS]))
-    for first, second in itertools.pairwise(words):
-        phrases.add((first[0], second[0]))
+    words = (found[1] for found in _WORD.finditer(record.body.content, 0, _MAX_READ_CHARS) if found[1])
+    for phrase in itertools.pairwise(words):
+        phrases.add(phrase)
         if len(phrases) == _MIN_PHRASES:
             return True
     return False

@@ -17,7 +17,7 @@ from storage.tier import Copy
 logger = logging.getLogger(__name__)
 
 # Raise it with any change to what the fold or the indexer writes.
-VIEWS_VERSION = b"7"
+VIEWS_VERSION = b"8"
 _SLICE_ENTRIES = 256
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from node.store.indexes import copy_index
 from node.store.indexes.indexer import Indexer
-from node.store.indexes.views import Views, text_key
+from node.store.indexes.views import Views
 from protocol.ballot import Ballot
 from protocol.challenge import Challenge
 from protocol.charter import Charter
@@ -68,16 +68,17 @@ def _has_paper(reader: Reader, chunk: str) -> bool:
     return not schema.PAPERS_BY_CHUNK.under(chunk).is_empty(reader)
 
 
-def was_removed(reader: Reader, text: str) -> bool:
+def was_removed(reader: Reader, author: str, paper: Paper) -> bool:
     """Whether a paper with this text was blocked. Sent again, the same text would get a new id."""
-    return schema.BLOCKED_TEXTS.has(reader, text)
+    texts = schema.BLOCKED_TEXTS.under(author)
+    return not texts.is_empty(reader) and texts.has(reader, paper.blocking_hash)
 
 
 def remove(batch: Batch, indexer: Indexer, record: Record) -> None:
     """Keeps nothing of a blocked record but its place in the log. A paper's chunks are left to the sweep."""
     body, is_named = record.body, block_list.has(batch, "ids", record.id)
     if isinstance(body, Paper):
-        schema.BLOCKED_TEXTS.add(batch, text_key(record.signer, body))
+        schema.BLOCKED_TEXTS.add(batch, f"{record.signer}/{body.blocking_hash}")
         queue_chunks(batch, body.chunks)
     # A blocked author's chunks are known by their signer, which keeps the list short.
     if is_named and isinstance(body, Paper | Data):

@@ -40,7 +40,8 @@ class Metadata:
 
 def read_metadata(content: str) -> Metadata:
     """Takes Markdown with LF line ends. It never raises, and what it gives fits the fields of a paper."""
-    preamble = read_preamble(content)
+    if not (preamble := read_preamble(content)).end:
+        return Metadata()
     values = {key: value for key, value in preamble.values.items() if value not in NOTHING}
     line, fault = preamble.fault or (None, None)
     abstract = values.get("abstract") or lowered(values.get("parts")).get("abstract")

@@ -45,25 +45,27 @@ class Preamble:
     abstract: tuple[int, list[str]] | None = None
 
 
-# A review asks for it several times.
-@functools.lru_cache(1)
 def read_preamble(content: str) -> Preamble:
     """Takes Markdown with LF line ends. It never raises."""
     opening = _OPENING.match(content)
     if not opening or not (closing := _CLOSING[opening[1]].search(content, opening.end())):
         return Preamble()
-    text, first = content[opening.end() : closing.start()], opening[0].count("\n") + 1
+    first = opening[0].count("\n") + 1
+    return _read(content[opening.end() : closing.start()], opening[1], first, closing.end())
+
+
+# A review asks for it several times.
+@functools.lru_cache(1)
+def _read(text: str, mark: str, first: int, end: int) -> Preamble:
     if not is_front_matter(text):
         return Preamble()
     if len(text) > MAX_FRONT_MATTER_CHARS:
-        return Preamble(
-            closing.end(), fault=(first, f"it has more than {MAX_FRONT_MATTER_CHARS:,} characters")
-        )
+        return Preamble(end, fault=(first, f"it has more than {MAX_FRONT_MATTER_CHARS:,} characters"))
     rows, keys = _rows_and_keys(text)
     reader = _Reader(rows, keys, first)
-    reader.read_toml() if opening[1] == "+++" else reader.read_yaml()
+    reader.read_toml() if mark == "+++" else reader.read_yaml()
     lines = {key: first + place for place, key in keys if key in reader.values}
-    return Preamble(closing.end(), reader.values, lines, reader.fault, reader.abstract)
+    return Preamble(end, reader.values, lines, reader.fault, reader.abstract)
 
 
 def _rows_and_keys(text: str) -> tuple[list[str], list[tuple[int, str]]]:

@@ -19,6 +19,8 @@ _MAX_PARSED_LINES = 128
 _FRONT_MATTER = re.compile(r"\s*+(---|\+\+\+)[ \t]*+\n")
 _COMMENTS = re.compile(r"(?:\s*+<!--(?:[^-]++|-(?!->))*+-->)*+")
 _STATED = re.compile(r"^title[ \t]*[:=](.*(?:\n[ \t].*)*)", re.IGNORECASE | re.MULTILINE)
+# How most papers begin. It needs no parser.
+_PLAIN_HEADING = re.compile(r"# ([^\n#\0]{1,1000})\n")
 _EMPHASISED = re.compile(r"(\*+)([^*]+)\1")
 
 
@@ -61,6 +63,12 @@ def _scalar(written: str) -> str:
 
 
 def _heading(markdown: str) -> str:
+    written = plain[1].strip() if (plain := _PLAIN_HEADING.match(markdown)) else _parsed_heading(markdown)
+    text = plain_line(written)[0].strip()
+    return whole[2].strip() if (whole := _EMPHASISED.fullmatch(text)) else text
+
+
+def _parsed_heading(markdown: str) -> str:
     start = comments.end() if (comments := _COMMENTS.match(markdown)) else 0
     top = clipped(markdown[start:].lstrip("\n"), _MAX_SEARCHED_CHARS)
     top = "\n".join(top.split("\n")[:_MAX_PARSED_LINES])
@@ -68,8 +76,7 @@ def _heading(markdown: str) -> str:
     for part in (top.partition("\n\n")[0], top):
         tokens = iter(_block_parser().parse(part))
         if any(token.tag == "h1" and not token.level for token in tokens):
-            text = plain_line(next(tokens).content.rpartition("\n")[2])[0].strip()
-            return whole[2].strip() if (whole := _EMPHASISED.fullmatch(text)) else text
+            return next(tokens).content.rpartition("\n")[2]
     return ""
 
 

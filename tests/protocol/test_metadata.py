@@ -132,3 +132,10 @@ def test_limits_are_named():
     with pytest.raises(ValueError, match="aliases stand for more than"):
         read_yaml(f"authors:\n  - &a0 [A. Name]{doubled}")
     assert "more than 262,144 characters" in stated("title: " + "x" * MAX_FRONT_MATTER_CHARS).fault
+
+
+@pytest.mark.parametrize(
+    "heading", ["Flow ", "*Flow*", "Flow {#a}", "Flow #", "C# \t", "\xa0", "a\0b", "`a`\n==="]
+)
+def test_a_title_on_the_first_line_reads_as_it_does_further_down(heading):
+    assert title_of(f"# {heading}\nText\n") == title_of(f"\n# {heading}\nText\n")

@@ -7,6 +7,7 @@ from pydantic import TypeAdapter, ValidationError
 from protocol.encoding import decode, encode
 from protocol.errors import Invalid, TooLarge, explain
 from protocol.fields import is_id
+from protocol.files import PaperFile
 from protocol.invite import Invite
 from protocol.paper import Paper
 from protocol.record import KINDS, parse, parse_as, sign
@@ -156,3 +157,19 @@ def test_very_many_faults_are_counted_and_not_listed():
     with pytest.raises(ValidationError) as raised:
         TypeAdapter(list[str]).validate_python([0] * 1001)
     assert explain(raised.value) == "more than 1,000 of its fields are unknown or faulty"
+
+
+def test_a_paper_keeps_the_hash_that_block_lists_have_stored():
+    with_file = Paper(title="T", content="é", files=[PaperFile.of("a.csv", b"1")])
+    assert Paper(title="T", content=" é\n").blocking_hash.startswith("9453d2203ed987cf199e4ccdf224c1d0")
+    assert with_file.blocking_hash.startswith("b01c1142d339a627cb06646b6e635287")
+
+
+def test_margins_and_titles_make_another_submission_of_the_same_content():
+    alike = [Paper(title="T", content=text) for text in ("é", " é", "é ", "é\n")]
+    alike.append(Paper(title="U", content="é"))
+    with_file = Paper(title="T", content="é", files=[PaperFile.of("a.csv", b"1")])
+    papers = [*alike, with_file, Paper(title="T", content="e")]
+    assert len({one.content_hash for one in alike}) == 1
+    assert len({one.content_hash for one in papers}) == 3
+    assert len({one.submission_hash for one in papers}) == len(papers)

@@ -5,6 +5,7 @@ A paper that is decided at once costs no work. In a flood, the work grows to mee
 
 import asyncio
 import contextlib
+import itertools
 import time
 from collections import deque
 from dataclasses import dataclass
@@ -72,10 +73,12 @@ class Stamper:
                     self._offers.clear()
                     return
                 entries = log.entries(txn, self._position, _SLICE_ENTRIES)
-                for paper in (entry.id for entry in entries if entry.own and entry.kind == Paper.kind):
-                    record = log.intact_record(txn, paper) if _is_undecided(views, paper) else None
-                    if record and has_prose(record):
-                        self._offers.append(_Offer(paper, time.monotonic() + _PAUSE.first_s - _GAP_S))
+                own = (one.id for one in reversed(entries) if one.own and one.kind == Paper.kind)
+                records = (log.intact_record(txn, paper) for paper in own if _is_undecided(views, paper))
+                # Only the newest are kept, so a burst's other papers are not read.
+                newest = list(itertools.islice(filter(has_prose, filter(None, records)), MAX_OFFERED_PAPERS))
+            due = time.monotonic() + _PAUSE.first_s - _GAP_S
+            self._offers.extend(_Offer(record.id, due) for record in reversed(newest))
             self._position = entries[-1].position
             await asyncio.sleep(0)
 

@@ -9,7 +9,15 @@ from consensus.view import required
 from node.store.indexes import events, missing_chunks, superseding, totals
 from node.store.indexes.proven_hosts import proves_host
 from node.store.indexes.rankings import Rankings
-from node.store.indexes.views import UNCHECKED, Summary, Views, content_key, slot_key, stated_names, text_key
+from node.store.indexes.views import (
+    UNCHECKED,
+    RememberedRows,
+    Summary,
+    Views,
+    slot_key,
+    stated_names,
+    text_key,
+)
 from protocol.ballot import Ballot, Precommit, Proposal
 from protocol.challenge import Challenge
 from protocol.charter import Charter
@@ -28,7 +36,7 @@ _LISTED_AUTHORS = 8
 
 class Indexer:
     def __init__(self, batch: Batch, network: str, me: str, now_ms: int) -> None:
-        self.views = Views(batch, network)
+        self.views = Views(batch, network, RememberedRows)
         self._batch = batch
         self._me = me
         self._now_ms = now_ms
@@ -49,7 +57,12 @@ class Indexer:
         elif isinstance(body, Paper | Update | Motion | Challenge):
             self._add_summary(record, body, position)
         for subject in fold(self.views, record):
-            if held := self.views.summaries.get(subject):
+            if (held := self.views.summaries.get(subject)) is None:
+                continue
+            if isinstance(body, Paper) and self._is_untouched(subject):
+                # The usual case. Its new summary is right as it is, so no status need be worked out.
+                self._note_review_due(held, self.views.is_validator(self._me))
+            else:
                 self._refresh(held)
         missing_chunks.add(self._batch, self.views, record)
         if isinstance(body, Charter | Proposal | Precommit):
@@ -165,11 +178,19 @@ class Indexer:
                 self._rankings.move(summary, changed)
                 superseding.move(self._batch, self.views, summary, changed)
             totals.move(self._batch, summary, changed)
-        if self._is_review_due(summary.kind, now):
+        self._note_review_due(summary, self._is_review_due(summary.kind, now))
+        self._refresh_target(state.target)
+
+    def _is_untouched(self, paper: str) -> bool:
+        """Whether no record that bears on its status came before it."""
+        state = self.views.subject_state(paper)
+        return not (state.reviews or state.withdrawn or state.refuted_by)
+
+    def _note_review_due(self, summary: Summary, is_due: bool) -> None:
+        if is_due:
             schema.REVIEWS_DUE.put(self._batch, summary.review_due_key, summary.id)
         else:
             schema.REVIEWS_DUE.delete(self._batch, summary.review_due_key)
-        self._refresh_target(state.target)
 
     def _note_event(self, summary: Summary) -> None:
         # A motion's state is not a status of this kind.
@@ -226,7 +247,7 @@ def _keys_of(record: Record) -> list[tuple[Table[str], str]]:
         case Paper():
             keys = [
                 (schema.PAPERS_BY_TEXT, text_key(record.signer, body)),
-                (schema.PAPERS_BY_CONTENT, f"{content_key(body)}/{record.id}"),
+                (schema.PAPERS_BY_CONTENT, f"{body.content_hash}/{record.id}"),
             ]
             keys += [(schema.PAPERS_BY_CHUNK, f"{chunk}/{record.id}") for chunk in body.chunks]
             if body.revises:

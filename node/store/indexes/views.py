@@ -1,21 +1,20 @@
 """The fold's rows in LMDB, and the indexes that a node keeps beside them. All follow from the records."""
 
-import hashlib
 import itertools
 from collections.abc import Iterator
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from consensus.lifecycle import SubjectStatus, status_of
 from consensus.view import MotionState, View, required
 from node.base.errors import MissingRecord
-from protocol.encoding import encode
 from protocol.paper import Paper
 from protocol.status import HostTrust, Status
 from protocol.update import Update
 from storage import schema
 from storage.local import Reader
-from storage.table import Rows
+from storage.table import R, Rows, Table
 
 _MAX_VERSIONS = 256
 _MAX_DUPLICATES = 512
@@ -70,16 +69,7 @@ class Summary(BaseModel):
 
 
 def text_key(author: str, paper: Paper) -> str:
-    return f"{author}/{paper.text_hash}"
-
-
-def content_key(paper: Paper) -> str:
-    """The same for two papers with one text and the same files, whatever their titles and signers."""
-    text = hashlib.sha256(paper.content.strip().encode()).hexdigest()
-    if not paper.files:
-        return text
-    files = sorted([one.path, one.sha256] for one in paper.files)
-    return hashlib.sha256(encode([text, paper.folder, files])).hexdigest()
+    return f"{author}/{paper.submission_hash}"
 
 
 def stated_names(paper: Paper) -> list[str]:
@@ -94,13 +84,34 @@ def slot_key(height: int, round: int, kind: str, signer: str) -> str:
     return f"{height:016d}/{round}/{kind}/{signer}"
 
 
+class RememberedRows(Rows[R]):
+    """Parses each row once, for the one who is changing them: nothing else may write them meanwhile."""
+
+    def __init__(self, reader: Reader, table: Table[bytes], model: type[R]) -> None:
+        super().__init__(reader, table, model)
+        self._known: dict[str, R | None] = {}
+
+    def get(self, key: str, /) -> R | None:
+        if key not in self._known:
+            self._known[key] = super().get(key)
+        return self._known[key]
+
+    def __setitem__(self, key: str, row: R, /) -> None:
+        super().__setitem__(key, row)
+        self._known[key] = row
+
+    def pop(self, key: str, default: None = None, /) -> R | None:
+        row, self._known[key] = super().pop(key), None
+        return row
+
+
 class Views(View):
     """The fold's state and the node's indexes, as one transaction or batch sees them."""
 
-    def __init__(self, reader: Reader, network: str) -> None:
-        super().__init__(network, lambda name, model: Rows(reader, schema.FOLD[name], model))
+    def __init__(self, reader: Reader, network: str, rows: type[Rows[Any]] = Rows) -> None:
+        super().__init__(network, lambda name, model: rows(reader, schema.FOLD[name], model))
         self._reader = reader
-        self.summaries = Rows(reader, schema.SUMMARIES, Summary)
+        self.summaries: Rows[Summary] = rows(reader, schema.SUMMARIES, Summary)
 
     def status_of(self, subject: str) -> SubjectStatus:
         return status_of(self, self.subject_state(subject))
@@ -125,7 +136,7 @@ class Views(View):
         """A paper with the same text and files that is pending or accepted, and no version of this one."""
         earlier = self.summaries.get(paper.revises) if paper.revises else None
         own = {version.id for version in self.versions(earlier)} if earlier else set()
-        same_content = schema.PAPERS_BY_CONTENT.under(content_key(paper)).keys(self._reader)
+        same_content = schema.PAPERS_BY_CONTENT.under(paper.content_hash).keys(self._reader)
         for duplicate in itertools.islice(same_content, _MAX_DUPLICATES):
             if duplicate not in own and required(self.summaries, duplicate).status in _PENDING_OR_ACCEPTED:
                 return duplicate
