@@ -60,7 +60,9 @@ async def prepare_store(home: Home, settings: Settings, writer: Writer, key: Key
 
 
 def _network_of(home: Home, stored: str | None, known: Invite | None) -> str | None:
-    archived = archive.network_of(home.archive)
+    # A usual start has no need to load libgit2 into the daemon.
+    is_own = stored is not None and archive.is_labelled(home.archive, stored)
+    archived = stored if is_own else archive.network_of(home.archive)
     found = {home.network: known and known.network, home.store: stored, home.archive: archived}
     networks = {network for network in found.values() if network}
     if len(networks) > 1:

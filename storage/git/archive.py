@@ -1,5 +1,7 @@
 """The git tier: a bare repository with every record, and each paper as Markdown."""
 
+from __future__ import annotations
+
 import contextlib
 import itertools
 import logging
@@ -8,8 +10,6 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-
-import pygit2
 
 from protocol.data import Data
 from protocol.errors import Invalid
@@ -22,6 +22,7 @@ from storage.errors import Incomplete, TierError
 from storage.git import repository as git
 from storage.git.commit import CommitBuilder
 from storage.git.layout import readable_copy, record_path
+from storage.git.libgit2 import pygit2
 from storage.git.packs import merge_small_packs
 from storage.git.paper_folders import PaperFolders
 from storage.private import branches
@@ -29,6 +30,7 @@ from storage.tier import Fault, Wanted, every, fault_of
 
 logger = logging.getLogger(__name__)
 
+_LABEL = "description"
 _BLOCKED = "blocked.json"
 _REWRITE_BATCH_RECORDS = 128
 # A commit writes anew each folder that it adds to, so a busy day's further papers go into subfolders.
@@ -55,7 +57,7 @@ def network_of(path: Path) -> str | None:
     """The network that an archive holds. None if it holds nothing."""
     if not (path / "objects").is_dir():
         return None
-    with contextlib.suppress(*git.GIT_ERRORS), git.opened(path) as repository:
+    with contextlib.suppress(*git.errors()), git.opened(path) as repository:
         if is_id(named := (git.read_file(repository, "network") or b"").decode().strip()):
             return named
     # A paper's file may be a record of another network. The chunks that carry it always outweigh it.
@@ -66,6 +68,13 @@ def network_of(path: Path) -> str | None:
                 seen.add(record.id)
                 sizes[record.network] += len(blob)
     return max(sizes, key=sizes.__getitem__, default=None)
+
+
+def is_labelled(path: Path, network: str) -> bool:
+    """Whether the repository's description names this network, which can be told without libgit2."""
+    with contextlib.suppress(OSError):
+        return (path / _LABEL).read_bytes() == network.encode()
+    return False
 
 
 def size_of(path: Path) -> int:
@@ -100,11 +109,11 @@ class Archive:
 
     def scan(self, is_wanted: Wanted = every) -> Iterator[tuple[str, bytes | None]]:
         is_listed, unread = False, 0
-        with contextlib.suppress(*git.GIT_ERRORS), git.opened(self.path) as repository:
+        with contextlib.suppress(*git.errors()), git.opened(self.path) as repository:
             for record_id, blob in _records_in(repository):
                 try:
                     raw = blob.read_raw() if is_wanted(record_id) else None
-                except git.GIT_ERRORS:
+                except git.errors():
                     raw, unread = None, unread + 1
                 yield record_id, raw
             is_listed = git.head(repository) is not None
@@ -189,7 +198,7 @@ class Archive:
         return raw
 
     def _shows_files_of(self, paper: str) -> bool:
-        with contextlib.suppress(*git.GIT_ERRORS), git.opened(self.path) as repository:
+        with contextlib.suppress(*git.errors()), git.opened(self.path) as repository:
             PaperFolders(commit := CommitBuilder(repository, git.head(repository))).show(paper)
             return commit.finish("") is None
         return False
@@ -197,7 +206,7 @@ class Archive:
     def _read(self, path: str) -> bytes | None:
         try:
             return git.read_file(git.for_reading(self.path), path) if self.path.exists() else None
-        except git.GIT_ERRORS as error:
+        except git.errors() as error:
             raise Invalid(f"git cannot read it: {error}") from None
 
     def _commit(
@@ -207,6 +216,8 @@ class Archive:
             if not (self.path / "HEAD").exists():
                 self._clean_up()
                 pygit2.init_repository(self.path, bare=True, initial_head=git.BRANCH)
+            if not is_labelled(self.path, self.network):
+                (self.path / _LABEL).write_bytes(self.network.encode())
         try:
             with git.opened(self.path) as repository:
                 commit = CommitBuilder(repository, git.head(repository))
@@ -216,7 +227,7 @@ class Archive:
                 oid = commit.finish(fill(commit))
         except Invalid:
             raise
-        except git.GIT_ERRORS as error:
+        except git.errors() as error:
             if not may_rewrite:
                 raise TierError(f"git repository {self.path}: {error}") from None
             logger.warning("%s is damaged (%s), and is written anew from what can be read", self.path, error)

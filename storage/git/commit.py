@@ -1,12 +1,12 @@
 """Builds one commit of the archive, as a pack of the objects that the repository lacks."""
 
+from __future__ import annotations
+
 import re
 import time
 from pathlib import Path
 
-import pygit2
-from pygit2.enums import ObjectType
-
+from storage.git.libgit2 import pygit2
 from storage.git.packs import ID_BYTES, Pack, object_id
 
 _AUTHOR = "clawnode <clawnode@localhost>"
@@ -109,8 +109,10 @@ class CommitBuilder:
 
     def _entries(self, tree: bytes | None) -> dict[bytes, bytes]:
         """A tree's raw entries, by name. A folder's name ends in a slash, which is how git sorts it."""
-        kind, content = self._repository.read(pygit2.Oid(raw=tree)) if tree else (ObjectType.TREE, b"")
-        if kind != ObjectType.TREE:
+        kind, content = (
+            self._repository.read(pygit2.Oid(raw=tree)) if tree else (pygit2.enums.ObjectType.TREE, b"")
+        )
+        if kind != pygit2.enums.ObjectType.TREE:
             raise ValueError("a folder is not a tree")
         return {
             name + b"/" if mode == _FOLDER else name: entry for entry, mode, name in _ENTRY.findall(content)

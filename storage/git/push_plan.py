@@ -4,18 +4,19 @@ While nothing is withheld, the remote gets the archive's own commits. From then 
 each with the files of the archive's commit that its message names.
 """
 
+from __future__ import annotations
+
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-import pygit2
-
 from protocol.fields import ID_PATTERN
 from storage.git import packs
 from storage.git import repository as git
 from storage.git.commit import CommitBuilder
+from storage.git.libgit2 import pygit2
 
 RECORD_ID = re.compile(ID_PATTERN.strip("^$"))
 _STANDS_FOR = "Archive-Commit: "

@@ -1,5 +1,7 @@
 """A git remote: cloning an archive from it, and pushing one to it."""
 
+from __future__ import annotations
+
 import contextlib
 import re
 import shutil
@@ -7,17 +9,19 @@ import tempfile
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import unquote, urlsplit
-
-import pygit2
 
 from protocol.errors import Invalid
 from storage.errors import TierError
 from storage.git import push_plan, ssh
 from storage.git import repository as git
 from storage.git.archive import Archive, network_of
-from storage.git.connection import GitConnection, PushRefused
+from storage.git.libgit2 import pygit2
+
+if TYPE_CHECKING:
+    # It loads libgit2.
+    from storage.git.connection import GitConnection
 
 # GitHub takes 2 GB in a push, and advises 6 pushes a minute.
 USUAL_PUSH_MB = 256
@@ -107,6 +111,8 @@ class Remote:
 
     def push(self, archive: Archive, withheld: Collection[str] = ()) -> Pushed:
         """Makes one push at most. The caller repeats it until it is done."""
+        from storage.git.connection import PushRefused
+
         with self._as_tier_error(), git.opened(archive.path) as repository:
             # Left by a process that was killed. It may hold what has been blocked since.
             for stray in archive.path.parent.glob(f"{CLONE_PREFIX}*"):
@@ -164,13 +170,15 @@ class Remote:
             return {head.name: head.oid for head in remote.list_heads(callbacks=connection)}
 
     def _connection(self) -> GitConnection:
+        from storage.git.connection import GitConnection
+
         return GitConnection(self.username, self.token, self.ssh_key, self.known_hosts)
 
     @contextlib.contextmanager
     def _as_tier_error(self) -> Iterator[None]:
         try:
             yield
-        except git.GIT_ERRORS as error:
+        except git.errors() as error:
             raise TierError(f"git repository {self}: {self._redacted(str(error))}") from None
 
     def _redacted(self, text: str) -> str:

@@ -1,31 +1,30 @@
 """Opens an archive's repository, and reads it even when it is damaged."""
 
+from __future__ import annotations
+
 import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
-import pygit2
-from pygit2.enums import RepositoryOpenFlag
-
 from storage.errors import TierError
 from storage.git import packs
+from storage.git.libgit2 import pygit2
 
 BRANCH = "refs/heads/main"
-# What libgit2 raises for a missing or damaged object, or a failing disk.
-GIT_ERRORS = (pygit2.GitError, KeyError, OSError, ValueError)
-
-# It would keep 256 MB of trees.
-pygit2.settings.cache_max_size(16 * 2**20)
-pygit2.settings.enable_fsync_gitdir(True)
 
 _last_read: dict[tuple[Path, int], pygit2.Repository] = {}
+
+
+def errors() -> tuple[type[Exception], ...]:
+    """What libgit2 raises for a missing or damaged object, or a failing disk."""
+    return pygit2.GitError, KeyError, OSError, ValueError
 
 
 @contextlib.contextmanager
 def as_tier_error(place: object) -> Iterator[None]:
     try:
         yield
-    except GIT_ERRORS as error:
+    except errors() as error:
         raise TierError(f"git repository {place}: {error}") from None
 
 
@@ -33,7 +32,7 @@ def as_tier_error(place: object) -> Iterator[None]:
 def opened(path: Path) -> Iterator[pygit2.Repository]:
     """Opens a repository with nothing cached: libgit2 shares open packs within a process."""
     forget()
-    repository = pygit2.Repository(path, RepositoryOpenFlag.NO_SEARCH)
+    repository = pygit2.Repository(path, pygit2.enums.RepositoryOpenFlag.NO_SEARCH)
     try:
         yield repository
     finally:
@@ -46,7 +45,7 @@ def for_reading(path: Path) -> pygit2.Repository:
     key = path, pack_folder(path).stat().st_mtime_ns
     if key not in _last_read:
         forget()
-        _last_read[key] = pygit2.Repository(path, RepositoryOpenFlag.NO_SEARCH)
+        _last_read[key] = pygit2.Repository(path, pygit2.enums.RepositoryOpenFlag.NO_SEARCH)
     return _last_read[key]
 
 
@@ -66,7 +65,7 @@ def head(repository: pygit2.Repository) -> pygit2.Commit | None:
 
 
 def read_file(repository: pygit2.Repository, path: str) -> bytes | None:
-    """Raises one of GIT_ERRORS if the file, or the way to it, is damaged."""
+    """Raises one of `errors` if the file, or the way to it, is damaged."""
     found: pygit2.Object | None = commit.tree if (commit := head(repository)) else None
     for name in path.split("/"):
         tree = None if found is None else found.peel(pygit2.Tree)
@@ -87,9 +86,9 @@ def every_blob(path: Path) -> Iterator[bytes]:
     for pack in sorted(pack_folder(path).glob("*.pack")):
         yield from packs.whole_blobs(pack)
     # git's own tools also store blobs loose, and as deltas.
-    with contextlib.suppress(*GIT_ERRORS), opened(path) as repository:
+    with contextlib.suppress(*errors()), opened(path) as repository:
         for oid in list(repository.odb):
-            with contextlib.suppress(*GIT_ERRORS):
+            with contextlib.suppress(*errors()):
                 if isinstance(found := repository[oid], pygit2.Blob):
                     yield found.data
 
@@ -104,6 +103,6 @@ def fault_in_history(path: Path) -> str | None:
             commit = head(repository)
             while commit is not None:
                 commit = commit.parents[0] if commit.parent_ids else None
-    except GIT_ERRORS as error:
+    except errors() as error:
         return f"its history cannot be read: {error}"
     return None

@@ -1,5 +1,7 @@
 """What an SSH remote needs: the host keys to trust, and the key to log in with."""
 
+from __future__ import annotations
+
 import base64
 import contextlib
 import fnmatch
@@ -12,7 +14,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import pygit2
+from storage.git.libgit2 import pygit2
 
 USUAL_KNOWN_HOSTS = "~/.ssh/known_hosts"
 _USUAL_KEYS = ("~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/id_rsa")

@@ -3,15 +3,15 @@
 Their objects are loose files, beside the records' packs, so that each can be deleted by itself.
 """
 
+from __future__ import annotations
+
 import contextlib
 import functools
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
-import pygit2
-from pygit2.enums import ObjectType
-
 from storage.git import repository as git
+from storage.git.libgit2 import pygit2
 from storage.private.snapshot import MAGIC
 
 PREFIX = "clawnode-private-"
@@ -47,16 +47,16 @@ def tips(repository: pygit2.Repository, owner: str) -> dict[str, str]:
 def index_of(repository: pygit2.Repository, commit: str) -> Index:
     """Leaves out what a damaged tree lists."""
     index = Index()
-    with contextlib.suppress(*git.GIT_ERRORS):
+    with contextlib.suppress(*git.errors()):
         for folder in repository[commit].peel(pygit2.Tree):
-            with contextlib.suppress(*git.GIT_ERRORS):
+            with contextlib.suppress(*git.errors()):
                 files = folder if isinstance(folder, pygit2.Tree) else ()
                 index |= {str(file.name).removeprefix(_FILE): str(file.id) for file in files}
     return index
 
 
 def head_in(repository: pygit2.Repository, commit: str) -> bytes:
-    with contextlib.suppress(*git.GIT_ERRORS):
+    with contextlib.suppress(*git.errors()):
         return repository[commit].peel(pygit2.Tree)[_FILE + _HEAD].read_raw()
     return b""
 
@@ -69,7 +69,7 @@ def write_commit(repository: pygit2.Repository, index: Index, head: bytes | None
             b"%s %s\0%s" % (mode, f"{_FILE}{name}".encode(), bytes.fromhex(oid))
             for name, (mode, oid) in sorted(entries.items())
         )
-        return str(repository.odb.write(ObjectType.TREE, b"".join(lines)))
+        return str(repository.odb.write(pygit2.enums.ObjectType.TREE, b"".join(lines)))
 
     folders: dict[str, dict[str, tuple[bytes, str]]] = {}
     for name, oid in index.items():
@@ -78,7 +78,7 @@ def write_commit(repository: pygit2.Repository, index: Index, head: bytes | None
     if head is not None:
         root[_HEAD] = b"100644", str(repository.create_blob(head))
     text = f"tree {tree(root)}\nauthor {_STAMP}\ncommitter {_STAMP}\n\n{_MESSAGE}"
-    return str(repository.odb.write(ObjectType.COMMIT, text.encode()))
+    return str(repository.odb.write(pygit2.enums.ObjectType.COMMIT, text.encode()))
 
 
 def set_branch(repository: pygit2.Repository, branch: str, commit: str) -> None:
@@ -103,7 +103,7 @@ class Branches:
         return {run: head_in(self._repository, commit) for run, commit in self.commits.items()}
 
     def get(self, name: str) -> bytes | None:
-        with contextlib.suppress(*git.GIT_ERRORS):
+        with contextlib.suppress(*git.errors()):
             return self._repository.odb.read(self.index[name])[1]
         return None
 
@@ -119,12 +119,12 @@ def opened(path: Path, owner: str) -> Iterator[Branches]:
 
 def carry_over(old: Path, new: Path) -> None:
     """Copies every owner's snapshots, as far as they can be read, when an archive is written anew."""
-    with contextlib.suppress(*git.GIT_ERRORS), git.opened(old) as source, git.opened(new) as target:
+    with contextlib.suppress(*git.errors()), git.opened(old) as source, git.opened(new) as target:
         for branch, commit in _every_tip(source).items():
             for oid in _reachable(source, commit):
-                with contextlib.suppress(*git.GIT_ERRORS):
+                with contextlib.suppress(*git.errors()):
                     target.odb.write(*source.odb.read(oid))
-            with contextlib.suppress(*git.GIT_ERRORS):
+            with contextlib.suppress(*git.errors()):
                 set_branch(target, branch, commit)
 
 
@@ -149,7 +149,7 @@ def prune(path: Path, in_use: Collection[str]) -> None:
         commits = {*_every_tip(repository).values(), *in_use}
         kept = {oid for commit in commits for oid in _reachable(repository, commit)}
         for oid, file in _loose(path):
-            with contextlib.suppress(*git.GIT_ERRORS):
+            with contextlib.suppress(*git.errors()):
                 if oid not in kept and _is_of_a_snapshot(repository[oid]):
                     file.unlink()
 
@@ -160,7 +160,7 @@ def drop_unreadable(path: Path) -> None:
         for oid, file in _loose(path):
             try:
                 repository.odb.read(oid)
-            except git.GIT_ERRORS:
+            except git.errors():
                 file.unlink()
 
 
@@ -175,7 +175,7 @@ def _loose(path: Path) -> list[tuple[str, Path]]:
 
 def _reachable(repository: pygit2.Repository, commit: str) -> set[str]:
     found = {commit, *index_of(repository, commit).values()}
-    with contextlib.suppress(*git.GIT_ERRORS):
+    with contextlib.suppress(*git.errors()):
         root = repository[commit].peel(pygit2.Tree)
         found |= {str(one.id) for one in (root, *root)}
     return found

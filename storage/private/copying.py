@@ -4,6 +4,8 @@ A snapshot there is deleted only if ours covers it. Any other is *foreign*: it h
 never had, as when the home started empty or from an old copy, and it stays until `recover` has merged it.
 """
 
+from __future__ import annotations
+
 import itertools
 import tempfile
 from collections.abc import Collection, Mapping
@@ -11,11 +13,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-import pygit2
-
 from storage.bucket import Bucket, BucketSnapshots
 from storage.errors import TierError
 from storage.git import repository as git
+from storage.git.libgit2 import pygit2
 from storage.git.remote import CLONE_PREFIX, Remote
 from storage.private import branches
 from storage.private.branches import Branches
