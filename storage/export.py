@@ -12,7 +12,8 @@ record <id> <base64>
 import base64
 import binascii
 import contextlib
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,8 +31,11 @@ _MAX_LINE_BYTES = 64 * 2**20
 
 def heading(network: str, ids: Sequence[str], blocked: BlockList, subject: str | None = None) -> bytes:
     lines = [f"{_MAGIC.decode()} {_VERSION.decode()} {network}", *([f"subject {subject}"] if subject else [])]
-    lines += [f"blocked {blocked.model_dump_json()}", *(f"id {record_id}" for record_id in ids), ""]
-    return "\n".join(lines).encode()
+    return "\n".join([*lines, f"blocked {blocked.model_dump_json()}", ""]).encode() + id_lines(ids)
+
+
+def id_lines(ids: Iterable[str]) -> bytes:
+    return "".join(f"id {record_id}\n" for record_id in ids).encode()
 
 
 def record_line(record_id: str, raw: bytes) -> bytes:
@@ -82,23 +86,28 @@ class ExportFile:
         return block_list.from_bytes(next((rest for word, rest in self._lines() if word == b"blocked"), b""))
 
     def get(self, record_id: str) -> bytes | None:
-        return next((raw for found, raw in self.scan() if found == record_id), None)
+        return next((raw for found, raw in self.scan(record_id.__eq__) if found == record_id), None)
 
     def scan(self, is_wanted: Wanted = every) -> Iterator[tuple[str, bytes | None]]:
-        awaited = set()
+        """The ids are listed in the records' order, so only those whose record is overdue are remembered."""
+        listed, overdue = (record_id for record_id, _ in self._named(b"id")), set[str]()
+        for record_id, encoded in self._named(b"record"):
+            if record_id in overdue:
+                overdue.remove(record_id)
+            else:
+                overdue.update(itertools.takewhile(record_id.__ne__, listed))
+            try:
+                yield record_id, base64.b64decode(encoded) if is_wanted(record_id) else None
+            except binascii.Error:
+                yield record_id, None
+        yield from ((record_id, None) for record_id in itertools.chain(sorted(overdue), listed))
+
+    def _named(self, kind: bytes) -> Iterator[tuple[str, bytes]]:
+        """The id on each line of one kind, and what follows it."""
         for word, rest in self._lines():
-            name, _, encoded = rest.partition(b" ")
-            if not is_id(record_id := name.decode(errors="replace")):
-                continue
-            if word == b"id":
-                awaited.add(record_id)
-            elif word == b"record":
-                awaited.discard(record_id)
-                try:
-                    yield record_id, base64.b64decode(encoded) if is_wanted(record_id) else None
-                except binascii.Error:
-                    yield record_id, None
-        yield from ((record_id, None) for record_id in sorted(awaited))
+            name, _, more = rest.partition(b" ")
+            if word == kind and is_id(record_id := name.decode(errors="replace")):
+                yield record_id, more
 
     def _lines(self) -> Iterator[tuple[bytes, bytes]]:
         with self.path.open("rb") as file:

@@ -16,6 +16,7 @@ from typing import Literal, Protocol, Self, get_args
 
 import lmdb
 
+from storage.compression import FOR_ROWS
 from storage.disk import sync_path
 from storage.errors import StoreDamaged, StoreError
 from storage.page_check import can_be_read
@@ -24,27 +25,49 @@ from storage.page_check import can_be_read
 Space = Literal["records", "log", "views", "state"]
 
 FORMAT_KEY = "format"
-FORMAT = b"1"
+FORMAT = b"2"
+# Format 1 compresses nothing, so its rows are all valid in format 2. It becomes that with its next commit.
+_READABLE_FORMATS = (b"1", FORMAT)
+# Shorter rows would gain little, and they include those that are read for every record.
+_MIN_COMPRESSED_BYTES = 384
 # How far the map reaches past what is in use. It takes address space, of which some machines have little.
 _MAP_BYTES = 2**28
 # A map can grow only while no read transaction is open.
 _MAX_GROWTH_WAIT_S = 10.0
 _GROWTH_POLL_S = 0.002
-_CHECKSUM_BYTES = 4
+CHECKSUM_BYTES = 4
+# A compressed row has these bits of its checksum inverted.
+_COMPRESSED = 0xFFFFFFFF
 # A commit is held in memory, and a row may have a megabyte.
 _ROWS_PER_COPY = 32
 
 
-def _checksum(key: bytes, value: bytes) -> bytes:
-    return zlib.crc32(value, zlib.crc32(key)).to_bytes(_CHECKSUM_BYTES)
+def _row(space: Space, key: str, value: bytes) -> tuple[bytes, bytes]:
+    """A key and a value as they are stored. LMDB has no checksums of its own, so each row begins with one."""
+    encoded, mark = key.encode(), 0
+    # `storage.pieces` compresses the records that are worth it.
+    if len(value) >= _MIN_COMPRESSED_BYTES and space != "records":
+        compressed = FOR_ROWS.compress(value)
+        if len(compressed) < len(value):
+            value, mark = compressed, _COMPRESSED
+    return encoded, (zlib.crc32(value, zlib.crc32(encoded)) ^ mark).to_bytes(CHECKSUM_BYTES) + value
 
 
-def _checked(space: Space, key: bytes, stored: bytes) -> bytes:
-    """LMDB has no checksums of its own, so each row begins with one."""
-    value = stored[_CHECKSUM_BYTES:]
-    if stored[:_CHECKSUM_BYTES] != _checksum(key, value):
-        raise StoreDamaged(f"a row of its {space} does not match its checksum")
-    return value
+def value_of(space: Space, key: bytes, stored: bytes) -> bytes:
+    """Raises StoreDamaged unless the row is as it was written."""
+    value = stored[CHECKSUM_BYTES:]
+    mark = int.from_bytes(stored[:CHECKSUM_BYTES]) ^ zlib.crc32(value, zlib.crc32(key))
+    if not mark:
+        return value
+    try:
+        if mark == _COMPRESSED:
+            return FOR_ROWS.expand(value)
+    except zlib.error:
+        pass
+    raise StoreDamaged(f"a row of its {space} does not match its checksum")
+
+
+_FORMAT_ROW = _row("state", FORMAT_KEY, FORMAT)
 
 
 def _map_for(used_bytes: int) -> int:
@@ -59,14 +82,18 @@ def _environment(path: Path, used_bytes: int, *, is_scratch: bool = False) -> lm
     )
 
 
+def _append(cursor: "lmdb.Cursor[bytes]", rows: list[tuple[bytes, bytes]]) -> None:
+    """Appending fills each page, but passes over the rows whose keys do not come last."""
+    seen, added = cursor.putmulti(rows, append=True)
+    if added < seen:
+        cursor.putmulti(rows)
+
+
 def _append_all(env: lmdb.Environment, space: Space, rows: Iterator[tuple[bytes, bytes]]) -> None:
     target = env.open_db(space.encode())
     while some := list(itertools.islice(rows, _ROWS_PER_COPY)):
         with env.begin(write=True) as txn:
-            seen, added = txn.cursor(target).putmulti(some, append=True)
-            # Appending fills each page, but passes over the rows that a damaged key has put out of order.
-            if added < seen:
-                txn.cursor(target).putmulti(some)
+            _append(txn.cursor(target), some)
 
 
 class Reader(Protocol):
@@ -109,11 +136,11 @@ class Local:
             self._spaces = {one: self._env.open_db(one.encode(), create=may_write) for one in get_args(Space)}
             if may_write:
                 with self._env.begin(self._spaces["state"], write=True) as txn:
-                    key = FORMAT_KEY.encode()
-                    txn.put(key, _checksum(key, FORMAT) + FORMAT, overwrite=False)
+                    txn.put(*_FORMAT_ROW, overwrite=False)
             with self.read() as reader:
-                if reader.get("state", FORMAT_KEY) != FORMAT:
-                    raise StoreError(f"{self.path} was written by a later version: upgrade clawnode")
+                self._format = reader.get("state", FORMAT_KEY)
+            if self._format not in _READABLE_FORMATS:
+                raise StoreError(f"{self.path} was written by a later version: upgrade clawnode")
         except (lmdb.Error, StoreError) as error:
             self._env.close()
             raise error if isinstance(error, StoreError) else self._damaged(error) from None
@@ -199,13 +226,18 @@ class Local:
 
     def _commit(self, batch: "Batch") -> None:
         with self._env.begin(write=True) as txn:
+            if self._format != FORMAT:
+                txn.put(*_FORMAT_ROW, db=self._spaces["state"])
             for space, changes in batch.changes.items():
-                rows = [(key.encode(), value) for key, value in changes.items() if value is not None]
-                sealed = [(key, _checksum(key, value) + value) for key, value in rows]
-                txn.cursor(self._spaces[space]).putmulti(sealed)
+                rows = [_row(space, key, value) for key, value in changes.items() if value is not None]
+                if space == "records":
+                    _append(txn.cursor(self._spaces[space]), rows)
+                else:
+                    txn.cursor(self._spaces[space]).putmulti(rows)
                 for key in (key for key, value in changes.items() if value is None):
                     txn.delete(key.encode(), db=self._spaces[space])
             self.staged.set()
+        self._format = FORMAT
 
     def _grow(self, size: int, wait_s: float) -> None:
         deadline = time.monotonic() + wait_s
@@ -265,7 +297,7 @@ class ReadTransaction:
             stored = self._txn.get(encoded := key.encode(), db=self._spaces[space])
         except (lmdb.CorruptedError, lmdb.PageNotFoundError) as error:
             raise StoreDamaged(error) from error
-        return None if stored is None else _checked(space, encoded, stored)
+        return None if stored is None else value_of(space, encoded, stored)
 
     def scan(self, space: Space, prefix: str, *, start: str = "") -> Iterator[tuple[str, bytes]]:
         """The rows under a prefix in order of key, from `prefix + start` on. Keys lose the prefix."""
@@ -275,13 +307,13 @@ class ReadTransaction:
             for key, stored in cursor if cursor.set_range(encoded + start.encode()) else ():
                 if not key.startswith(encoded):
                     return
-                value = _checked(space, key, stored)
+                value = value_of(space, key, stored)
                 yield key[len(encoded) :].decode(), value
         except (lmdb.CorruptedError, lmdb.PageNotFoundError) as error:
             raise StoreDamaged(error) from error
 
-    def record_ids(self) -> Iterator[str]:
-        """The id of every record. Checksums are not verified, so that one damaged row hides no other."""
+    def record_keys(self) -> Iterator[str]:
+        """Every key of the records. Checksums are not verified, so that one damaged row hides no other."""
         try:
             for key in self._txn.cursor(self._spaces["records"]).iternext(values=False):
                 yield key.decode(errors="replace")

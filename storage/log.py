@@ -8,7 +8,7 @@ from typing import NamedTuple
 from protocol.errors import Invalid
 from protocol.record import Record, parse
 from protocol.wire import Cursor
-from storage import schema
+from storage import pieces, schema
 from storage.errors import StoreDamaged
 from storage.local import Batch, Local, Reader, ReadTransaction
 
@@ -50,8 +50,9 @@ def head(reader: Reader) -> Head:
 
 
 def append(batch: Batch, record: Record, *, own: bool) -> int:
-    write(batch, record)
-    return _add_entry(batch, record.id, record.kind, len(record.raw), own)
+    position = _add_entry(batch, record.id, record.kind, len(record.raw), own)
+    _write(batch, record, position)
+    return position
 
 
 def append_blocked(batch: Batch, record_id: str) -> None:
@@ -122,14 +123,34 @@ def entry_at(txn: ReadTransaction, cursor: Cursor) -> LogEntry | None:
     return found[0] if found and found[0].hash == cursor.hash else None
 
 
-def write(batch: Batch, record: Record) -> None:
-    schema.RECORDS.put(batch, record.id, record.raw)
+def _write(batch: Batch, record: Record, position: int) -> None:
+    if pieces.suits(record):
+        pieces.write(batch, position, record.raw)
+    else:
+        schema.RECORDS.put(batch, record.id, record.raw)
+
+
+def repair(batch: Batch, record: Record) -> None:
+    """Replaces the damaged bytes of a record that is in the log."""
+    erase(batch, record.id)
+    if position := position_of(batch, record.id):
+        _write(batch, record, position)
+
+
+def erase(batch: Batch, record_id: str) -> None:
+    """Deletes a record's bytes. It keeps its place in the log."""
+    schema.RECORDS.delete(batch, record_id)
+    if position := position_of(batch, record_id):
+        pieces.erase(batch, position)
 
 
 def read(reader: Reader, record_id: str) -> bytes | None:
     """Raises Invalid if the stored bytes are damaged."""
     try:
-        return schema.RECORDS.get(reader, record_id)
+        if (raw := schema.RECORDS.get(reader, record_id)) is not None:
+            return raw
+        position = position_of(reader, record_id)
+        return None if position is None else pieces.read(reader, position)
     except StoreDamaged:
         raise Invalid("the checksum does not match") from None
 

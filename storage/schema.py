@@ -14,7 +14,7 @@ from storage.table import BYTES, NUMBER, TEXT, WORDS, Cell, Flag, KeySet, Table
 
 # ---- Records and the log
 
-# record id -> the signed record
+# record id -> the signed record; or for a small one, a key of `storage.pieces` -> a piece of it
 RECORDS = Table("records", "", BYTES)
 # the log's hash, digest, length and total size
 LOG_HEAD = Cell("log", "head", BYTES)

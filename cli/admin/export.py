@@ -58,8 +58,13 @@ def _export_records(client: Client, file: Path) -> tuple[int, list[str]]:
     from storage.export import ExportFile
 
     save(file, client.download("export"))
-    found = {record_id: raw is not None for record_id, raw in ExportFile(file).scan()}
-    return sum(found.values()), [record_id for record_id, is_there in found.items() if not is_there]
+    written, damaged = 0, []
+    for record_id, raw in ExportFile(file).scan():
+        if raw is None:
+            damaged.append(record_id)
+        else:
+            written += 1
+    return written, damaged
 
 
 def _export_data_set(client: Client, file: Path) -> tuple[int, list[str]]:

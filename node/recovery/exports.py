@@ -1,7 +1,8 @@
 """Writes export files: a backup, with the encrypted private state, or the proof of one subject's status."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+import itertools
+from collections.abc import AsyncIterator, Iterable, Iterator
 
 from node.governance.status_proofs import proof_of
 from node.recovery.private.backup import PrivateBackup
@@ -20,25 +21,34 @@ class Exporter:
         self._tiered_reader = tiered_reader
 
     async def everything(self, private: PrivateBackup) -> AsyncIterator[bytes]:
-        local, ids = self._ingest.writer.local, list[str]()
-        for entries in log.in_slices(local, _SLICE_ENTRIES):
-            ids += [entry.id for entry in entries]
-            await asyncio.sleep(0)
-        with local.read() as txn:
-            blocked = block_list.read(txn)
+        with self._ingest.writer.local.read() as txn:
+            length, blocked = log.head(txn).length, block_list.read(txn)
         removed = set(blocked.removed)
-        ids = [record_id for record_id in ids if record_id not in removed]
-        return self._file(export.heading(self._ingest.network, ids, blocked), ids, private.export_lines())
+
+        def slices() -> Iterator[list[str]]:
+            """The log is read again for each use, as its ids might not fit in memory."""
+            for entries in log.in_slices(self._ingest.writer.local, _SLICE_ENTRIES):
+                if entries[0].position > length:
+                    return
+                yield [one.id for one in entries if one.position <= length and one.id not in removed]
+
+        for _ in slices():
+            await asyncio.sleep(0)
+        heading = export.heading(self._ingest.network, [], blocked)
+        parts = itertools.chain([heading], map(export.id_lines, slices()))
+        return self._file(parts, itertools.chain.from_iterable(slices()), private.export_lines())
 
     async def proof(self, subject: str) -> AsyncIterator[bytes]:
         ids, hashes = await proof_of(self._ingest, self._tiered_reader, subject)
-        return self._file(proof_file.heading(self._ingest.network, subject, ids, hashes), ids)
+        return self._file([proof_file.heading(self._ingest.network, subject, ids, hashes)], ids)
 
     async def _file(
-        self, heading: bytes, ids: Sequence[str], private: AsyncIterator[bytes] | None = None
+        self, heading: Iterable[bytes], ids: Iterable[str], private: AsyncIterator[bytes] | None = None
     ) -> AsyncIterator[bytes]:
         """A record with no intact copy is left out. The heading lists it, so the file shows what it lacks."""
-        yield heading
+        for part in heading:
+            yield part
+            await asyncio.sleep(0)
         if private:
             async for line in private:
                 yield line

@@ -167,7 +167,7 @@ def set_aside_if_damaged(home: Home) -> None:
 
 def _check_structure(local: Local) -> None:
     with local.read() as txn:
-        rows = [txn.record_ids(), schema.whole_space("state").keys(txn), schema.whole_space("log").keys(txn)]
+        rows = [txn.record_keys(), schema.whole_space("state").keys(txn), schema.whole_space("log").keys(txn)]
         for _ in itertools.chain(*rows):
             pass
         length = log.head(txn).length

@@ -5,24 +5,24 @@ import contextlib
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
 
 from pydantic import BaseModel
 
 from consensus.admission import Wait
 from node.governance import double_sign_guard
 from node.recovery.private.restoring import PrivateReport
+from node.recovery.waiting import BALLOTS, PAPERS, WaitingRecords
 from node.store import blocking, retention
 from node.store.indexes import missing_chunks
 from node.store.indexes.views import Views
 from node.store.ingest import Ingest
 from node.store.retention import Blocked
-from protocol.ballot import Ballot, Precommit
+from protocol.ballot import Ballot
 from protocol.charter import Charter
 from protocol.data import Data
 from protocol.errors import Invalid
 from protocol.paper import Paper
-from protocol.record import Record, parse, parse_as
+from protocol.record import Record, parse_as
 from protocol.task import Task
 from protocol.update import Update
 from storage import block_list, log
@@ -64,16 +64,6 @@ class RecoveryReport(BaseModel):
         return not (self.damaged or self.missing or self.unadmitted or self.unread)
 
 
-class _WaitingRecord(NamedTuple):
-    # When ballots are retried in the order of these three fields, one pass can admit many heights.
-    height: int
-    round: int
-    is_precommit: bool
-    raw: bytes
-    signer: str
-    cause: Wait
-
-
 class RecordImport:
     def __init__(
         self, ingest: Ingest, progress: Callable[[str, RecoveryReport], None] = lambda *_: None
@@ -85,7 +75,7 @@ class RecordImport:
             # A blocked record keeps its place in the log.
             held = self._writer.length - block_list.count(txn, "removed")
         self._report = RecoveryReport(network=ingest.network, held=held)
-        self._waiting: dict[str, _WaitingRecord] = {}
+        self._waiting = WaitingRecords(self._writer.local.path)
         self._listed_only: set[str] = set()
         # Chunks that the block list would remove, unless a paper or a charter that comes later has them.
         self._postponed: set[str] = set()
@@ -94,6 +84,12 @@ class RecordImport:
         self, backups: Mapping[str, Copy], block_lists: Sequence[Copy] = (), blocked: Sequence[BlockList] = ()
     ) -> RecoveryReport:
         """`block_lists` are more copies whose block lists, if they can be read, count with `blocked`."""
+        with contextlib.closing(self._waiting):
+            return await self._run(backups, block_lists, blocked)
+
+    async def _run(
+        self, backups: Mapping[str, Copy], block_lists: Sequence[Copy], blocked: Sequence[BlockList]
+    ) -> RecoveryReport:
         report, was_empty = self._report, not self._writer.length
         earlier = await self._writer.write(double_sign_guard.begin_recovery)
         # Block lists come first, so that a backup from before a block does not restore what it removed.
@@ -135,7 +131,7 @@ class RecordImport:
         return [record_id for one in lists for record_id in one.removed]
 
     async def _find_charter(self, name: str, copy: Copy) -> None:
-        """No record is admitted before the first charter, so without it all of them would wait in memory."""
+        """No record is admitted before the first charter, so without it all of them would wait."""
         network = self._ingest.network
 
         def search() -> Iterator[tuple[str, bytes | None]]:
@@ -165,12 +161,21 @@ class RecordImport:
             }
         return [one for one in records if one.id not in self._postponed]
 
+    def _without_papers(self, records: list[Record]) -> list[Record]:
+        """Papers wait while the ledger does: an amendment rewrites all unsealed papers in one commit."""
+        if not self._waiting.count:
+            return records
+        self._waiting.add([(one, None) for one in records if one.kind == Paper.kind])
+        return [one for one in records if one.kind != Paper.kind]
+
     async def _import_from(
         self, name: str, found: Iterator[tuple[str, bytes | None]], *, may_postpone: bool = True
     ) -> None:
         failures: list[Exception] = []
         while records := await asyncio.to_thread(self._read_some, found, failures):
-            await self._admit(self._without_blocked_chunks(records) if may_postpone else records)
+            if may_postpone:
+                records = self._without_papers(self._without_blocked_chunks(records))
+            await self._admit(records)
             self._progress(name, self._report)
         for failure in failures:
             is_damage = isinstance(failure, Incomplete | StoreDamaged)
@@ -202,38 +207,51 @@ class RecordImport:
         return not is_here and record_id not in self._waiting
 
     async def _admit(self, records: list[Record]) -> None:
-        report = self._report
+        report, waiting = self._report, list[tuple[Record, Wait | None]]()
         for record, outcome in zip(records, await self._ingest.submit(records), strict=True):
             if isinstance(outcome, Wait):
-                body = record.body
-                place = (body.height, body.round) if isinstance(body, Ballot) else (0, 0)
-                self._waiting[record.id] = _WaitingRecord(
-                    *place, isinstance(body, Precommit), record.raw, record.signer, outcome
-                )
+                waiting.append((record, outcome))
             elif outcome in ("stored", "repaired"):
                 report.restored += 1
                 report.held -= outcome == "repaired"
             elif not isinstance(outcome, str | Blocked):
                 report.unadmitted[record.id] = outcome.reason
+        self._waiting.add(waiting)
 
     async def _retry_waiting(self) -> None:
-        count = None
-        while len(self._waiting) != count:
-            count, queue = len(self._waiting), iter(sorted(self._waiting.values(), key=lambda one: one[:3]))
-            self._waiting = {}
-            while some := list(itertools.islice(queue, _BATCH_RECORDS)):
-                await self._admit([parse(one.raw, checksummed=True) for one in some])
-                self._progress("the ledger", self._report)
+        """An amendment or an update takes a pass, so a pass tries only the records that may have a chance."""
+        waiting, count = self._waiting, None
+        while waiting.count not in (0, count):
+            count = waiting.count
+            waiting.begin_pass()
+            for queue in waiting.other_queues():
+                if (first := await self._retry(queue, 1)) and waiting.queue_of(first[0].id) != queue:
+                    while await self._retry(queue):
+                        pass
+            while (some := await self._retry(BALLOTS)) and self._is_in_reach(some[-1].body_as(Ballot)):
+                pass
+        while await self._retry(PAPERS):
+            pass
+
+    async def _retry(self, queue: str, count: int = _BATCH_RECORDS) -> list[Record]:
+        if records := self._waiting.take(queue, count, _BATCH_BYTES):
+            await self._admit(records)
+            self._progress("the ledger", self._report)
+        return records
+
+    def _is_in_reach(self, ballot: Ballot) -> bool:
+        with self._ingest.views() as views:
+            return ballot.height <= views.ledger.height + 1
 
     def _finish_report(self) -> None:
         report = self._report
-        report.unadmitted |= {record_id: one.cause.reason for record_id, one in self._waiting.items()}
+        report.unadmitted |= {one.id: one.cause.reason for one in self._waiting.causes()}
         listed = itertools.chain(
             self._listed_only,
             (entry.id for entries in log.in_slices(self._writer.local, _BATCH_RECORDS) for entry in entries),
         )
         damaged = set(filter(self._is_wanted, listed)) - report.unadmitted.keys()
-        cited = {record_id for one in self._waiting.values() for record_id in one.cause.missing}
+        cited = {record_id for one in self._waiting.causes() for record_id in one.cause.missing}
         absent = set(filter(self._is_wanted, cited)) | _missing_citations(self._ingest)
         report.damaged, report.missing = sorted(damaged), sorted(absent - damaged - report.unadmitted.keys())
         with self._writer.local.read() as txn:
@@ -242,7 +260,7 @@ class RecordImport:
     def _highest_unadmitted(self) -> int:
         with self._ingest.views() as views:
             return max(
-                (one.height for one in self._waiting.values() if views.is_validator(one.signer)), default=0
+                (one.height for one in self._waiting.causes() if views.is_validator(one.signer)), default=0
             )
 
 

@@ -229,7 +229,7 @@ class Ingest:
             return "stored"
         if log.is_intact(batch, record.id):
             return "held"
-        log.write(batch, record)
+        log.repair(batch, record)
         indexer.replay_deferred()
         return "repaired"
 

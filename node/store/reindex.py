@@ -71,7 +71,7 @@ def _forget_cursors(batch: Batch) -> None:
 def _repair(batch: Batch, record_id: str, tiers: Sequence[Copy]) -> None:
     for tier in tiers:
         try:
-            return log.write(batch, parse_as(record_id, tier.get(record_id) or b""))
+            return log.repair(batch, parse_as(record_id, tier.get(record_id) or b""))
         except (Invalid, TierError) as error:
             logger.debug("a tier has no intact copy of %s: %s", record_id, error)
     return None

@@ -115,6 +115,6 @@ def remove_chunks(batch: Batch, chunks: Iterable[str]) -> None:
 
 
 def _erase(batch: Batch, record_id: str) -> None:
-    schema.RECORDS.delete(batch, record_id)
+    log.erase(batch, record_id)
     schema.NEEDS_COMPACTION.set(batch)
     block_list.add(batch, "removed", [record_id])

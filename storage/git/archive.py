@@ -23,7 +23,7 @@ from storage.git import repository as git
 from storage.git.commit import CommitBuilder
 from storage.git.layout import readable_copy, record_path
 from storage.git.libgit2 import pygit2
-from storage.git.packs import merge_small_packs
+from storage.git.merging import merge_small_packs
 from storage.git.paper_folders import PaperFolders
 from storage.private import branches
 from storage.tier import Fault, Wanted, every, fault_of
@@ -104,19 +104,20 @@ class Archive:
         return block_list.from_bytes(self._read(_BLOCKED))
 
     def ids(self) -> Iterator[str]:
-        with git.as_tier_error(self.path), git.opened(self.path) as repository:
-            yield from (record_id for record_id, _ in _records_in(repository))
+        with git.as_tier_error(self.path):
+            yield from (record_id for record_id, _ in _records_in(self.path))
 
     def scan(self, is_wanted: Wanted = every) -> Iterator[tuple[str, bytes | None]]:
         is_listed, unread = False, 0
-        with contextlib.suppress(*git.errors()), git.opened(self.path) as repository:
-            for record_id, blob in _records_in(repository):
+        with contextlib.suppress(*git.errors()):
+            for record_id, blob in _records_in(self.path):
                 try:
                     raw = blob.read_raw() if is_wanted(record_id) else None
                 except git.errors():
                     raw, unread = None, unread + 1
                 yield record_id, raw
-            is_listed = git.head(repository) is not None
+            with git.opened(self.path) as repository:
+                is_listed = git.head(repository) is not None
         # A damaged commit, tree or index hides records that are themselves intact.
         for content in git.every_blob(self.path) if unread or not is_listed else ():
             with contextlib.suppress(Invalid):
@@ -306,8 +307,7 @@ def _add_record(commit: CommitBuilder, record_id: str, raw: bytes) -> list[str]:
     return [record_id] if record.body.files else []
 
 
-def _records_in(repository: pygit2.Repository) -> Iterator[tuple[str, pygit2.Object]]:
-    if (commit := git.head(repository)) and "records" in commit.tree:
-        for file in git.files_under(commit.tree["records"].peel(pygit2.Tree)):
-            if is_id(record_id := str(file.name).removesuffix(".cbor")):
-                yield record_id, file
+def _records_in(path: Path) -> Iterator[tuple[str, pygit2.Object]]:
+    for file in git.files_under(path, "records"):
+        if is_id(record_id := str(file.name).removesuffix(".cbor")):
+            yield record_id, file

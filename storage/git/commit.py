@@ -6,13 +6,14 @@ import re
 import time
 from pathlib import Path
 
+from storage.git.layout import reviewed_in
 from storage.git.libgit2 import pygit2
 from storage.git.packs import ID_BYTES, Pack, object_id
 
 _AUTHOR = "clawnode <clawnode@localhost>"
 _FOLDER = b"40000"
 _EMPTY_TREE = object_id("tree", b"")
-_ENTRY = re.compile(rb"(([0-7]+) ([^\0]+)\0.{20})", re.DOTALL)
+TREE_ENTRY = re.compile(rb"(([0-7]+) ([^\0]+)\0.{20})", re.DOTALL)
 
 
 class CommitBuilder:
@@ -115,13 +116,14 @@ class CommitBuilder:
         if kind != pygit2.enums.ObjectType.TREE:
             raise ValueError("a folder is not a tree")
         return {
-            name + b"/" if mode == _FOLDER else name: entry for entry, mode, name in _ENTRY.findall(content)
+            name + b"/" if mode == _FOLDER else name: entry
+            for entry, mode, name in TREE_ENTRY.findall(content)
         }
 
     def _add(self, kind: str, content: bytes, oid: bytes | None = None) -> bytes:
         oid = oid or object_id(kind, content)
         if self._lacks(oid):
-            self.pack.add(oid, kind, content)
+            self.pack.add(oid, kind, content, reviewed_in(content) if kind == "blob" else None)
         return oid
 
     def _lacks(self, oid: bytes) -> bool:

@@ -17,6 +17,15 @@ _UNSAFE = re.compile(
 )
 _MAX_NAME_BYTES = 255
 _KEPT_BYTES = 200
+# How a review's record begins, and how it names its subject.
+REVIEW_START = re.compile(rb"\x82\x59..\xa7av\x01dbody.eabout", re.DOTALL)
+_SUBJECT = re.compile(rb"gsubjectx;(\w{59})")
+
+
+def reviewed_in(content: bytes) -> bytes | None:
+    """The subject's id, if the file seems to be a review. The reviews of one subject hardly differ."""
+    found = REVIEW_START.match(content) and _SUBJECT.search(content)
+    return found[1] if found else None
 
 
 def record_path(record_id: str) -> str:

@@ -12,6 +12,9 @@ from storage.git.libgit2 import pygit2
 
 BRANCH = "refs/heads/main"
 
+# libgit2 keeps up to 16 MB of deltas' bases for each pack, until the repository is closed.
+_OBJECTS_PER_OPENING = 2048
+
 _last_read: dict[tuple[Path, int], pygit2.Repository] = {}
 
 
@@ -73,24 +76,36 @@ def read_file(repository: pygit2.Repository, path: str) -> bytes | None:
     return None if found is None else found.read_raw()
 
 
-def files_under(tree: pygit2.Tree) -> Iterator[pygit2.Object]:
-    for entry in tree:
-        if isinstance(entry, pygit2.Tree):
-            yield from files_under(entry)
-        else:
-            yield entry
+def files_under(path: Path, folder: str) -> Iterator[pygit2.Object]:
+    """The files of one commit, the latest. Each can be read only until the next is taken."""
+    with opened(path) as repository:
+        folders = [commit.tree[folder].id] if (commit := head(repository)) and folder in commit.tree else []
+    while folders:
+        with opened(path) as repository:
+            count = 0
+            while folders and count < _OBJECTS_PER_OPENING:
+                for entry in repository[folders.pop()].peel(pygit2.Tree):
+                    count += 1
+                    if isinstance(entry, pygit2.Tree):
+                        folders.append(entry.id)
+                    else:
+                        yield entry
 
 
 def every_blob(path: Path) -> Iterator[bytes]:
     """Whatever can still be read, with no help from commits or trees. Some may come twice."""
     for pack in sorted(pack_folder(path).glob("*.pack")):
-        yield from packs.whole_blobs(pack)
+        yield from packs.readable_blobs(pack)
     # git's own tools also store blobs loose, and as deltas.
-    with contextlib.suppress(*errors()), opened(path) as repository:
-        for oid in list(repository.odb):
-            with contextlib.suppress(*errors()):
-                if isinstance(found := repository[oid], pygit2.Blob):
-                    yield found.data
+    with contextlib.suppress(*errors()):
+        with opened(path) as repository:
+            ids = list(repository.odb)
+        for start in range(0, len(ids), _OBJECTS_PER_OPENING):
+            with opened(path) as repository:
+                for oid in ids[start : start + _OBJECTS_PER_OPENING]:
+                    with contextlib.suppress(*errors()):
+                        if isinstance(found := repository[oid], pygit2.Blob):
+                            yield found.data
 
 
 def fault_in_history(path: Path) -> str | None:

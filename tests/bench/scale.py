@@ -7,7 +7,6 @@ import argparse
 import contextlib
 import http.client
 import random
-import resource
 import signal
 import statistics
 import sys
@@ -19,8 +18,17 @@ from urllib.parse import urlsplit
 
 import psutil
 
-from tests.bench.recovery import measured
-from tests.bench.scale_homes import PAPER_BYTES, TAGS, Pair, await_length, corpus, drained, text, watching
+from tests.bench.scale_homes import (
+    PAPER_BYTES,
+    TAGS,
+    Pair,
+    await_length,
+    bytes_on_disk,
+    corpus,
+    drained,
+    text,
+    watching,
+)
 from tests.support.daemons import Daemons
 
 ROUNDS = 5
@@ -202,37 +210,14 @@ def measure(table, pairs):
         table.note("anonymous MB: a validator after this", pair, size=anonymous_mb(pair.validator))
         papers = pair.validator.get("/api/posts")["total"]
         pair.validator.stop()
-        home = pair.validator.home
-        for name, folder in (("store", home.store), ("git", home.archive), ("search", home.search)):
-            size = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+        for name, size in bytes_on_disk(pair.validator.home).items():
             table.note(f"kB on disk for each paper: {name}", pair, size=size / papers / 1000)
-
-
-def recover(table, pair):
-    with tempfile.TemporaryDirectory(dir=pair.folder) as folder:
-        command = [sys.executable, "-P", "-m", "cli", "--home", f"{folder}/home", "recover", "--json"]
-        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-        report, wall, peak = measured([*command, "--from", pair.validator.home.archive])
-        cpu, count = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before, report["restored"]
-    table.note("recovery from git, for each record", pair, wall=1000 * wall / count, cpu=1000 * cpu / count)
-    table.note("anonymous MB: recovery at its peak", pair, size=peak / 2**20)
-
-
-def scrub(table, pair):
-    node = pair.mirror.up()
-    await_quiet(node)
-    with table.timing("scrub, for each record", pair, node, node.status()["records"]):
-        while not (found := node.post("/v1/scrub", {"repair": False}).json)["finished"]:
-            pass
-    assert not (found["found"] or found["unchecked"]), found
-    node.stop()
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, help="keeps the homes, for another run to use")
     parser.add_argument("--papers", nargs=2, type=int, default=[10_000, 100_000], metavar=("FEW", "MANY"))
-    parser.add_argument("--slow", action="store_true", help="recover and scrub too, once at each size")
     asked = parser.parse_args()
     with (
         tempfile.TemporaryDirectory() as scratch,
@@ -245,10 +230,6 @@ def main():
         print(f"papers of {PAPER_BYTES:,} bytes of {'real' if corpus() else 'generated'} text")
         measure(table, pairs)
         table.print()
-        for work in (recover, scrub) if asked.slow else ():
-            for pair in pairs:
-                work(table, pair)
-            table.print()
 
 
 if __name__ == "__main__":

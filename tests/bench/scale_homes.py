@@ -17,18 +17,24 @@ from node.base.clock import now_ms
 from node.base.home import Home
 from node.base.home_files import read_key, read_network
 from node.governance.bootstrap import write_testnet
+from node.papers.check_runner import look_up_references
 from node.store.indexes import totals
 from node.store.ingest import Ingest
 from node.store.opening import open_store
 from protocol.ballot import Seal
+from protocol.charter import Policy
 from protocol.paper import Paper
 from protocol.record import sign
+from protocol.review import Basis
 from storage import log
 from storage.local import ReadTransaction
 from storage.memory import MemoryCache
 from tests.bench.material import real_lines
 from tests.support.history import decided
 from tests.support.samples import Network, key, paper_text
+from verify.paper.check_results import CheckResults
+from verify.paper.text_analysis import analyse_text
+from verify.paper.verdicts import judge_paper
 
 PAPER_BYTES = 3000
 VALIDATORS = 4
@@ -36,6 +42,8 @@ SEAL_PAPERS = 50
 PAPERS_PER_AUTHOR = 10
 PAPER_GAP_MS = 20_000
 TAGS = 50
+# Only so many papers are judged, and later ones get their verdicts in turn. No tier could gain from that.
+JUDGED_PAPERS = 200
 PATIENCE_S = 3600
 _HEADINGS = ["Abstract", "Introduction", "Methods", "Results", "Discussion", "Conclusion"]
 
@@ -51,6 +59,14 @@ def text(seed):
     sections = (" ".join(entry[:200] for entry in rng.sample(corpus(), 5))[:size] for _ in _HEADINGS)
     body = "".join(f"## {name}\n\n{section}\n\n" for name, section in zip(_HEADINGS, sections, strict=True))
     return title, f"# {title}\n\n{body}## References\n\n1. Work {seed} of the test fixtures.\n"
+
+
+@functools.cache
+def judgement(seed):
+    """What a validator that asks no database says of a paper, with all its evidence."""
+    analysis = analyse_text(text(seed)[1], Policy(), None)
+    lookups = asyncio.run(look_up_references(None, analysis, lambda _: None))
+    return judge_paper(analysis, CheckResults(lookups), Policy())
 
 
 class Testnet(Network):
@@ -76,8 +92,12 @@ class Testnet(Network):
             tags, name = [f"tag{rng.randrange(TAGS)}"], f"Author {author}"
             body = Paper(title=title, content=content, tags=tags, author_name=name)
             paper = self.sign(body, key(name), rng.choice(self.keys))
-            score = rng.randrange(300, 900)
-            reviews = [self.review(one, paper, score=score) for one in range(VALIDATORS)]
+            review = judgement(number % JUDGED_PAPERS).as_review(paper.id, Paper.kind, Basis(charter=self.id))
+            review = review.model_copy(update={"verdict": "accept", "score": rng.randrange(300, 900)})
+            reviews = []
+            for validator in range(VALIDATORS):
+                self.time += rng.randrange(20)
+                reviews.append(self.sign(review, validator))
             records += [paper, *reviews]
             certified[paper.id] = reviews[:3]
         return records + decided(self, height, Seal, certified)
@@ -132,6 +152,14 @@ def await_length(begin, length):
         time.sleep(0.002)
 
 
+def bytes_on_disk(home):
+    folders = {"store": home.store, "git": home.archive, "search": home.search}
+    return {
+        name: sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+        for name, folder in folders.items()
+    }
+
+
 def up(node):
     """With patience, as views of another version are rebuilt first."""
     node.start()
@@ -176,11 +204,7 @@ class Pair:
     def build(self):
         """Goes on from wherever an earlier run stopped."""
         if not (built := self.folder / "built").exists():
-            asyncio.run(add_papers(self.folder, self.papers, PAPER_GAP_MS))
-            # Its first review makes a validator index every paper for the copy check.
-            up(self.validator).publish(text(time.time_ns())[1])
-            drained(self.validator)
-            self.validator.stop()
+            self.fill_validator(self.papers)
             for part in ("store", "archive.git", "cache"):
                 shutil.rmtree(self.mirror.home.path / part, ignore_errors=True)
                 shutil.copytree(self.validator.home.path / part, self.mirror.home.path / part)
@@ -191,6 +215,13 @@ class Pair:
             wait_until(functools.partial(_has_read_its_peer, node), "the two to meet", PATIENCE_S)
         for node in nodes:
             node.stop()
+
+    def fill_validator(self, papers):
+        asyncio.run(add_papers(self.folder, papers, PAPER_GAP_MS))
+        # Its first review makes a validator index every paper for the copy check.
+        up(self.validator).publish(text(time.time_ns())[1])
+        drained(self.validator)
+        self.validator.stop()
 
     def add(self, papers):
         with watching(self.validator.home) as begin, begin() as txn:

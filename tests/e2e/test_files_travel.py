@@ -7,6 +7,7 @@ import pytest
 from cli.demo.process import wait_until
 from storage.bucket import Bucket
 from tests.support.daemons import NO_SANDBOX, await_rest, start_connected
+from tests.support.damage import readable_in
 from tests.support.git_server import everything_in
 from tests.support.paper_files import fetch, noise, publish
 from tests.support.programs import s3_settings
@@ -34,7 +35,7 @@ def test_files_reach_a_mirror_and_every_tier_and_a_block_removes_them(daemons, b
 
     assert node.post("/v1/blocks", {"ids": [bad]}).json["pending"] == {}
     assert fetch(node, bad, "secret").status == 451
-    stored = [file.read_bytes() for file in node.home.store.rglob("*")]
+    stored = [readable_in(node.home.store), *(file.read_bytes() for file in node.home.store.rglob("*"))]
     stored += [raw for _, raw in Bucket(bucket, network).scan()]
     for content in (*stored, everything_in(node.home.archive)):
         assert b"FORBIDDEN" not in content and SHARED[:99] not in content

@@ -15,7 +15,7 @@ from node.base.settings import load_settings
 from storage.bucket import Bucket, Location
 from storage.git.archive import Archive
 from tests.support.daemons import NO_SANDBOX, await_rest, start_connected
-from tests.support.damage import DAMAGES, flipped, rewrite
+from tests.support.damage import DAMAGES, flip_in_file, flipped, rewrite
 from tests.support.git_server import TOKEN, bare_repository, git_server
 from tests.support.programs import ROOT, new_bucket, s3_settings
 from tests.support.samples import Network, paper_text
@@ -98,17 +98,13 @@ def cut_the_store_short(case):
 
 
 def flip_a_bit_in_both_tiers(case):
-    text = case.paper["content"].encode()
-    rewrite(case.node.home.store / "data.mdb", lambda data: data.replace(text, flipped(text)))
+    flip_in_file(case.node.home.store, case.paper["id"])
     shutil.rmtree(case.node.home.archive)
     case.node.up()
 
 
 def flip_a_bit_in_a_view(case):
-    rewrite(
-        case.node.home.store / "data.mdb",
-        lambda data: data.replace(b'"title":"Paper 1"', b'"title":"Paper 0"'),
-    )
+    flip_in_file(case.node.home.store, case.paper["id"], in_summary=True)
     assert case.node.answer("scrub")[0] == 1
 
 
@@ -235,15 +231,15 @@ def test_without_its_key_a_node_is_a_mirror_whose_agents_cannot_revise_their_pap
 
 @pytest.mark.long
 def test_scrub_exits_1_while_a_fault_is_left_or_a_tier_is_unchecked(case, minio):
-    node, text = case.node, case.paper["content"].encode()
-    rewrite(node.home.store / "data.mdb", lambda data: data.replace(text, flipped(text)))
+    node = case.node
+    flip_in_file(node.home.store, case.paper["id"])
     assert [node.answer("scrub", *flags)[0] for flags in ([], ["--repair"], [])] == [1, 0, 0]
     plain, node.environment = node.environment, node.environment | s3_settings(Location("absent", minio))
     status, report = node.answer("scrub")
     assert (status, report["found"], list(report["unchecked"])) == (1, 0, ["s3"])
 
     node.environment = plain
-    rewrite(node.home.store / "data.mdb", lambda data: data.replace(text, flipped(text)))
+    flip_in_file(node.home.store, case.paper["id"])
     shutil.rmtree(node.home.archive)
     # Its peer is up, and has the paper.
     assert node.answer("scrub", "--repair")[0] == 1
@@ -251,10 +247,10 @@ def test_scrub_exits_1_while_a_fault_is_left_or_a_tier_is_unchecked(case, minio)
 
 @pytest.mark.long
 def test_a_paper_with_no_intact_copy_gives_503_and_never_its_damaged_text(daemons):
-    node, text = daemons.new(**NO_SANDBOX).up(), paper_text(1).encode()
-    paper_id = node.await_status("papers", node.publish(text.decode()), "canonical")["id"]
+    node = daemons.new(**NO_SANDBOX).up()
+    paper_id = node.await_status("papers", node.publish(paper_text(1)), "canonical")["id"]
     node.stop()
-    rewrite(node.home.store / "data.mdb", lambda data: data.replace(text, flipped(text)))
+    flip_in_file(node.home.store, paper_id)
     shutil.rmtree(node.home.archive, ignore_errors=True)
     node.up()
     assert [node.http("GET", f"/v1/{route}/{paper_id}").status for route in ("papers", "records")] == [

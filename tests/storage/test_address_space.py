@@ -40,7 +40,7 @@ try:
 except StoreError as error:
     print(error)
 with local.read() as snapshot:
-    assert len(list(snapshot.record_ids())) == count > 16
+    assert len(list(snapshot.record_keys())) == count > 16
 resource.setrlimit(resource.RLIMIT_AS, (hard, hard))
 put("more")
 """

@@ -16,7 +16,7 @@ from storage.git.packs import object_id
 from storage.local import Batch, Local
 from storage.memory import MemoryCache
 from storage.old_store import OldStore
-from tests.support.damage import DAMAGES, flipped, rewrite, tamper
+from tests.support.damage import DAMAGES, flipped, rewrite, tamper_with_record
 from tests.support.programs import program
 from tests.support.stack import NETWORK, PAPER, RECORDS, opened_stack, raws
 
@@ -108,7 +108,7 @@ def spoil(stack, name, change):
     """Changes what a tier holds for the paper, in a way that the tier's own checksums do not notice."""
     bucket, archive = (replicator.tier for replicator in stack.replicators)
     if name == "lmdb":
-        tamper(stack.writer.local, "records", PAPER.id, change)
+        tamper_with_record(stack.writer.local, PAPER.id, change)
     elif name == "git":
         git, clone = (
             [program("git"), "-c", "user.name=test", "-c", "user.email=test@localhost"],

@@ -16,9 +16,10 @@ from node.recovery.record_import import RecordImport
 from node.store import blocking
 from storage.bucket import Bucket, Location
 from storage.errors import StoreError, TierError
-from storage.git import packs
+from storage.git import merging
 from storage.git.archive import Archive
 from storage.local import Local
+from tests.support.damage import readable_in
 from tests.support.history import History
 from tests.support.stack import NETWORK, opened_stack, raws
 
@@ -68,7 +69,7 @@ class Saboteur:
 @pytest.fixture(params=["before", pytest.param("after", marks=pytest.mark.long)])
 def saboteur(request, monkeypatch):
     # So that the few commits of a test include a merge of packs.
-    monkeypatch.setattr(packs, "_MERGE_COUNT", 2)
+    monkeypatch.setattr(merging, "_MERGE_COUNT", 2)
     return Saboteur(monkeypatch, request.param == "after")
 
 
@@ -146,7 +147,7 @@ async def test_a_block(saboteur, tmp_path, bucket):
             await block(stack)
             assert await stack.scrub() == [], nth
         assert [dict(tier.scan()) for tier in tiers] == [raws(records[::2])] * 2
-        assert victim.raw not in (folder / "store" / "data.mdb").read_bytes()
+        assert victim.raw not in readable_in(folder / "store")
         assert sorted(path.name for path in folder.iterdir()) == ["archive.git", "store"]
         if saboteur.struck is None:
             break

@@ -1,4 +1,5 @@
 import asyncio
+import random
 
 import lmdb
 import pytest
@@ -96,10 +97,13 @@ async def test_a_cursor_of_another_log_is_not_taken_for_a_place_in_this_one(writ
 
 
 @pytest.mark.parametrize("space", ["records", "log", "views", "state"])
-def test_a_flipped_bit_in_any_row_is_found(tmp_path, space):
+@pytest.mark.parametrize("value", [b"its value", b"a value that compresses " * 100], ids=["short", "long"])
+def test_a_flipped_bit_in_any_row_is_found(tmp_path, space, value):
     local, batch = Local(tmp_path), Batch(Nothing())
-    batch.put(space, "a/row", b"its value")
+    batch.put(space, "a/row", value)
     local.commit(batch)
+    with local.read() as txn:
+        assert txn.get(space, "a/row") == value and list(txn.scan(space, "a/")) == [("row", value)]
     tamper(local, space, "a/row", flipped)
     with local.read() as txn:
         for read in (lambda: txn.get(space, "a/row"), lambda: list(txn.scan(space, "a/"))):
@@ -125,6 +129,7 @@ def test_records_are_found_in_a_file_that_lmdb_cannot_read(tmp_path):
         sign(PAPERS[0].body, NETWORK.keys[0], host=NETWORK.keys[1], network=NETWORK.id, time=1),
     ]
     records += [NETWORK.paper("x" * size) for size in (1, 5000, 100_000)]
+    records += [NETWORK.paper(random.Random(size).randbytes(size).hex()) for size in range(100, 3000, 100)]
     local, batch = Local(tmp_path), Batch(Nothing())
     for record in records:
         log.append(batch, record, own=False)
@@ -139,7 +144,7 @@ def test_records_are_found_in_a_file_that_lmdb_cannot_read(tmp_path):
 
 def test_a_store_of_a_later_format_is_not_opened(tmp_path):
     local, batch = Local(tmp_path), Batch(Nothing())
-    batch.put("state", "format", b"2")
+    batch.put("state", "format", b"3")
     local.commit(batch)
     local.close()
     with pytest.raises(StoreError, match="upgrade"):

@@ -11,7 +11,7 @@ from storage.memory import MemoryCache
 from storage.replicator import TierReplicator
 from storage.scrub import Scrubber
 from storage.tiered_reader import TieredReader
-from tests.support.damage import flipped, tamper
+from tests.support.damage import flipped, tamper_with_record
 from tests.support.samples import Network
 
 NETWORK = Network()
@@ -48,7 +48,7 @@ class Stack:
         return [(one.tier, one.id, one.repaired) for one in found.findings]
 
     def damage(self, record):
-        tamper(self.writer.local, "records", record.id, flipped)
+        tamper_with_record(self.writer.local, record.id, flipped)
 
     def in_lmdb(self, record):
         with self.writer.local.read() as txn:

@@ -10,6 +10,7 @@ from node.http.app import all_routes
 from node.http.routes import NEEDS_TOKEN
 from protocol.api.tasks import ListedTask
 from tests.support.daemons import NO_SANDBOX
+from tests.support.damage import readable_in
 from tests.support.samples import key, paper_text
 
 
@@ -66,6 +67,7 @@ def test_every_route_keeps_out_those_whom_its_contract_does(node):
             ):
                 assert call(node, route, headers=header).status == 403, route
     stored = b"".join(path.read_bytes() for path in node.home.path.rglob("*") if path.is_file())
+    stored += readable_in(node.home.store)
     assert stranger.encode() not in stored and agent.encode() not in stored
 
 

@@ -13,6 +13,7 @@ from protocol.ballot import Seal
 from protocol.paper import Paper
 from storage.local import Local
 from tests.support.copying import excerpt
+from tests.support.damage import readable_in
 from tests.support.history import decided
 from tests.support.samples import key, paper_text
 from tests.support.stack import NETWORK, opened_stack
@@ -138,7 +139,7 @@ async def test_a_blocked_paper_leaves_no_trace_in_the_index_or_the_file(validato
     await writer.write(lambda batch: blocking.add(batch, [paper.id], []))
     await blocking.apply(validator.stack.ingest)
     assert validator.rows().keys() == {"position", "version"}
-    stored = (writer.local.path / "data.mdb").read_bytes()
+    stored = readable_in(writer.local.path)
     assert keys and not any(one.encode() in stored for one in keys)
 
 

@@ -1,5 +1,7 @@
 """Recovery and reindexing, in the test's own process."""
 
+import functools
+import itertools
 import random
 
 import pytest
@@ -7,7 +9,8 @@ import pytest
 from node.governance import double_sign_guard
 from node.recovery.record_import import RecordImport
 from node.store import blocking, reindex
-from protocol.ballot import Seal
+from protocol.ballot import Amend, Seal
+from protocol.motion import Motion
 from storage import export
 from storage.block_list import BlockList
 from storage.git.archive import Archive
@@ -143,3 +146,50 @@ async def test_reindexing_puts_off_what_a_damaged_record_holds_up_until_it_is_me
 
     stack.damage(proposal)
     assert await reindex.reindex(stack.ingest, [exported(tmp_path / "file", raws([proposal]))]) == []
+
+
+def amended_history(charters, heights_each):
+    """Seals under each charter, and the amendment that leads to the next."""
+    network, numbers = Network(4, "amended"), itertools.count(1)
+    records, charter = [network.charter], network.charter
+    for _ in range(charters):
+        for height in itertools.islice(numbers, heights_each):
+            paper = network.paper(f"# Paper {height}")
+            reviews = [network.review(one, paper, charter=charter.id) for one in range(3)]
+            records += [paper, *reviews, *decided(network, height, Seal, {paper.id: reviews})]
+        draft = network.sign(charter.body.model_copy(update={"replaces": charter.id}), 0)
+        motion = network.sign(Motion(charter=charter.id, amend=draft.id), 0)
+        reviews = [network.review(one, motion, charter=charter.id) for one in range(3)]
+        entry_type = functools.partial(Amend, consents=[])
+        records += [
+            draft,
+            motion,
+            *reviews,
+            *decided(network, next(numbers), entry_type, {motion.id: reviews}),
+        ]
+        charter = draft
+    return network, records
+
+
+async def test_many_amendments_cost_few_retries_and_find_no_heap_of_unsealed_papers(tmp_path, monkeypatch):
+    network, records = amended_history(charters=6, heights_each=6)
+    monkeypatch.setattr("node.recovery.record_import._BATCH_RECORDS", 8)
+    file = exported(tmp_path / "file", raws(reversed(records)), network=network)
+    async with opened_stack(tmp_path / "home", network=network) as stack:
+        submitted, submit = [], stack.ingest.submit
+        monkeypatch.setattr(stack.ingest, "submit", lambda some: submitted.extend(some) or submit(some))
+        report = await RecordImport(stack.ingest).run({"file": file})
+        assert (report.is_whole, report.restored) == (True, len(records))
+        assert list(statuses(stack).values()).count("canonical") >= 36
+    assert len(submitted) < 3 * len(records)
+    assert {one.kind for one in submitted[-30:]} == {"paper"}
+    assert sorted(file.name for file in (tmp_path / "home" / "store").iterdir()) == ["data.mdb", "lock.mdb"]
+
+
+def test_an_export_is_read_whole_though_lines_are_lost_or_out_of_order(tmp_path):
+    whole = raws(HISTORY.records[1:6])
+    file, ids = exported(tmp_path / "file", whole), list(whole)
+    first, blocked, *lines = file.path.read_bytes().splitlines(keepends=True)
+    listed, records = lines[:5], lines[5:]
+    file.path.write_bytes(b"".join([first, blocked, listed[0], *listed[2:], *records[3::-1]]))
+    assert sorted(file.scan()) == sorted((whole | {ids[4]: None}).items())

@@ -11,7 +11,7 @@ from protocol.record import parse
 from storage.git.archive import Archive
 from storage.local import Batch, Local
 from tests.support.daemons import NO_SANDBOX, await_rest, start_connected
-from tests.support.damage import flipped, rewrite
+from tests.support.damage import flip_in_file
 from tests.support.programs import free_port, program
 from tests.support.samples import paper_text
 
@@ -131,8 +131,8 @@ def test_views_of_another_version_are_rebuilt_at_start(lost, daemons):
 
 
 def test_the_daemon_finds_and_repairs_a_flipped_bit_by_itself(lost, daemons):
-    node, text = copy_of(lost, daemons), promoted(lost)[0]["content"].encode()
-    rewrite(node.home.store / "data.mdb", lambda data: data.replace(text, flipped(text)))
+    node = copy_of(lost, daemons)
+    flip_in_file(node.home.store, promoted(lost)[0]["id"])
     node.environment["CLAWNODE_STORAGE__SCRUB_INTERVAL_HOURS"] = "0.0005"
     node.up()
     wait_until(lambda: (node.status()["storage"]["scrub"] or {}).get("repaired"), "the repair")

@@ -19,6 +19,7 @@ from storage import block_list, export
 from storage.disk_quota import DiskQuota
 from storage.git.archive import Archive
 from storage.memory import MemoryCache
+from tests.support.damage import readable_in
 from tests.support.paper_files import noise, signed
 from tests.support.samples import key
 from tests.support.stack import NETWORK, opened_stack
@@ -55,8 +56,9 @@ async def test_a_block_removes_every_record_of_a_file_that_no_other_paper_has(st
     twin = NETWORK.sign(SECRET.body, key("another host"))
     await stack.ingest.submit([SECRET, SHARED, twin, BAD, GOOD])
     stack.damage(SECRET)
+    assert b"FORBIDDEN" in readable_in(stack.writer.local.path)
     await block(stack, *BLOCKS[way])
-    assert b"FORBIDDEN" not in (stack.writer.local.path / "data.mdb").read_bytes()
+    assert b"FORBIDDEN" not in readable_in(stack.writer.local.path)
     assert await files_of(stack, GOOD) == {"mine": b"shared"}
     await stack.ingest.submit([late := NETWORK.sign(SECRET.body, key("a third host"))])
     await block(stack, [GOOD.id])
@@ -79,7 +81,7 @@ async def test_a_later_paper_may_carry_a_file_that_was_removed(stack):
     assert incomplete(stack) == {GOOD.id: 1}
     await stack.ingest.submit_needed_chunks([SHARED, SECRET])
     assert await files_of(stack, GOOD) == {"mine": b"shared"} and not incomplete(stack)
-    assert b"FORBIDDEN" not in (stack.writer.local.path / "data.mdb").read_bytes()
+    assert b"FORBIDDEN" not in readable_in(stack.writer.local.path)
     chunks, own = signed(NETWORK, {"a": b"FORBIDDEN"}, HONEST)
     await stack.ingest.originate_with_chunks(chunks, own)
     assert await files_of(stack, own) == {"a": b"FORBIDDEN"}

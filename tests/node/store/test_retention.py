@@ -9,6 +9,7 @@ import pytest
 from cli.demo.process import wait_until
 from storage.bucket import Bucket
 from tests.support.daemons import NO_SANDBOX, await_rest, start_connected
+from tests.support.damage import readable_in
 from tests.support.git_server import bare_repository, everything_in
 from tests.support.programs import missing, s3_settings
 from tests.support.samples import paper_text
@@ -30,7 +31,7 @@ def test_a_block_leaves_no_trace_in_any_tier_and_outlasts_sync_and_recovery(daem
     paper, *_ = (node.await_status("papers", one, "canonical") for one in (kept, single, spammed))
     await_rest([peer, node])
     raw = node.http("GET", f"/v1/records/{single}").body
-    assert b"FORBIDDEN" in everything_in(remote)
+    assert b"FORBIDDEN" in everything_in(remote) and b"FORBIDDEN" in readable_in(node.home.store)
     assert "cannot be blocked" in node.cli("block", paper["reviews"][0]["id"]).stderr
     agent = node.answer("agent", "add", "an agent")[1]["token"]
     assert node.http("POST", "/v1/blocks", {"ids": [kept]}, token=agent).status == 403
@@ -41,7 +42,7 @@ def test_a_block_leaves_no_trace_in_any_tier_and_outlasts_sync_and_recovery(daem
     network = await_rest([peer, node])[0]["network"]
     assert node.answer("block", "--list")[1]["removed"] == sorted(gone)
     assert node.cli("export", tmp_path / "export").returncode == node.answer("scrub")[0] == 0
-    files = [file.read_bytes() for file in node.home.store.rglob("*")]
+    files = [readable_in(node.home.store), *(file.read_bytes() for file in node.home.store.rglob("*"))]
     objects = [raw for _, raw in Bucket(bucket, network).scan()]
     for content in (*files, *objects, everything_in(node.home.archive), everything_in(remote, "--all")):
         assert b"FORBIDDEN" not in content

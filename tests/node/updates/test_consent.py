@@ -14,6 +14,7 @@ from mcp import Client, StdioServerParameters
 
 from node.updates.folder import new_folder
 from node.updates.tasks.starter import CLASSIFICATION_TABLES, SERIES
+from tests.support.damage import readable_in
 from tests.support.repairs import RIDGE, Agent, add_task, sunshine
 from tests.support.samples import folder
 
@@ -198,7 +199,7 @@ def test_at_a_terminal_propose_asks_and_only_what_it_named_leaves(node, embedded
     status, shown = at_a_terminal(node, b"y\n", "propose", place, "--force")
     assert status == 0 and "'patient_id' is left out" in shown
     assert len(authored(node)[0] - before[0]) == 1
-    stored = b"".join(file.read_bytes() for file in node.home.store.iterdir())
+    stored = readable_in(node.home.store)
     assert b"smoker=daily" in stored and b"remark" not in stored and b"in bay" not in stored
     assert b"patient_id" not in stored and struct.pack("<d", 70_008) not in stored
     assert node.post("/v1/motions", {"add_tasks": [ward_folder(4)]}).status == 201

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.damage import readable_in
 from tests.support.repairs import RIDGE, Agent, add_task
 
 HOUSES = "area,age,price\n" + "".join(
@@ -40,6 +41,7 @@ def test_a_repair_answers_for_its_own_agent_alone(node, run, tmp_path):
     assert run("--token", token, "--no-canvases", "--json", family="prices")[0]["answered_by"] == "baseline"
     assert "is of the family prices" in run("--canvas", agent.id, status=1)
     assert not any(b"123.25" in one.read_bytes() for one in node.home.path.rglob("*") if one.is_file())
+    assert b"123.25" not in readable_in(node.home.store)
 
 
 def test_a_run_that_cannot_be_done_loses_nothing(node, run, tmp_path):
