@@ -10,7 +10,6 @@ from storage.inputs import Inputs
 
 # Parsed, a record also holds its text as a string of up to two bytes a character, and that string's UTF-8.
 _PARSED_FACTOR = 4
-_BYTES_OVERHEAD = 256
 _OBJECT_OVERHEAD = 2048
 
 
@@ -19,7 +18,7 @@ class Reply(NamedTuple):
     inputs: Inputs
 
 
-Held = Record | Reply | bytes
+Held = Record | Reply
 
 
 class _Entry(NamedTuple):
@@ -33,19 +32,13 @@ def reply_key(record_id: str) -> str:
 
 
 def _weight(held: Held) -> int:
-    if isinstance(held, bytes):
-        return len(held) + _BYTES_OVERHEAD
     if isinstance(held, Reply):
         return len(held.raw) + held.inputs.size_bytes() + _OBJECT_OVERHEAD
     return _PARSED_FACTOR * len(held.raw) + _OBJECT_OVERHEAD
 
 
-def _checksum(held: Held) -> int:
-    return zlib.crc32(held if isinstance(held, bytes) else held.raw)
-
-
 class MemoryCache:
-    """A write leaves a record's bytes here. The first read replaces them with the parsed record."""
+    """Reads fill it. Writes do not, as a burst would drive out what readers use."""
 
     def __init__(self, max_bytes: int) -> None:
         self._entries = LRUCache[str, _Entry](max_bytes, lambda entry: entry.weight)
@@ -57,7 +50,7 @@ class MemoryCache:
         if key not in self._entries:
             return None
         held, checksum, _ = self._entries[key]
-        if _checksum(held) != checksum:
+        if zlib.crc32(held.raw) != checksum:
             self.drop(key)
             return None
         return held
@@ -66,7 +59,7 @@ class MemoryCache:
         if (weight := _weight(held)) > self._entries.maxsize:
             self.drop(key)
         else:
-            self._entries[key] = _Entry(held, _checksum(held), weight)
+            self._entries[key] = _Entry(held, zlib.crc32(held.raw), weight)
 
     def drop(self, key: str) -> None:
         self._entries.pop(key, None)

@@ -36,7 +36,7 @@ class TieredReader:
         """Reads a record from memory or LMDB, and asks no slower tier."""
         if isinstance(held := self._memory.get(record_id), Record):
             return held
-        if (raw := held if isinstance(held, bytes) else self._from_lmdb(record_id)) is None:
+        if (raw := self._from_lmdb(record_id)) is None:
             return None
         record = parse_as(record_id, raw, checksummed=True)
         # Chunks would crowd out all else, and a block removes them without passing through here.
@@ -47,7 +47,7 @@ class TieredReader:
     def get_local_bytes(self, record_id: str) -> bytes | None:
         """As `get_local`, for reading many records: it neither parses the record nor caches it."""
         if held := self._memory.get(record_id):
-            return held if isinstance(held, bytes) else held.raw
+            return held.raw
         return self._from_lmdb(record_id)
 
     def _from_lmdb(self, record_id: str) -> bytes | None:

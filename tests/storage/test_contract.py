@@ -3,6 +3,7 @@
 import contextlib
 import shutil
 import subprocess
+from dataclasses import replace
 
 import boto3
 import pytest
@@ -24,11 +25,13 @@ from tests.support.stack import NETWORK, PAPER, RECORDS, opened_stack, raws
 class InMemory:
     def __init__(self):
         self.memory = MemoryCache(2**24)
-        self.get = self.memory.get
+
+    def get(self, record_id):
+        return held.raw if (held := self.memory.get(record_id)) else None
 
     def put(self, records):
         for record_id, raw in records.items():
-            self.memory.put(record_id, raw)
+            self.memory.put(record_id, replace(PAPER, raw=raw))
 
 
 class InLmdb(OldStore):
@@ -158,11 +161,11 @@ async def test_damage_in_every_tier_is_never_served_and_a_peer_repairs_it(stack,
 @pytest.mark.parametrize("damage", DAMAGES)
 async def test_damage_in_memory_is_never_served_and_is_replaced(stack, damage):
     memory = stack.tiered_reader._memory = MemoryCache(2**20)
-    memory.put(PAPER.id, PAPER.raw)
+    memory.put(PAPER.id, PAPER)
     if (changed := DAMAGES[damage](PAPER.raw)) is None:
         memory.drop(PAPER.id)
     else:
-        memory._entries[PAPER.id] = memory._entries[PAPER.id]._replace(held=changed)
+        memory._entries[PAPER.id] = memory._entries[PAPER.id]._replace(held=replace(PAPER, raw=changed))
     assert memory.get(PAPER.id) is None
     assert await stack.tiered_reader.get(PAPER.id) == PAPER == memory.get(PAPER.id)
 

@@ -152,13 +152,13 @@ def test_a_store_of_a_later_format_is_not_opened(tmp_path):
 
 
 def test_memory_drops_the_least_recently_used_to_stay_within_its_bytes():
-    memory = MemoryCache(35_000)
+    memory, papers = MemoryCache(35_000), {name: NETWORK.paper(name * 1500) for name in "abcd"}
     for name in "abcad":
-        memory.put(name, name.encode() * 10_000)
+        memory.put(name, papers[name])
     assert [name for name in "abcd" if memory.get(name)] == ["a", "c", "d"]
-    parsed = NETWORK.paper("x" * 5000)
-    memory.put("d", parsed)
-    assert [memory.get(name) for name in "acd"] == [None, b"c" * 10_000, parsed]
+    larger = NETWORK.paper("x" * 4000)
+    memory.put("d", larger)
+    assert [memory.get(name) for name in "acd"] == [None, papers["c"], larger]
     assert memory._entries.currsize <= 35_000
 
 
