@@ -7,6 +7,7 @@ import asyncio
 import base64
 import json
 import math
+import re
 
 import cbor2
 from mcp import Client, StdioServerParameters
@@ -66,7 +67,9 @@ def ask(node, question):
     if question.get("in_any_order"):
         answer["body"]["items"].sort(key=lambda one: one["id"])
     answer = without(answer, question.get("omit", ()))
-    return json.loads(json.dumps(answer).replace(str(node.home.path.parent), FOLDER))
+    text = json.dumps(answer).replace(str(node.home.path.parent), FOLDER)
+    # A paper's link has the node's port, which changes from one start to the next.
+    return json.loads(re.sub(r'"url": "http://127\.0\.0\.1:\d+/papers/', '"url": "/papers/', text))
 
 
 def differences(now, then, place=""):
