@@ -10,7 +10,7 @@ from node.reviews.holders import Holders
 from node.reviews.reviewer import Reviewer
 from node.reviews.subjects import NotIndexed, Subjects
 from node.store import own_allowance
-from node.store.indexes.views import Summary, Views
+from node.store.indexes.views import RememberedRows, Summary, Views
 from node.store.ingest import Ingest
 from protocol.api.papers import ListedFile, PaperReport, WithdrawalReport
 from protocol.api.subjects import Awaited, ChallengeReport, ReviewReport, SubjectReport, UpdateReport
@@ -61,7 +61,7 @@ class Reports:
         """`inputs` gets all that could make the report untrue later. Records never change."""
         paper, inputs = record.body_as(Paper), inputs or Inputs(self._local)
         with self._local.read() as txn:
-            views = _PaperViews(inputs.noting(txn), self._ingest.network)
+            views = _PaperViews(inputs.noting(txn), self._ingest.network, RememberedRows)
             summary, state = _summary_of(views, record), views.subject_state(record.id)
             current = status_of(views, state)
             awaited = self._awaited(views, record, current, inputs)
@@ -181,12 +181,8 @@ class Reports:
         hint = _UNKNOWN_HOST if views.host_trust(subject.host) == "unknown" else ""
         validators = views.validator_set(current.basis.charter).validators
         silent = [did for did in validators if not current.has_verdict_of(did)]
-        return [
-            Awaited(validator=did, reason=reason, passed_over=is_passed_over)
-            for did, reason, is_passed_over in inputs.ask(
-                self._delays, silent, subject.kind, subject.id, hint
-            )
-        ]
+        delays = inputs.ask(self._delays, silent, subject.kind, subject.id, hint)
+        return [Awaited(validator=did, reason=reason, passed_over=passed) for did, reason, passed in delays]
 
     def _delays(
         self, validators: list[str], kind: str, subject: str, hint: str

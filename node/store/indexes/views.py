@@ -85,7 +85,7 @@ def slot_key(height: int, round: int, kind: str, signer: str) -> str:
 
 
 class RememberedRows(Rows[R]):
-    """Parses each row once, for the one who is changing them: nothing else may write them meanwhile."""
+    """Parses each row once. Nothing else may write the rows meanwhile."""
 
     def __init__(self, reader: Reader, table: Table[bytes], model: type[R]) -> None:
         super().__init__(reader, table, model)

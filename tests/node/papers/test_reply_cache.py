@@ -212,7 +212,6 @@ class Story(Seated):
         ingest = self.parts.ingest
         self.view.add(review := self.review(self.some_validator(), paper, charter=self.view.ledger.charter))
         await ingest.submit([review])
-        ingest._memory.drop(review.id)
         Stack(ingest.writer, []).damage(review)
         await self.check("damage")
         assert await ingest.submit([review]) == ["repaired"]
