@@ -8,7 +8,8 @@ WORKDIR /source
 ENV UV_PYTHON=/opt/clawnode/bin/python UV_COMPILE_BYTECODE=1 UV_NO_CACHE=1
 # The dependencies come first, so that a change to the source does not fetch them again.
 COPY pyproject.toml constraints.txt overrides.txt ./
-RUN /opt/uv/bin/uv pip install --constraint constraints.txt --override overrides.txt --requirement pyproject.toml
+RUN /opt/uv/bin/uv pip install --constraint constraints.txt --override overrides.txt \
+    --requirement pyproject.toml --extra cluster
 COPY . .
 RUN /opt/uv/bin/uv pip install --no-deps --build-constraint constraints.txt .
 

@@ -83,6 +83,7 @@ bench: install
 	$(BIN)/python -m tests.bench.recovery
 	$(BIN)/python -m tests.bench.flood
 	$(BIN)/python -m tests.bench.reviews
+	$(BIN)/python -m tests.bench.cluster
 
 scale: install
 	$(BIN)/python -m tests.bench.scale $(SCALE)

@@ -1,4 +1,5 @@
 # Four validators and a bucket on one machine: `docker compose up --build --wait`. See docs/running.md.
+# With COMPOSE_PROFILES=cluster before that, node0 has a cluster of its own. See docs/cluster.md.
 name: clawnode
 
 x-confined: &confined
@@ -29,6 +30,20 @@ x-validator: &validator
     minio: { condition: service_started }
     found: { condition: service_completed_successfully }
 
+x-dask: &dask
+  <<: *confined
+  profiles: [cluster]
+  image: clawnode
+  init: true
+  restart: unless-stopped
+  healthcheck: { disable: true }
+  # Only node0 shares this network and this certificate.
+  networks: [cluster]
+  volumes: ["cluster:/cluster:ro"]
+  depends_on:
+    found: { condition: service_completed_successfully }
+  entrypoint: [dask]
+
 services:
   found:
     <<: *confined
@@ -40,11 +55,12 @@ services:
     network_mode: none
     healthcheck: { disable: true }
     entrypoint: [python3, /found.py]
-    command: [/data, /secret, /homes/node0, /homes/node1, /homes/node2, /homes/node3]
+    command: [/data, /secret, /cluster, /homes/node0, /homes/node1, /homes/node2, /homes/node3]
     volumes:
       - ./deploy/found.py:/found.py:ro
       - minio:/data
       - secret:/secret
+      - cluster:/cluster
       - node0:/homes/node0
       - node1:/homes/node1
       - node2:/homes/node2
@@ -67,8 +83,15 @@ services:
 
   node0:
     <<: *validator
-    environment: { <<: *settings, CLAWNODE_STORAGE__S3__PREFIX: node0/ }
-    volumes: ["node0:/data", "secret:/secret:ro"]
+    environment:
+      <<: *settings
+      CLAWNODE_STORAGE__S3__PREFIX: node0/
+      CLAWNODE_SANDBOX__CLUSTER: ${COMPOSE_PROFILES:+tls://scheduler:8786}
+      CLAWNODE_SANDBOX__TLS_CA_FILE: /cluster/cluster.crt
+      CLAWNODE_SANDBOX__TLS_CERT: /cluster/cluster.crt
+      CLAWNODE_SANDBOX__TLS_KEY: /cluster/cluster.key
+    volumes: ["node0:/data", "secret:/secret:ro", "cluster:/cluster:ro"]
+    networks: [default, cluster]
     ports: ["127.0.0.1:7350:7340"]
 
   node1:
@@ -89,7 +112,33 @@ services:
     volumes: ["node3:/data", "secret:/secret:ro"]
     ports: ["127.0.0.1:7353:7340"]
 
+  scheduler:
+    <<: *dask
+    command:
+      - scheduler
+      - --host=tls://scheduler:8786
+      - --tls-ca-file=/cluster/cluster.crt
+      - --tls-cert=/cluster/cluster.crt
+      - --tls-key=/cluster/cluster.key
+      - --dashboard-address=127.0.0.1:0
+
+  worker:
+    <<: *dask
+    deploy: { replicas: 2 }
+    command:
+      - worker
+      - tls://scheduler:8786
+      - --nthreads=1
+      - --tls-ca-file=/cluster/cluster.crt
+      - --tls-cert=/cluster/cluster.crt
+      - --tls-key=/cluster/cluster.key
+      - --dashboard-address=127.0.0.1:0
+
+networks:
+  cluster: { internal: true }
+
 volumes:
+  cluster:
   minio:
   secret:
   node0:

@@ -1,10 +1,15 @@
-"""Readies the volumes of compose.yaml: keys, a network, and a bucket with a password. What exists is kept."""
+"""Readies the volumes of compose.yaml: keys, a network, a bucket and a certificate. What exists is kept."""
 
 import asyncio
+import datetime
 import os
 import secrets
 import sys
 from pathlib import Path
+
+from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from node.base.home import Home, write_file
 from node.base.home_files import init_home, read_network
@@ -41,6 +46,19 @@ def ready_bucket(data: Path, secret: Path) -> None:
     write_file(secret / "credentials", credentials)
 
 
+def ready_certificate(folder: Path) -> None:
+    """The one that node0, the scheduler and the workers show each other. An image need not have openssl."""
+    if (folder / "cluster.crt").exists():
+        return
+    key, name = Ed25519PrivateKey.generate(), x509.Name.from_rfc4514_string("CN=cluster")
+    now = datetime.datetime.now(datetime.UTC)
+    unsigned = x509.CertificateBuilder(
+        name, name, key.public_key(), 1, now, now + datetime.timedelta(days=3650)
+    )
+    write_file(folder / "cluster.key", key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
+    write_file(folder / "cluster.crt", unsigned.sign(key, None).public_bytes(Encoding.PEM))
+
+
 async def ready_homes(homes: list[Home]) -> str:
     """Each home's folder has its service's name. A lost one joins again as a mirror, with a new key."""
     dids = [init_home(home).did for home in homes]
@@ -59,7 +77,8 @@ async def ready_homes(homes: list[Home]) -> str:
 
 
 if __name__ == "__main__":
-    data, secret, *folders = volumes = [Path(argument) for argument in sys.argv[1:]]
+    data, secret, cluster, *folders = volumes = [Path(argument) for argument in sys.argv[1:]]
     _take_over(volumes)
     ready_bucket(data, secret)
+    ready_certificate(cluster)
     print("the network is", asyncio.run(ready_homes([Home(folder) for folder in folders])))

@@ -17,6 +17,7 @@ from protocol.api.status import (
     TierStatus,
     not_answering,
 )
+from protocol.text import counted
 
 # A daemon that has just started waits up to 10 s for libp2p before it answers, and then 3 s for its tiers.
 STATUS_TIMEOUT_S = 15
@@ -66,6 +67,9 @@ def _node_rows(url: str, node: NodeStatus) -> Iterator[tuple[str, object]]:
         yield name, _lag(tier)
     yield from _storage(node.storage)
     yield "sandbox", node.sandbox.backend or node.sandbox.trouble or "not tested yet"
+    if cluster := node.cluster:
+        ready = f"{counted(cluster.workers, 'worker')} ready, with {counted(cluster.threads, 'thread')}"
+        yield "cluster", "; ".join(filter(None, [ready, cluster.trouble]))
     yield "peers", node.peers_trouble or node.peers
     for peer in node.sync:
         over_quota = f", {peer.passed_over} passed over" if peer.passed_over else ""

@@ -44,7 +44,10 @@ _SHOWN = {
     "storage.s3": [
         *('bucket = "clawnode"', 'endpoint_url = "http://127.0.0.1:9000"', 'region = "us-east-1"', "prefix"),
     ],
-    "sandbox": ["backend"],
+    "sandbox": [
+        *("backend", 'cluster = "tls://10.0.0.2:8786"'),
+        *('tls_ca_file = "cluster.crt"', 'tls_cert = "cluster.crt"', 'tls_key = "cluster.key"'),
+    ],
     "sources": [
         *("enabled", 'contact = "you@example.org"', "cache_mb"),
         *('semantic_scholar.api_key = ""', 'openalex.api_key = ""'),

@@ -1,8 +1,11 @@
 """Settings, from `config.toml` and from the environment, which wins."""
 
+import os
+import re
 import shlex
 import tomllib
 from dataclasses import replace
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import (
@@ -17,6 +20,7 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
+from node.base.addresses import parse_address
 from node.base.home import Home, HomeError
 from node.base.limits import Allowances, PeerLimits, TribunalSettings
 from protocol.errors import explain
@@ -32,6 +36,10 @@ from verify.sandbox.backends import BackendChoice
 
 USUAL_HTTP_PORT = 7340
 USUAL_P2P_PORT = 7341
+_SCHEDULER = re.compile(
+    r"(tcp://|tls://)?(?P<host>[\w-]{1,63}(\.[\w-]{1,63})*\.?|\[[0-9A-Fa-f:.]+\]):(?P<port>[0-9]{1,5})/?",
+    re.ASCII,
+)
 
 
 class _Section(BaseModel):
@@ -244,6 +252,56 @@ class SandboxSettings(_Section):
         description="`auto` tries `embedded` and then `docker`. With no sandbox, a validator abstains on "
         "updates.",
     )
+    cluster: str | None = Field(
+        default=None,
+        description="The address of a Dask scheduler, such as `tls://10.0.0.2:8786`, whose workers then "
+        "rerun papers and gate updates for this validator. `tcp://`, which has no TLS, is allowed only on "
+        "loopback.",
+    )
+    tls_ca_file: str | None = Field(
+        default=None,
+        description="The certificate of the cluster's own authority. This path and the next two may be "
+        "relative to the home.",
+    )
+    tls_cert: str | None = Field(
+        default=None, description="The certificate that this node shows the cluster."
+    )
+    tls_key: str | None = Field(default=None, description="Its private key, with no passphrase.")
+
+    @field_validator("cluster")
+    @classmethod
+    def _is_an_address(cls, address: str | None) -> str | None:
+        if not address:
+            return None
+        found = _SCHEDULER.fullmatch(address)
+        if not found or not 0 < int(found["port"]) < 2**16:
+            raise ValueError("give a scheduler's address, such as tls://10.0.0.2:8786")
+        return address
+
+    @model_validator(mode="after")
+    def _is_closed_to_strangers(self) -> Self:
+        if self.uses_tls and not (self.tls_ca_file and self.tls_cert and self.tls_key):
+            raise ValueError("a cluster with TLS needs tls_ca_file, tls_cert and tls_key")
+        if self.cluster and not self.uses_tls:
+            address = parse_address(host := self.scheduler[0])
+            if host != "localhost" and not (address and address.is_loopback):
+                raise ValueError("a cluster that is not on loopback needs TLS, and an address with tls://")
+        return self
+
+    @property
+    def uses_tls(self) -> bool:
+        return bool(self.cluster and self.cluster.startswith("tls://"))
+
+    @property
+    def scheduler(self) -> tuple[str, int]:
+        found = _SCHEDULER.fullmatch(self.cluster or "")
+        assert found
+        return found["host"].strip("[]"), int(found["port"])
+
+    def tls_files(self, home: Home) -> list[Path]:
+        """The authority, the certificate and the key, if the cluster has TLS."""
+        files = (self.tls_ca_file, self.tls_cert, self.tls_key)
+        return [home.path / os.path.expanduser(file) for file in files if file and self.uses_tls]
 
 
 class AgentModel(ModelSettings):

@@ -36,6 +36,15 @@ def waited_for_workers_s() -> float:
     return _waited_s.get()
 
 
+@contextlib.contextmanager
+def counted_as_waiting() -> Iterator[None]:
+    began = time.monotonic()
+    try:
+        yield
+    finally:
+        _waited_s.set(_waited_s.get() + time.monotonic() - began)
+
+
 class WorkerLost(OSError):
     """The process died under a call. The next call starts another."""
 
@@ -78,17 +87,17 @@ class Worker:
             # Not forked: the daemon has threads, an open store and the node's key.
             context = multiprocessing.get_context("spawn")
             self._pool = ProcessPoolExecutor(1, context, initializer=_begin, initargs=(self._niceness,))
-        pool, began = self._pool, time.monotonic()
+        pool = self._pool
         try:
             self._unfinished.add(future := pool.submit(_answer, function, *arguments))
             future.add_done_callback(self._unfinished.discard)
-            result, records = await asyncio.wrap_future(future)
+            with counted_as_waiting():
+                result, records = await asyncio.wrap_future(future)
         except BrokenExecutor:
             if self._pool is pool:
                 self.stop()
             raise WorkerLost(f"the {self._name} worker died. This machine may be short of memory") from None
         finally:
-            _waited_s.set(_waited_s.get() + time.monotonic() - began)
             self._retire_later()
         for record in records:
             logging.getLogger(record.name).log(record.levelno, "%s", record.getMessage())

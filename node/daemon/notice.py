@@ -97,7 +97,9 @@ async def _prepare_to_validate(parts: Parts) -> None:
         logger.info(
             "it looks up what each paper cites, at %s. sources.enabled turns that off", ", ".join(asked)
         )
-    if examiner.backend:
+    if parts.cluster:
+        logger.info("this node is a validator: it has others' code run at %s", parts.settings.sandbox.cluster)
+    elif examiner.backend:
         logger.info("this node is a validator: it runs others' code in the %s sandbox", examiner.backend)
     else:
         logger.warning(

@@ -13,6 +13,8 @@ from node.base.clock import now_ms
 from node.base.home import Home
 from node.base.settings import Settings
 from node.base.workers import Worker
+from node.cluster.cluster import Cluster, Lane
+from node.cluster.messages import OUTAGES
 from node.governance.blocks import Blocker
 from node.governance.charter import Charters, keep_pinned
 from node.governance.cofounder import Cofounder
@@ -179,7 +181,6 @@ class Parts:
         """Every node has these parts, as a motion can make it a validator while it runs."""
         home, settings, ingest, reader = self._home, self.settings, self.ingest, self.reader
         self.sources = Sources(settings.sources, home.lookups)
-        self._checks = CheckRunner(home, settings, self.sources)
         self._paper_files = PaperFiles(ingest, reader)
         runners: dict[HostTrust, Worker] = {
             "trusted": self._worker("code"),
@@ -191,6 +192,9 @@ class Parts:
             "proven": self._worker("proven hosts' paper", _READING_PRIORITY, _IDLE_WORKER_S),
             "unknown": self._worker("untrusted paper", _READING_PRIORITY, _IDLE_WORKER_S),
         }
+        self.cluster = Cluster(home, settings.sandbox) if settings.sandbox.cluster else None
+        lanes = {runners[trust]: lane for trust, lane in self._lanes().items()}
+        self._checks = CheckRunner(home, settings, self.sources, lanes)
         self.paper_examiner = papers = PaperExaminer(
             ingest, reader, self._paper_files, self._checks, readers, runners
         )
@@ -200,7 +204,9 @@ class Parts:
         self._tasks = Tasks(
             TaskFiles(home), ingest, reader, self._sandbox_workers.slow, self._private.tier_names
         )
-        self.update_examiner = UpdateExaminer(ingest, reader, self._tasks, self._gate_worker, backend)
+        self.update_examiner = UpdateExaminer(
+            ingest, reader, self._tasks, self._gate_worker, backend, self._lanes()
+        )
 
         self._reviewers = {
             one.kind: Reviewer(one, ingest, reader, 1 / settings.reviews.untrusted_per_s)
@@ -213,9 +219,22 @@ class Parts:
             **{f"the {kind} reviewer": reviewer.run for kind, reviewer in self._reviewers.items()},
             "the audit of copies": CopyAudit(ingest, reader, papers, challenger).run,
         }
+        if self.cluster:
+            self.cluster.on_growth = self._use_threads
+            self.background_tasks["the cluster"] = self.cluster.run
         if any(map(self.sources.is_on, self.sources.all)):
             audit = ReferenceAudit(ingest, reader, papers, self.sources, challenger)
             self.background_tasks["the audit of references"] = audit.run
+
+    def _lanes(self) -> dict[HostTrust, Lane]:
+        """For one kind of subject. There are none without a cluster."""
+        niceness: dict[HostTrust, int] = {"trusted": 0, "proven": _LOW_PRIORITY, "unknown": _LOWEST_PRIORITY}
+        return {trust: Lane(self.cluster, one) for trust, one in niceness.items()} if self.cluster else {}
+
+    def _use_threads(self, threads: int) -> None:
+        self.paper_examiner.make_room(threads)
+        for reviewer in self._reviewers.values():
+            reviewer.retry_caused_by(OUTAGES)
 
     def _build_reports(self) -> None:
         ingest, reader = self.ingest, self.reader
@@ -320,6 +339,7 @@ class Parts:
             disk=self._disk_quota,
             tiers=self._replicators,
             sandbox=self.update_examiner,
+            cluster=self.cluster,
             task_errors=self.errors,
             founding=wait,
         )

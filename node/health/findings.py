@@ -16,6 +16,7 @@ from node.base.settings import Settings
 from node.governance.key_watch import KeyInUse
 from node.health.verdict import Finding
 from node.p2p.sync.confirmations import PassedOver
+from protocol.api.status import ClusterStatus
 from protocol.quorum import ValidatorSet
 from protocol.text import counted
 from storage.scrub import ScrubPass
@@ -67,8 +68,8 @@ def key_file(home: Home, running_as: str | None = None) -> Finding | None:
 
 
 def secret_files(home: Home, settings: Settings | None) -> list[Path]:
-    """The key, the operator's token, and the settings if they hold a git token."""
-    paths = [home.key, home.operator_token]
+    """The key, the operator's token, the cluster's key, and the settings if they hold a git token."""
+    paths = [home.key, home.operator_token, *(settings.sandbox.tls_files(home)[2:] if settings else ())]
     if settings and (remote := settings.storage.git.as_remote):
         secret = remote.token or (remote.url != str(remote) and remote.url)
         with contextlib.suppress(FileNotFoundError):
@@ -236,13 +237,29 @@ def tasks(errors: Mapping[str, str], disk_fault: Finding | None) -> Finding | No
 def sandbox(error: str | None, settings: Settings) -> Finding | None:
     if not error:
         return None
+    if settings.sandbox.cluster:
+        effect = "checks no draft's code, proof or private task, and proposes no update"
+    else:
+        effect = "runs no paper's code, and neither proposes updates nor reviews them"
     return Finding(
         "failing" if settings.sandbox.backend in ("embedded", "docker") else "warning",
         "no-sandbox",
-        "this node has no sandbox, so it runs no paper's code, and neither proposes updates nor reviews them",
+        f"this node has no sandbox, so it {effect}",
         "Check sandbox.backend. Start Docker, or use a Linux on which the embedded sandbox works",
         error,
     )
+
+
+def cluster(status: ClusterStatus) -> Finding | None:
+    if not status.trouble:
+        return None
+    mend = "Each worker needs this node's versions of clawnode and Python, and a sandbox that works"
+    if status.workers:
+        message = f"the cluster has {counted(status.unfit, 'worker')} that cannot be given runs"
+        return Finding("warning", "worker-unfit", message, mend, status.trouble)
+    message = "the cluster can run nothing, so this node abstains on updates and on papers with code"
+    start = "Check sandbox.cluster and its TLS files, and that the scheduler and a worker are running"
+    return Finding("failing", "cluster-failing", message, mend if status.unfit else start, status.trouble)
 
 
 def listening(error: str | None) -> Finding | None:

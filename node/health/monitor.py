@@ -11,6 +11,7 @@ from consensus.ledger import next_entry
 from node.access.tokens import Tokens
 from node.base.home import Home
 from node.base.settings import Settings
+from node.cluster.cluster import Cluster
 from node.governance.founding import Wait
 from node.governance.voter import Voter
 from node.health import findings
@@ -58,6 +59,7 @@ class Monitor:
         disk: DiskQuota,
         tiers: Sequence[Replicator],
         sandbox: SandboxTest,
+        cluster: Cluster | None,
         task_errors: Mapping[str, str],
         founding: Wait,
     ) -> None:
@@ -73,6 +75,7 @@ class Monitor:
         self.disk = disk
         self.tiers = tiers
         self.sandbox = sandbox
+        self.cluster = cluster
         self.task_errors = task_errors
         self._elsewhere = [tier for tier in tiers if tier.name != Archive.name]
         self._looked = asyncio.Event()
@@ -87,6 +90,7 @@ class Monitor:
                 *self._of_home(scrub.passes(txn).values()),
                 *self._of_peers(views),
                 *self._of_ledger(views),
+                findings.cluster(self.cluster.status()) if self.cluster else None,
             ]
         return verdict(found, with_details=with_details)
 

@@ -65,6 +65,8 @@ class StatusReporter:
             ledger = self._ledger(txn, views) if charter else LedgerStatus()
             storage, host_trust = self._storage(txn, with_details), views.host_trust(me)
         pin, transport = peering.sync.pin, peering.transport
+        if cluster := node.cluster.status() if node.cluster else None:
+            cluster.trouble = visible(cluster.trouble, "its cluster, or a worker of it, fails")
         return NodeStatus(
             health=node.health(with_details=with_details),
             network=ingest.network,
@@ -113,6 +115,7 @@ class StatusReporter:
                 backend=node.sandbox.backend,
                 trouble=visible(node.sandbox.sandbox_error, "this node has no sandbox"),
             ),
+            cluster=cluster,
         )
 
     def _ledger(self, reader: Reader, views: Views) -> LedgerStatus:

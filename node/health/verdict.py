@@ -21,6 +21,7 @@ CODES = {
     "s3": ("s3-failing", "s3-slow"),
     "remote": ("remote-failing", "remote-slow"),
     "sandbox": ("no-sandbox",),
+    "cluster": ("cluster-failing", "worker-unfit"),
     "peers": ("no-peers", "peer-silent", "sync-failing", "passed-over"),
     "charter": ("no-charter", "pin-not-reached", "founding"),
     "quorum": ("no-quorum", "quorum-unknown", "validator-unheard"),

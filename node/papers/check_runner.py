@@ -1,10 +1,13 @@
 """Runs the checks that need more than a paper's text: look-ups, Lean, Python and the judges."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from node.base.home import Home, write_file
 from node.base.settings import Settings
 from node.base.workers import Worker
+from node.cluster import jobs
+from node.cluster.cluster import Lane
 from node.reviews.examiners import OnProgress
 from protocol.api.checks import CodeResult, ProofResult, ReferenceResult
 from protocol.charter import Policy
@@ -23,8 +26,11 @@ from verify.paper.text_analysis import TextAnalysis
 from verify.references import checker
 from verify.references.citation import Citation
 from verify.references.mentions import Mention
+from verify.sandbox.analysis_session import MAX_SLOWDOWN
 
 MAX_LEAN_BLOCKS = 8
+# No paper takes more, each within its own limit. A worker that needs longer than that is lost.
+_MAX_RUNS = 20
 
 
 async def look_up_references(
@@ -51,8 +57,12 @@ async def look_up_references(
 class CheckRunner:
     """Callers bring the worker that runs code, so that an unknown host's code holds up no trusted one's."""
 
-    def __init__(self, home: Home, settings: Settings, sources: Sources) -> None:
+    def __init__(
+        self, home: Home, settings: Settings, sources: Sources, lanes: Mapping[Worker, Lane]
+    ) -> None:
+        """A worker that has a lane of a cluster leaves papers' code to it. Those of dry runs have none."""
         self._settings = settings
+        self._lanes = lanes
         self.sources = sources
         saved = home.spending.read_text(encoding="utf-8", errors="replace") if home.spending.exists() else ""
         self.panel = Panel(settings.judges, DailyBudget(saved, lambda text: write_file(home.spending, text)))
@@ -104,7 +114,13 @@ class CheckRunner:
     ) -> CheckResults:
         """Each run is a call of its own, so that papers take turns in the worker."""
         paper_run = PaperRun(manuscript, policy.run_cpu_s)
-        runs, reproduction = await paper_run.run(self.observer_in(worker), on_progress)
+        if (lane := self._lanes.get(worker)) and paper_run.has_code:
+            timeout_s = _MAX_RUNS * (MAX_SLOWDOWN * policy.run_cpu_s + 60)
+            runs, reproduction = await lane.call(
+                jobs.run_paper, manuscript, policy.run_cpu_s, timeout_s=timeout_s, on_progress=on_progress
+            )
+        else:
+            runs, reproduction = await paper_run.run(self.observer_in(worker), on_progress)
         return CheckResults(runs=runs, reproduction=reproduction)
 
     def observer_in(self, worker: Worker) -> Observe:

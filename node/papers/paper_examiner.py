@@ -67,12 +67,19 @@ class PaperExaminer:
         self._lacking_files_since = LRUCache[str, float](_MAX_AWAITED_PAPERS)
         self._turns = {trust: asyncio.Semaphore(most) for trust, most in _MAX_REVIEWS.items()}
         self._with_code = Counter[HostTrust]()
+        self._added_turns = 0
 
     @property
     def max_concurrent(self) -> Mapping[HostTrust, int]:
-        return {
-            trust: most + min(self._with_code[trust], _MAX_IN_LINE) for trust, most in _MAX_REVIEWS.items()
-        }
+        in_line = _MAX_IN_LINE + self._added_turns
+        return {trust: most + min(self._with_code[trust], in_line) for trust, most in _MAX_REVIEWS.items()}
+
+    def make_room(self, threads: int) -> None:
+        """Lets as many papers' code run at once as a cluster has threads. It never takes room away."""
+        while self._added_turns < threads - 1:
+            self._added_turns += 1
+            for turns in self._turns.values():
+                turns.release()
 
     async def warm_up(self) -> None:
         """Starts the text worker and loads its parsers, so that the first review need not."""

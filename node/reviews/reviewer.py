@@ -86,6 +86,11 @@ class Reviewer:
         if self._delays.pop(subject, None):
             self._look_again.set()
 
+    def retry_caused_by(self, causes: tuple[str, ...]) -> None:
+        """Likewise for every subject whose delay has one of these causes. The examiner may have more room."""
+        self._delays = {one: delay for one, delay in self._delays.items() if not delay.cause.endswith(causes)}
+        self._look_again.set()
+
     async def run(self) -> None:
         reviews: dict[asyncio.Future[None], str] = {}
         try:

@@ -139,6 +139,13 @@ class SandboxStatus(Message):
     trouble: str | None
 
 
+class ClusterStatus(Message):
+    workers: int = Field(description="Those that have passed their test, and are given runs.")
+    threads: int = Field(description="Of those workers.")
+    unfit: int = Field(description="Those that failed their test.")
+    trouble: str | None
+
+
 class PinStatus(Message):
     charter: str
     trouble: str | None
@@ -172,3 +179,4 @@ class NodeStatus(Message):
     refused: RefusalCount = Field(description="Invalid input from peers, since the node started.")
     passed_over: OverQuotaCount = Field(description="Records over an allowance, since the node started.")
     sandbox: SandboxStatus
+    cluster: ClusterStatus | None = Field(default=None, description="Null unless `sandbox.cluster` is set.")

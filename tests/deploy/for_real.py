@@ -146,6 +146,22 @@ def test_compose_founds_a_network_that_promotes_and_outlives_its_containers(engi
         engine.compose("down", "--volumes")
 
 
+def test_with_the_cluster_profile_two_workers_gate_for_node0(engine, monkeypatch):
+    monkeypatch.setenv("COMPOSE_PROFILES", "cluster")
+    node = Node(engine, "clawnode-node0-1")
+    try:
+        engine.compose("up", "--no-build", "--wait")
+        wait_until(
+            lambda: node.answer("status").get("cluster", {}).get("workers") == 2, "the workers", WAIT_S
+        )
+        # The quorum then needs node0's review.
+        engine.compose("stop", "node3")
+        node.promote_an_update()
+    finally:
+        print(engine.compose("logs", "--tail=30"))
+        engine.compose("down", "--volumes")
+
+
 def test_under_the_unit_the_sandbox_works_and_a_killed_node_comes_back(engine, container):
     # systemd gets a control group and mounts of its own. The kernel's settings stay read-only to it.
     options = ["--user=0", "--network=none", "--cgroupns=private", "--cap-add=SYS_ADMIN", "--tmpfs=/run"]

@@ -2,11 +2,12 @@
 
 import re
 import shutil
+import ssl
 import subprocess
 import sys
 import tomllib
 
-from deploy.found import ready_bucket, ready_homes
+from deploy.found import ready_bucket, ready_certificate, ready_homes
 from node.base.home import Home
 from node.base.home_files import read_key, read_network
 from node.base.settings import load_settings
@@ -47,13 +48,45 @@ def test_compose_publishes_on_loopback_alone_and_its_settings_are_valid(monkeypa
         "127.0.0.1"
     ] * 4
     places = set()
-    for folder in services["found"]["command"][2:]:
+    for folder in services["found"]["command"][3:]:
         service = services[name := folder.rpartition("/")[2]]
         assert {one["target"]: one["source"] for one in service["volumes"]}["/data"] == name
         for setting, value in service["environment"].items():
             monkeypatch.setenv(setting, value)
         places.add(load_settings(Home(tmp_path)).storage.s3.location)
     assert len(places - {None}) == 4
+
+
+def test_the_cluster_is_a_profile_that_only_node0_can_reach(monkeypatch, tmp_path):
+    def settings_of(service):
+        for setting, value in service["environment"].items():
+            monkeypatch.setenv(setting, value)
+        return load_settings(Home(tmp_path)).sandbox
+
+    usual = compose_services()
+    assert not usual.keys() & {"scheduler", "worker"} and settings_of(usual["node0"]).cluster is None
+
+    monkeypatch.setenv("COMPOSE_PROFILES", "cluster")
+    services, members = compose_services(), {"node0", "scheduler", "worker"}
+    settings = settings_of(services["node0"])
+    assert settings.cluster == "tls://scheduler:8786"
+    assert {name for name, one in services.items() if "cluster" in one.get("networks", {})} == members
+    holders = {
+        name for name, one in services.items() for held in one["volumes"] if held["source"] == "cluster"
+    }
+    assert holders == members | {"found"}
+    flags = {f"--{name.replace('_', '-')}={file}" for name, file in settings if name.startswith("tls_")}
+    for dask in (services["scheduler"], services["worker"]):
+        assert "ports" not in dask and list(dask["networks"]) == ["cluster"]
+        assert flags | {"--dashboard-address=127.0.0.1:0"} < set(dask["command"])
+
+    ready_certificate(tmp_path)
+    key = (tmp_path / "cluster.key").read_text()
+    ready_certificate(tmp_path)
+    ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(
+        tmp_path / "cluster.crt", tmp_path / "cluster.key"
+    )
+    assert (tmp_path / "cluster.key").read_text() == key
 
 
 def test_every_package_reaches_the_image():

@@ -43,6 +43,8 @@ _NUMBERS = {
     "umask": (95, 166), "unlink": (87, None), "unlinkat": (263, 35), "utimensat": (280, 88),
     "close_range": (436, 436), "kill": (62, 129), "landlock_create_ruleset": (444, 444),
     "landlock_restrict_self": (446, 446), "prctl": (157, 167), "wait4": (61, 260), "waitid": (247, 95),
+    "getpeername": (52, 205), "getsockopt": (55, 209), "recvmsg": (47, 212), "setsockopt": (54, 208),
+    "shutdown": (48, 210), "uname": (63, 160),
 }  # fmt: skip
 
 _LOAD, _AND, _IF_EQUAL, _IF_ABOVE, _IF_ANY_BIT, _RETURN = 0x20, 0x54, 0x15, 0x25, 0x45, 0x06
@@ -141,7 +143,6 @@ def analysis_filter() -> dict[str, str]:
     """For a paper's code: it may start threads and write files, but no file of its can lose its name."""
     control = [_argument(1), *_if_among((_F_GETLK, _F_SETLK, _F_SETLKW), _IGNORE)]
     control += [*_if_among((*range(_F_SETFL + 1), _F_DUPFD_CLOEXEC), _ALLOW), _DENY]
-    is_stream = [_argument(0), (_IF_EQUAL, 0, 3, _AF_UNIX), _argument(1)]
     rules: list[_Rule] = [
         *((name, [_ALLOW]) for name in _ALLOWED_IN_ANALYSES),
         *((name, [_IGNORE]) for name in _IGNORED_IN_ANALYSES),
@@ -149,12 +150,33 @@ def analysis_filter() -> dict[str, str]:
         ("fcntl", control),
         ("ioctl", _descriptor_flags_only()),
         ("listxattr", [_NOT_SUPPORTED]),
-        # asyncio wakes itself through a pair of sockets. Such a pair can reach no other address.
-        ("socketpair", [*is_stream, (_IF_EQUAL, 0, 1, _SOCK_STREAM_CLOEXEC), _ALLOW, _DENY]),
-        ("sendto", _allow_if_null(4)),
+        *_no_new_address(),
         *_one_process(),
     ]
     return _assemble(rules, on_other_architecture=_DENY)
+
+
+def cluster_client_filter() -> dict[str, str]:
+    """For Dask's client: it may start threads, read files and use the connections that it is handed."""
+    on_sockets = ("getpeername", "getsockopt", "setsockopt", "recvmsg", "shutdown")
+    rules: list[_Rule] = [
+        *((name, [_ALLOW]) for name in (*_ALLOWED_IN_ANALYSES, *on_sockets, "uname")),
+        ("openat", _opening(_WRITING | _O_PATH, _DENY)),
+        ("fcntl", [_argument(1), *_if_among((*range(_F_SETFL + 1), _F_DUPFD_CLOEXEC), _ALLOW), _DENY]),
+        ("ioctl", _descriptor_flags_only()),
+        *_no_new_address(),
+        *_one_process(),
+    ]
+    return _assemble(rules, on_other_architecture=_DENY)
+
+
+def _no_new_address() -> list[_Rule]:
+    """asyncio wakes itself through a pair of sockets. Such a pair can reach no other address."""
+    is_stream = [_argument(0), (_IF_EQUAL, 0, 3, _AF_UNIX), _argument(1)]
+    return [
+        ("socketpair", [*is_stream, (_IF_EQUAL, 0, 1, _SOCK_STREAM_CLOEXEC), _ALLOW, _DENY]),
+        ("sendto", _allow_if_null(4)),
+    ]
 
 
 def _opening(denied_flags: int, refusal: _Instruction) -> list[_Instruction]:

@@ -37,6 +37,7 @@ CHECKS: dict[str, Callable[[CheckedNode], CheckResult | None]] = {
     "remote": services.remote,
     "copies": services.copies,
     "sandbox": services.sandbox,
+    "cluster": services.cluster,
     "sources": services.sources,
     "lean": services.lean,
     "judges": models.judges,

@@ -1,4 +1,4 @@
-"""Checks of what the node depends on: the slower tiers, the sandbox, the databases and Lean.
+"""Checks of what the node depends on: the slower tiers, the sandbox, the cluster, the databases and Lean.
 
 A running daemon is asked about its own tiers, because its credentials may differ from this command's.
 """
@@ -10,9 +10,12 @@ import sysconfig
 from dataclasses import replace
 from pathlib import Path
 
+from node.cluster.cluster import Cluster
 from node.health import findings
 from node.health.doctor.context import CannotCheck, CheckedNode, CheckResult, found, ok, warning
 from node.p2p.sync.own_work import was_copied
+from protocol.api.status import ClusterStatus
+from protocol.text import counted
 from storage.errors import TierError
 from storage.git.archive import Archive, network_of, size_of
 from verify.clients.sources.errors import Unavailable
@@ -121,6 +124,34 @@ def _packages() -> CheckResult | None:
             f"Run `{sys.executable} -m compileall -q {sysconfig.get_path('platlib')}`",
         )
     return None
+
+
+def cluster(node: CheckedNode) -> CheckResult | None:
+    if node.is_running:
+        status = node.status.cluster
+    else:
+        settings = node.settings.sandbox
+        status = asyncio.run(_try_cluster(Cluster(node.home, settings))) if settings.cluster else None
+    if status is None:
+        return None
+    if fault := found(findings.cluster(status)):
+        return fault
+    if not status.workers:
+        raise CannotCheck("its workers have not been tested yet", "Ask again in a moment")
+    if node.settings.sandbox.cluster and not node.settings.sandbox.uses_tls:
+        return warning(
+            "it works, but has no TLS, so any user of this machine can run code on it and forge its verdicts",
+            "Start the scheduler and its workers with TLS, and give sandbox.cluster a tls:// address",
+        )
+    return ok(f"{counted(status.workers, 'worker')} passed the sandbox's self-test")
+
+
+async def _try_cluster(tried: Cluster) -> ClusterStatus:
+    async with asyncio.TaskGroup() as tasks:
+        running = tasks.create_task(tried.run())
+        await tried.until_known()
+        running.cancel()
+        return tried.status()
 
 
 def sources(node: CheckedNode) -> CheckResult | None:

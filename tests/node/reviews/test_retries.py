@@ -85,3 +85,26 @@ async def test_a_long_search_of_waiting_strangers_is_not_repeated_at_once(stack,
         assert queue.next(txn, asked.append) is None
     assert asked.count(stranger.id) == 1
     assert min(queue.resume_times) > time.monotonic()
+
+
+async def test_a_subject_is_tried_at_once_when_the_cause_of_its_abstention_has_passed(stack, monkeypatch):
+    monkeypatch.setattr(reviewer, "retries_after", lambda _: retries_after(3600))
+    examined = asyncio.Queue()
+
+    class Examiner:
+        kind, rules, max_concurrent = Paper.kind, "paper/3", None
+
+        async def examine(self, *_):
+            examined.put_nowait(None)
+            return Judgement(verdict="abstain", rules="paper/3", reasons=["it could not be run: no worker"])
+
+    running = asyncio.create_task((one := Reviewer(Examiner(), stack.ingest, stack.tiered_reader)).run())
+    async with asyncio.timeout(120):
+        await stack.writer.grown_past(stack.writer.length)
+        await examined.get()
+        one.retry_caused_by(("no scheduler",))
+        assert PAPER.id in one._delays
+        one.retry_caused_by(("no scheduler", "no worker"))
+        await examined.get()
+    running.cancel()
+    await asyncio.wait([running])

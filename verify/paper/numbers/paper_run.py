@@ -108,6 +108,11 @@ class PaperRun:
             machine_fault=machine_fault,
         )
 
+    @property
+    def has_code(self) -> bool:
+        """Whether `run` needs a sandbox."""
+        return self._obstacle() is None
+
     def _obstacle(self) -> str | None:
         if not (script := self._text.numbers.script):
             if self._lines:
