@@ -14,7 +14,7 @@ import uvloop
 from aiohttp import web
 
 from node.access.idempotent_replies import IdempotentReplies
-from node.base import logs
+from node.base import logs, tuning
 from node.base.home import Home, HomeError, write_file
 from node.base.home_files import init_home
 from node.base.settings import USUAL_HTTP_PORT, Http, Settings, load_settings
@@ -29,6 +29,7 @@ from node.store.ingest import NotAdmitted
 from node.store.opening import open_store
 from protocol.rates import Backoff
 from storage.errors import StoreError, TierError
+from storage.writer import Writer
 
 logger = logging.getLogger(__name__)
 
@@ -36,6 +37,7 @@ _RESTART = Backoff(1, 16)
 _STEADY_S = 5.0
 _CHARTER_WAIT_S = 10.0
 _CHARTER_POLL_S = 0.1
+_QUIET_S = 10.0
 
 
 def run(home: Home, *, vote_now: bool, on_ready: Callable[[], None]) -> None:
@@ -89,7 +91,10 @@ async def _serve(home: Home, settings: Settings, vote_now: bool, on_ready: Calla
         logger.info("node %s on the network %s", parts.ingest.key.did, parts.ingest.network)
         notice.announce(home, settings, url)
         first: BackgroundTasks = {"the start": partial(_finish_starting, parts, on_ready)}
-        last: BackgroundTasks = {"following its role": partial(notice.follow_role, parts)}
+        last: BackgroundTasks = {
+            "following its role": partial(notice.follow_role, parts),
+            "giving memory back": partial(_shrink_when_quiet, parts.ingest.writer),
+        }
         await supervise(parts, first | parts.background_tasks | last)
 
 
@@ -100,6 +105,15 @@ async def _finish_starting(parts: Parts, on_ready: Callable[[], None]) -> None:
             while not parts.ingest.writer.length and parts.peering.book.given and not parts.peering.error:
                 await asyncio.sleep(_CHARTER_POLL_S)
     on_ready()
+
+
+async def _shrink_when_quiet(writer: Writer) -> None:
+    while True:
+        length = writer.length
+        await asyncio.sleep(_QUIET_S)
+        if writer.length == length:
+            tuning.give_back_freed_memory()
+            await writer.committed()
 
 
 @contextlib.asynccontextmanager

@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from pydantic import ValidationError
@@ -19,6 +20,7 @@ from node.base.home import Home
 from node.base.home_files import read_key
 from node.governance.bootstrap import write_testnet
 from protocol.errors import explain
+from verify.sandbox.packages import PACKAGES
 
 SETTLED = ("promoted", "canonical", "rejected")
 NO_SANDBOX = {"CLAWNODE_SANDBOX__BACKEND": "none"}
@@ -143,8 +145,8 @@ class Daemon(NodeProcess):
 
 
 class Daemons:
-    def __init__(self, folder, launcher=None):
-        self.folder, self._launcher = folder, launcher
+    def __init__(self, folder, launcher=None, kind=Daemon):
+        self.folder, self._launcher, self._kind = folder, launcher, kind
         self.all = []
 
     def __enter__(self):
@@ -155,7 +157,7 @@ class Daemons:
             daemon.stop()
 
     def at(self, home, **environment):
-        self.all.append(Daemon(home, os.environ | environment))
+        self.all.append(self._kind(home, os.environ | environment))
         self.all[-1].launcher = self._launcher
         return self.all[-1]
 
@@ -167,6 +169,16 @@ class Daemons:
     def testnet(self, validators, mirrors=0, **environment):
         homes = asyncio.run(write_testnet(self.folder / "net", validators, mirrors))
         return [self.at(home, **environment) for home in homes]
+
+
+def scientific_libraries(processes):
+    """Those that any of these processes has loaded, as far as their compiled parts show."""
+    names = {*PACKAGES.values(), "arro3", "pyarrow", "python_calamine"}
+    return sorted({name for one in processes for name in names if f"/{name}/" in mapped_by(one)})
+
+
+def mapped_by(process):
+    return Path(f"/proc/{process.pid}/maps").read_text()
 
 
 def start_all(nodes):

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from rapidfuzz import fuzz
-
 from protocol.api.sources import MAX_AUTHORS, Work
 from verify.clients.sources.folding import folded_words
 from verify.references.citation import Citation
@@ -104,6 +102,8 @@ def _shared(one: Person, other: Person) -> set[str]:
 
 
 def _is_alike(word: str, other: str) -> bool:
+    from rapidfuzz import fuzz
+
     if word == other:
         return True
     longer = max(len(word), len(other))

@@ -6,9 +6,6 @@ import itertools
 import re
 from dataclasses import dataclass
 
-from rapidfuzz import fuzz
-from rapidfuzz.distance import Levenshtein
-
 from verify.clients.sources.folding import folded_words, squashed
 from verify.references.citation import Citation
 
@@ -56,6 +53,8 @@ def _pieces(plain: str, title_start: int, title_end: int) -> _Pieces:
 
 def locate(cited: Citation, title: str, is_identified: bool) -> TitleMatch:
     """Finds the part of the reference that is most like the title."""
+    from rapidfuzz import fuzz
+
     wanted, pieces = squashed(title), _pieces(cited.plain, cited.title_start, cited.title_end)
     if not wanted or not pieces.letters:
         return TitleMatch()
@@ -79,6 +78,8 @@ def is_abridged(cited_title: str, title: str) -> bool:
 
 
 def _best(cited: Citation, pieces: _Pieces, wanted: str, is_identified: bool) -> TitleMatch:
+    from rapidfuzz import fuzz
+
     firsts = {pieces.starts.index(cited.title_start)}
     if aligned := fuzz.partial_ratio_alignment(wanted, pieces.letters, score_cutoff=80):
         near = bisect.bisect_right(pieces.offsets, aligned.dest_start)
@@ -107,6 +108,8 @@ def _best(cited: Citation, pieces: _Pieces, wanted: str, is_identified: bool) ->
 
 def _is_same(one: str, other: str) -> bool:
     """Ignores British spelling, a leading article, and a typo of one letter in a long title."""
+    from rapidfuzz.distance import Levenshtein
+
     for british, american in _SPELLINGS:
         one, other = one.replace(british, american), other.replace(british, american)
     if any(one == article + other or other == article + one for article in ("a", "an", "the")):

@@ -3,7 +3,6 @@
 import re
 
 from anyascii import anyascii
-from rapidfuzz import fuzz
 
 PREPRINT_SERVER = re.compile(
     r"\b(?:\w{0,4}rxiv(?:\.org| \([^()]*\))?|corr|ssrn|pre-?prints?|e-?prints?|research square|zenodo)(?!\w)",
@@ -86,6 +85,8 @@ def _has_acronym_of(short: list[list[str]], long: list[list[str]]) -> bool:
 
 def _is_same_word(one: str, other: str) -> bool:
     """`Rev` is `Review`, and `Natl` is `National`."""
+    from rapidfuzz import fuzz
+
     short, long = sorted((one, other), key=len)
     if long.startswith(short) or fuzz.ratio(short, long) >= 88:
         return True

@@ -1,12 +1,15 @@
 import contextlib
 import signal
 import socket
+import sys
 
 import psutil
 import pytest
 
 from cli.demo.process import wait_until
 from node.base.settings import load_settings
+from tests.support.analyses import paper_saying, script_giving, submission
+from tests.support.daemons import NO_SANDBOX, await_rest, mapped_by, scientific_libraries, start_connected
 from tests.support.samples import paper_text
 
 
@@ -47,6 +50,27 @@ def test_a_killed_worker_is_replaced(daemons):
             worker.kill()
     paper = node.await_status("papers", node.publish(paper_text(2), "?wait=tiers"), "promoted", "canonical")
     assert [review["verdict"] for review in paper["reviews"]] == ["accept"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_a_mirror_loads_no_scientific_library_and_its_daemon_nothing_that_it_does_not_use(daemons):
+    validator, mirror = start_connected(daemons.testnet(1, 1, **NO_SANDBOX))
+    sent = submission(paper_saying(mean="15.02"), "import pandas\n" + script_giving(mean="15.02"))
+    paper = validator.post("/v1/papers?wait=verdict", sent).json["id"]
+    await_rest([validator, mirror])
+    for is_restarted in (False, True):
+        if is_restarted:
+            mirror.stop()
+            mirror.launcher = None
+            mirror.up()
+            wait_until(lambda: mirror.status()["peers"], "the mirror to connect")
+        assert mirror.get(f"/v1/papers/{paper}")["files"]
+        daemon = psutil.Process(mirror.process.pid)
+        workers = daemon.children(recursive=True)
+        assert is_restarted or any("/pygit2/" in mapped_by(one) for one in workers)
+        assert scientific_libraries([daemon, *workers]) == []
+        unused = ("pygit2", "rapidfuzz", "aioquic", "coincurve", "Crypto")
+        assert [name for name in unused if f"/{name}/" in mapped_by(daemon)] == []
 
 
 def test_a_home_has_one_daemon(daemons):

@@ -1,6 +1,7 @@
 """The HTTP client that all sources share, and its requests and replies."""
 
 import json
+import ssl
 import urllib.request
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -111,9 +112,12 @@ class HttpClient:
 
     def _open_session(self) -> aiohttp.ClientSession:
         if self._session is None:
+            # In the daemon, aiohttp's own context has no certificates.
+            tls = ssl.create_default_context()
+            tls.set_alpn_protocols(["http/1.1"])
             self._session = aiohttp.ClientSession(
                 # The request queues limit the connections.
-                connector=aiohttp.TCPConnector(limit=0),
+                connector=aiohttp.TCPConnector(limit=0, ssl=tls),
                 cookie_jar=aiohttp.DummyCookieJar(),
                 headers={"User-Agent": _USER_AGENT},
                 timeout=aiohttp.ClientTimeout(
