@@ -19,7 +19,7 @@ from verify.sandbox import analysis_session
 from verify.sandbox.analysis import Analysis, Conditions
 from verify.sandbox.backends import open_sandbox
 from verify.sandbox.embedded import _SYSTEM_LIBRARIES
-from verify.sandbox.packages import PACKAGES, installed_versions
+from verify.sandbox.packages import FONT_LIST, PACKAGES, installed_versions
 from verify.sandbox.run_folders import run_folder
 from verify.sandbox.session import CodeRaised, SandboxError, one_step_job
 
@@ -106,6 +106,27 @@ def test_every_package_works(backend):
     assert found == [2, 2, 0.5, 7, 3, 4, 9]
     assert result.runtime == installed_versions()
     assert set(result.runtime) == {"python", *PACKAGES}
+
+
+FONTS = """
+import glob, json, os, matplotlib
+[given] = glob.glob(f"{matplotlib.get_cachedir()}/fontlist*")
+written = os.stat(given).st_mtime_ns
+from matplotlib import font_manager
+assert glob.glob(f"{matplotlib.get_cachedir()}/fontlist*") == [given]
+assert os.stat(given).st_mtime_ns == written
+font_manager.json_dump(font_manager.FontManager(), "made.json")
+found = json.load(open("made.json"))
+"""
+
+
+def test_matplotlib_uses_the_list_of_fonts_that_ships_and_would_make_the_same(embedded):
+    """After an upgrade of matplotlib, ship the file that it writes to an empty MPLCONFIGDIR."""
+
+    def unordered(fonts):
+        return fonts | {name: sorted(map(str, fonts[name])) for name in ("ttflist", "afmlist")}
+
+    assert unordered(written(embedded, FONTS)[0]) == unordered(json.loads(FONT_LIST.read_text()))
 
 
 def test_the_daemon_imports_none_of_the_packages():

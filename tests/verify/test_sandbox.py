@@ -282,13 +282,15 @@ def test_what_an_instance_inherits_does_not_depend_on_an_earlier_one(sandbox):
         "        if isinstance(value, int | memoryview | bytes | bytearray) and name != 'pid':",
         "            found[f'{frame.f_code.co_name}.{name}'] = value if type(value) is int else len(value)",
     ]
-    first = run(sandbox, *look)
-    assert first
-    run(sandbox, "found = 'x' * 12345")
-    assert run(sandbox, *look) == first
+    # Each child of a watcher has its own descriptors, so like places are compared.
+    first = [run(sandbox, *look) for _ in range(python_runner.CHILDREN_PER_WATCHER)]
+    assert first[0]
+    assert run(sandbox, *look) == first[0]
+    run(sandbox, "found = 'x' * 12345", budget=Budget(cpu_ms=777, memory_mb=300), given="y" * 54321)
+    assert run(sandbox, *look) == first[2]
     with pytest.raises(CodeFailed):
         run(sandbox, "ctypes.string_at(0)")
-    assert run(sandbox, *look) == first
+    assert run(sandbox, *look) == first[4]
 
 
 def test_an_operator_cannot_take_back_the_word_that_it_has_started(sandbox):

@@ -11,7 +11,7 @@ from protocol.api.checks import CodeResult
 from verify.sandbox import runtime, seccomp
 from verify.sandbox.analysis import Analysis, Conditions
 from verify.sandbox.backends import BackendChoice, canaries, tested_backend
-from verify.sandbox.packages import PACKAGES
+from verify.sandbox.packages import FONT_LIST, PACKAGES
 from verify.sandbox.papers import rounding, runner, scratch
 from verify.sandbox.session import Backend, NoSandbox, RunTooSlow, SandboxError, exchange
 
@@ -125,6 +125,7 @@ def _attempt(
         "timeout_s": MAX_SLOWDOWN * analysis.cpu_s + 60,
         "out_of_time": out_of_time(analysis.cpu_s),
         "packages": list(PACKAGES.values()),
+        "caches": {FONT_LIST.name: FONT_LIST.read_text("utf-8")},
         "filters": seccomp.analysis_filter(),
     }
     # With more arenas, each thread would take 64 MB of the address space.

@@ -21,6 +21,8 @@ PACKAGES = {
     "networkx": "networkx",
     "z3-solver": "z3",
 }
+# matplotlib's index of its own fonts, as it writes it to MPLCONFIGDIR. Making it takes a quarter of a second.
+FONT_LIST = Path(__file__).with_name("fontlist-v3.11.0.json")
 # Modules of these names may run a program when they are imported.
 _NEVER_LOADED = {"tests", "testing", "conftest", "setup", "examples", "sandbox", "benchmarks", "isympy"}
 

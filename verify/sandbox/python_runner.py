@@ -1,8 +1,9 @@
 """Runs Operators inside the sandbox.
 
-For each instance the parent forks a watcher, and the watcher forks the child that runs it. The parent reads
-only the names of modules to load, so no child inherits anything of another. Before a child runs any
-Operator it gives up the channel to the node, and every system call that could leave a trace or pass time.
+The parent forks a watcher, which forks a few children, and each child runs one instance. The parent reads
+only the names of modules to load, and a watcher forks all its children before it reads anything, so no child
+inherits anything of another. Before a child runs any Operator it gives up the channel to the node, and every
+system call that could leave a trace or pass time.
 
     node → watcher    cpu_ms, memory_mb, the most bytes of result, size (four 32-bit integers)
     node → child      size bytes from `marshal`: {steps, outputs, inputs}
@@ -47,6 +48,8 @@ LOADED, NOT_LOADED = b"!", b"?"
 SIZE = struct.Struct("<I")
 RETURNED, OVER_CPU, OVER_MEMORY, FLOODED, FORKED, STALLED, CRASHED, KILLED, NOT_STARTED, WORKING = range(10)
 MAX_PRINTED_BYTES = 4000
+# A watcher costs nearly as much as a small instance, so this many share one.
+CHILDREN_PER_WATCHER = 8
 
 # A child has stalled if it does not run once while its watcher runs this often. The scheduler treats the
 # two alike, so a machine that is starved or suspended holds back both.
@@ -86,6 +89,16 @@ class _Setting:
 
 
 @dataclass
+class _Child:
+    """A child that waits for its instance, and the watcher's ends of its pipes and its socket."""
+
+    pid: int
+    printed: int
+    result: int
+    starting: int
+
+
+@dataclass
 class _Output:
     result: bytearray = field(default_factory=bytearray)
     # One byte more than is shown, by which the node knows that it was cut.
@@ -106,8 +119,8 @@ def _write(descriptor: int, data: bytes | memoryview) -> None:
         view = view[os.write(descriptor, view) :]
 
 
-def _child(setting: _Setting, request: tuple[int, ...], printed: int, result: int, started: int) -> NoReturn:
-    cpu_ms, memory_mb, _, size = request
+def _run_instance(setting: _Setting, printed: int, result: int, started: int) -> NoReturn:
+    cpu_ms, memory_mb, _, size = REQUEST.unpack(os.read(started, REQUEST.size))
     gc.disable()
     job = marshal.loads(_read(size))
     gc.freeze()
@@ -157,22 +170,22 @@ def _is_starved(pid: int) -> bool:
         return False
 
 
-def _collect(pid: int, printed: int, result: int, max_result_bytes: int) -> tuple[_Output, int | None]:
+def _collect(child: _Child, max_result_bytes: int) -> tuple[_Output, int | None]:
     """A child's output, and the reason to end it if it has not ended."""
-    output, pipes, used_ns, idle_ticks = _Output(), [printed, result], 0, 0
+    output, pipes, used_ns, idle_ticks = _Output(), [child.printed, child.result], 0, 0
     while pipes:
         for pipe in (ready := select.select(pipes, [], [], _TICK_S)[0]):
             if not (more := os.read(pipe, _PIPE_BYTES)):
                 pipes.remove(pipe)
-            elif pipe == result:
+            elif pipe == child.result:
                 output.result += more
             else:
                 output.printed = (output.printed + more)[-MAX_PRINTED_BYTES - 1 :]
         if len(output.result) > max_result_bytes:
             return output, FLOODED
-        if (now_ns := _cpu_ns(pid)) // 10**9 > used_ns // 10**9:
+        if (now_ns := _cpu_ns(child.pid)) // 10**9 > used_ns // 10**9:
             _write(1, REPLY.pack(WORKING, 0, 0, 0))
-        if ready or now_ns > used_ns or _is_starved(pid):
+        if ready or now_ns > used_ns or _is_starved(child.pid):
             used_ns, idle_ticks = now_ns, 0
         elif (idle_ticks := idle_ticks + 1) > _MAX_IDLE_TICKS:
             return output, STALLED
@@ -189,31 +202,48 @@ def _ending_of(code: int, has_started: bool) -> int:
     return {0: RETURNED, -signal.SIGSYS: FORKED}.get(code, CRASHED)
 
 
-def _watcher(setting: _Setting) -> int:
-    """Serves one instance. Returns what the parent is to do next."""
-    setting.confinement.die_with_parent()
-    if len(header := _read(REQUEST.size)) < REQUEST.size:
-        return _STOP
-    if header == LOAD:
-        return _LOAD_MODULES
-    request = REQUEST.unpack(header)
+def _fork_child(setting: _Setting) -> _Child:
     (printed, printing), (result, returning) = os.pipe(), os.pipe()
     # Not a pipe, which a child could open again through /proc, and empty.
     starting, started = (end.detach() for end in socket.socketpair())
     if (pid := os.fork()) == 0:
-        _child(setting, request, printing, returning, started)
+        # So its wait ends if the watcher does.
+        os.close(starting)
+        _run_instance(setting, printing, returning, started)
     for descriptor in (printing, returning, started):
         os.close(descriptor)
-    start = os.read(starting, SIZE.size)
-    output, ending = _collect(pid, printed, result, request[2])
+    return _Child(pid, printed, result, starting)
+
+
+def _watcher(setting: _Setting) -> int:
+    """Serves an instance with each of its children. Returns what the parent is to do next."""
+    setting.confinement.die_with_parent()
+    waiting = [_fork_child(setting) for _ in range(CHILDREN_PER_WATCHER)]
+    status = _GO_ON
+    while waiting and status == _GO_ON:
+        if len(header := _read(REQUEST.size)) < REQUEST.size:
+            status = _STOP
+        else:
+            status = _LOAD_MODULES if header == LOAD else _serve(waiting.pop(0), header)
+    for child in waiting:
+        os.kill(child.pid, signal.SIGKILL)
+        os.waitpid(child.pid, 0)
+    return status
+
+
+def _serve(child: _Child, header: bytes) -> int:
+    cpu_ms, _, max_result_bytes, _ = REQUEST.unpack(header)
+    os.write(child.starting, header)
+    start = os.read(child.starting, SIZE.size)
+    output, ending = _collect(child, max_result_bytes)
     if ending is not None:
-        os.kill(pid, signal.SIGKILL)
-    _, status, usage = os.wait4(pid, 0)
+        os.kill(child.pid, signal.SIGKILL)
+    _, status, usage = os.wait4(child.pid, 0)
     code, cpu_us = os.waitstatus_to_exitcode(status), round((usage.ru_utime + usage.ru_stime) * 1e6)
     if start:
         cpu_us = max(0, cpu_us - SIZE.unpack(start)[0])
     # First, because the kernel enforces the CPU limit with SIGKILL.
-    if code == -signal.SIGPROF or cpu_us > request[0] * 1000:
+    if code == -signal.SIGPROF or cpu_us > cpu_ms * 1000:
         ending = OVER_CPU
     elif ending is None:
         ending = _ending_of(code, bool(start))

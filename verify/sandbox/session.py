@@ -19,7 +19,7 @@ from verify.sandbox.contracts import JsonObject
 ANSWER_TIMEOUT_S = 120
 # For the sandbox as a whole. The runner holds each child to its task's budget.
 MAX_SANDBOX_MEMORY_MB = 1536
-MAX_SANDBOX_PROCESSES = 8
+MAX_SANDBOX_PROCESSES = 8 + python_runner.CHILDREN_PER_WATCHER
 MAX_RESULT_BYTES = 8 * 1024 * 1024
 MAX_LARGE_RESULT_BYTES = 128 * 1024 * 1024
 MAX_LARGE_CPU_MS = 1_800_000

@@ -249,6 +249,9 @@ def _allow_thread_pools() -> None:
 def run(job: dict[str, Any], root: str, temporary: str, descriptor: int) -> None:
     os.chdir(f"{root}/{job['folder']}")
     os.environ.update(HOME=temporary, TMPDIR=temporary, MPLCONFIGDIR=temporary, USER="nobody")
+    for name, text in job["caches"].items():
+        with open(f"{temporary}/{name}", "x", encoding="utf-8") as cache:
+            cache.write(text)
     # Python was started without the site module, which defines them.
     vars(builtins).update(exit=sys.exit, quit=sys.exit)
     _allow_thread_pools()
