@@ -130,13 +130,16 @@ class _Demo:
         if self.sandbox_error:
             return say("\n4. Skipped: without a sandbox, nobody can tell a wrong number from a right one.")
         say(f"\n4. An analysis of the Nile's flow goes to node1, with {TRUE[1:-1]} changed to {FALSE[1:-1]}.")
+        _note("It has its data, script and figure, and each validator runs it.")
         report, seconds = self._publish(self.nodes[1], example_submission(is_altered=True), "rejected")
         if not all(one.reasons[0].startswith("contradicted") for one in report.reviews):
             raise Failure("the altered paper was not rejected for its number")
         return _note(f"Rejected after {seconds:.1f} s.")
 
     def publish_paper(self) -> PaperReport:
-        say("\n5. The true paper goes to node2, with its data, script and figure. Each validator runs it.")
+        say("\n5. The true paper goes to node2, with the same files.")
+        if not self.sandbox_error:
+            _note("Only its text has changed, so each validator holds it against the runs that it has made.")
         sent = example_submission()
         report, seconds = self._publish(self.nodes[2], sent, "promoted")
         judges = [self.names[one.validator] for one in report.reviews]

@@ -144,7 +144,7 @@ def test_only_a_passing_fault_of_the_machine_gets_a_second_try(monkeypatch, faul
     def fail(*_):
         raise fault("it broke")
 
-    monkeypatch.setattr("verify.paper.numbers.observing.run_analysis", fail)
+    monkeypatch.setattr("verify.paper.numbers.observing.run_for", fail)
     _, found, trials = run_paper(paper_saying(mean="16.02"), {"a.py": MEAN})
     assert (found.results[0].verdict, found.results[0].reason, len(trials)) == (
         "unchecked",

@@ -10,7 +10,6 @@ from typing import Any
 
 from protocol.api.checks import CodeResult, SuggestedBinding
 from protocol.markdown.bound_numbers import Target
-from verify.paper.execution import run_analysis
 from verify.paper.numbers.disturbing import Disturbance, Disturbed, disturb
 from verify.paper.numbers.outputs import (
     UnreadableOutput,
@@ -21,6 +20,7 @@ from verify.paper.numbers.outputs import (
     values_in,
 )
 from verify.paper.numbers.printed import Number, Printed, read_printed
+from verify.paper.numbers.recent_runs import run_for
 from verify.paper.numbers.stated import Figure
 from verify.sandbox.analysis import Analysis, Conditions
 from verify.sandbox.backends import BackendChoice
@@ -42,6 +42,8 @@ class Trial:
     held: Sequence[float] = ()
     # The figures for which to suggest a binding.
     unbound: Sequence[Figure] = ()
+    # Stands for the paper's text. A run that was made for another text may serve for this one.
+    text_id: str | None = None
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ def observe(
             return None
         analysis = replace(analysis, files={**analysis.files, **disturbed.files})
         disturbed = replace(disturbed, files=dict.fromkeys(disturbed.files, b""))
-    run = run_analysis(analysis, trial.conditions, sandbox)
+    run = run_for(trial.text_id, analysis, trial.conditions, sandbox)
     values, texts, unreadable = dict[Target, Number](), set[Target](), {}
     # One file at a time, so that only one is in memory.
     for path in (wanted := run.outputs.keys() & set(analysis.outputs)):

@@ -1,5 +1,6 @@
 """Decides what a paper's code is, has it run, and gives the results for its code and its numbers."""
 
+import hashlib
 import logging
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
@@ -64,9 +65,11 @@ class PaperRun:
     ) -> tuple[dict[int, CodeResult], Reproduction]:
         """Also returns how each piece of code ran, by the line on which the paper has it."""
         targets = list(dict.fromkeys(claim.target for claim in self._testable))
+        text_id = hashlib.sha256(self._paper.content.encode(errors="replace")).hexdigest()
 
         async def run(trial: Trial, purpose: str) -> Observation | None:
             on_progress(f"running its code: {purpose}")
+            trial = replace(trial, text_id=text_id)
             try:
                 return await observe(self._analysis, targets, trial)
             except SandboxError as error:
