@@ -1,6 +1,7 @@
 """`make soak`: five real daemons under publishing, reading, updates, kills and an outage of S3.
 
-It exits with 1 if anything acknowledged is lost, or if a daemon that was never killed has grown.
+Some papers carry files, and some code. It exits with 1 if anything acknowledged is lost, or if a daemon that
+was never killed, or one of its workers, is still growing in the last third of the run.
 """
 
 import argparse
@@ -8,13 +9,14 @@ import contextlib
 import http.client
 import itertools
 import json
+import math
 import random
 import signal
 import statistics
 import tempfile
 import threading
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
@@ -28,7 +30,8 @@ from protocol.record import parse_as
 from storage.bucket import Bucket
 from storage.git.archive import Archive
 from tests.bench.gate_candidates import CANDIDATES
-from tests.support.daemons import SETTLED, Daemons, await_rest, start_connected
+from tests.support.analyses import paper_saying, script_giving
+from tests.support.daemons import SETTLED, Daemon, Daemons, await_rest, start_connected
 from tests.support.programs import free_port, minio_at, new_bucket, s3_settings
 from tests.support.samples import paper_text
 
@@ -37,11 +40,13 @@ PUBLISH_GAP_S = 1
 READ_GAP_S = 1
 SAMPLE_GAP_S = 2
 DOWN_S = 8
-# So small that it is full within two minutes. Until then its growth would pass for a leak.
-MEMORY_TIER_MB = 4
+# One paper in so many has a file, and one in so many has an analysis.
+FILE_EVERY, CODE_EVERY = 2, 8
+DATA_ROWS = 2000
 
 # Times are shares of the whole run. Nodes 0 to 3 are validators, and node 4 is the mirror.
 EARLY, LATE = (0.25, 0.4), (0.85, 1.0)
+LAST_THIRD = 2 / 3
 OUTAGE = (0.45, 0.6)
 # Those on tables come first: they are the largest, and set the gate's worker's size before the early window.
 UPDATES = {0.02: "discriminant", 0.12: "scale-to-predict", 0.49: "linear-fill", 0.7: "seasonal-adjustment"}
@@ -59,6 +64,29 @@ class Use(NamedTuple):
 
 # How far the late window's median may lie above the early one's.
 MAX_GROWTH = Use(memory_mib=8, descriptors=4, threads=2)
+# A process still grows if its memory rises by more than this over the last third, and beyond the noise.
+MAX_LAST_RISE_MIB = 1
+# The line is fitted to the medians of so many parts of that third, which a passing peak does not move.
+SLOPE_PARTS = 8
+
+
+class SmallDaemon(Daemon):
+    def command(self, *arguments):
+        return ["tests.bench.small_caches" if one == "cli" else one for one in super().command(*arguments)]
+
+
+def submission(seed):
+    """No two have the same data, so each analysis is run."""
+    if seed % FILE_EVERY:
+        return {"content": paper_text(seed, PAPER_WORDS)}
+    chance = random.Random(seed)
+    weights = [round(chance.uniform(5, 50), 2) for _ in range(DATA_ROWS)]
+    files = {"data.csv": "id,weight\n" + "".join(f"{row},{one}\n" for row, one in enumerate(weights))}
+    content = f"---\nfiles: [data.csv]\n---\n{paper_text(seed, PAPER_WORDS)}"
+    if seed % CODE_EVERY == 0:
+        files["a.py"] = script_giving(total="sum(weights)")
+        content = paper_saying(seed, "run: a.py\nfiles: [data.csv]", total=f"{sum(weights):.2f}")
+    return {"content": content, "files": [{"path": path, "text": text} for path, text in files.items()]}
 
 
 def use_of(processes):
@@ -78,9 +106,13 @@ class Soak:
         self.nodes, self.length_s = nodes, length_s
         self.steady = [one for at, one in enumerate(nodes) if not any(at in hit for hit in KILLS.values())]
         self.papers, self.updates, self.faults = [], [], []
+        # The seed of each paper that has files.
+        self.with_files = {}
         self.counts = Counter()
         # Each is a share of the run, a node's name, "daemon" or "workers", and what they used.
         self.samples = []
+        # By a steady node's name and a process's pid: shares of the run, each with the memory then.
+        self.memory = defaultdict(list)
         self.s3_backlog = 0
         self._down = set()
         self._seeds = itertools.count()
@@ -144,9 +176,12 @@ class Soak:
         return random.choice([node for node in self.nodes if node not in self._down])
 
     def _publish(self, node=None):
-        body = {"content": paper_text(next(self._seeds), PAPER_WORDS)}
+        body = submission(seed := next(self._seeds))
         if reply := self._ask(node or self._any_node(), "POST", "/v1/papers", body):
             self.papers.append(reply.json["id"])
+            if "files" in body:
+                self.with_files[reply.json["id"]] = seed
+                self.counts["with code" if seed % CODE_EVERY == 0 else "with data alone"] += 1
 
     def _read(self):
         node = self._any_node()
@@ -195,6 +230,9 @@ class Soak:
                     daemon = psutil.Process(process.pid)
                     for part, members in (("daemon", [daemon]), ("workers", daemon.children(recursive=True))):
                         self.samples.append((self.share, node.name, part, use_of(members)))
+                    for one in [daemon, *daemon.children()] if node in self.steady else ():
+                        if memory_mib := use_of([one]).memory_mib:
+                            self.memory[node.name, one.pid].append((self.share, memory_mib))
 
     def median_use(self, node, part, window):
         uses = [
@@ -215,6 +253,57 @@ def growth(soak):
                 yield f"{node.name}'s {part}: {name} grew from {before:.4g} to {after:.4g}, over {most}"
 
 
+def last_slope(series):
+    """MiB over the last third, and its standard error. None if the process was not there throughout."""
+    parts = defaultdict(list)
+    for share, memory_mib in series:
+        if LAST_THIRD <= share < 1:
+            parts[int((share - LAST_THIRD) / (1 - LAST_THIRD) * SLOPE_PARTS)].append(memory_mib)
+    if len(parts) < SLOPE_PARTS:
+        return None
+    times, sizes = [part / SLOPE_PARTS for part in parts], [*map(statistics.median, parts.values())]
+    rise, start = statistics.linear_regression(times, sizes)
+    scatter = sum((size - start - rise * time) ** 2 for time, size in zip(times, sizes, strict=True))
+    return rise, math.sqrt(scatter / (SLOPE_PARTS - 2) / (SLOPE_PARTS * statistics.pvariance(times)))
+
+
+def still_growing(soak):
+    """Prints the slope of each steady daemon and worker, and yields those that still grow."""
+    hours = (1 - LAST_THIRD) * soak.length_s / 3600
+    print(f"anonymous memory over the last third ({60 * hours:.3g} minutes):")
+    for node in soak.steady:
+        for (name, pid), series in soak.memory.items():
+            is_daemon = pid == node.process.pid
+            if name != node.name:
+                continue
+            if not (slope := last_slope(series)):
+                if is_daemon:
+                    yield f"{name} was sampled too seldom to tell whether it still grows"
+                continue
+            rise, error = slope
+            is_growing = rise > max(MAX_LAST_RISE_MIB, 2 * error)
+            who = f"{name}'s {'daemon' if is_daemon else f'worker {pid}'}"
+            print(
+                f"{who:24}{series[-1][1]:6.1f} MiB, {rise:+6.2f} ± {error:.2f}, "
+                f"or {rise / hours:+6.1f} an hour: {'still growing' if is_growing else 'level'}"
+            )
+            if is_growing:
+                yield f"{who} grew by {rise:.1f} MiB in the last third"
+
+
+def lost_files(soak):
+    """Yields the files that a node cannot give back, and the analyses that were not reproduced."""
+    for paper, seed in soak.with_files.items():
+        for node, file in itertools.product(soak.nodes, submission(seed)["files"]):
+            if node.http("GET", f"/v1/papers/{paper}/files/{file['path']}").body != file["text"].encode():
+                yield f"{node.name} lacks {file['path']} of {paper}"
+        if seed % CODE_EVERY == 0:
+            reviews = soak.steady[0].get(f"/v1/papers/{paper}")["reviews"]
+            verdicts = {one["verdict"] for review in reviews for one in review["evidence"]["results"]}
+            if verdicts != {"reproduced"}:
+                yield f"the number of {paper} is {sorted(verdicts)}, and should be reproduced"
+
+
 def contents_of(tier, wanted):
     """How many records it lists, and which of those wanted have good signatures there."""
     listed, intact = set(), set()
@@ -232,7 +321,7 @@ def losses(soak, buckets):
     print("the updates are", ", ".join(verdicts))
     if "promoted" not in verdicts:
         yield "no update was promoted"
-    for paper in soak.papers[-10:]:
+    for paper in soak.papers[-100:]:
         soak.steady[0].await_status("papers", paper, "canonical", "rejected")
     # It fails unless their digests come to agree.
     status = await_rest(soak.nodes)[0]
@@ -246,6 +335,7 @@ def losses(soak, buckets):
                 yield f"{subject} is {found} on {node.name}, and should be {due}"
         if double_votes := node.status()["ledger"]["double_votes"]:
             yield f"{node.name} holds double votes: {double_votes}"
+    yield from lost_files(soak)
     for node in soak.nodes:
         node.stop()
     acknowledged = {*soak.papers, *soak.updates}
@@ -263,13 +353,13 @@ def losses(soak, buckets):
 def soak_in(folder, minutes):
     """Returns the faults."""
     port = free_port()
-    with contextlib.ExitStack() as s3, Daemons(folder) as daemons:
+    with contextlib.ExitStack() as s3, Daemons(folder, kind=SmallDaemon) as daemons:
 
         def start_s3():
             return s3.enter_context(minio_at(folder, port))
 
         endpoint = start_s3()
-        nodes = daemons.testnet(4, 1, CLAWNODE_STORAGE__MEMORY_MB=str(MEMORY_TIER_MB))
+        nodes = daemons.testnet(4, 1)
         buckets = [new_bucket(endpoint) for _ in nodes]
         for node, bucket in zip(nodes, buckets, strict=True):
             node.environment |= s3_settings(bucket)
@@ -282,7 +372,7 @@ def soak_in(folder, minutes):
         print(f"{minutes:g} minutes:", ", ".join(f"{count:,} {name}" for name, count in counts.items()))
         if not soak.s3_backlog:
             soak.faults.append("no record waited for S3, so its outage showed nothing")
-        return [*soak.faults, *growth(soak), *losses(soak, buckets)]
+        return [*soak.faults, *growth(soak), *still_growing(soak), *losses(soak, buckets)]
 
 
 def main():
@@ -296,7 +386,7 @@ def main():
         faults = soak_in(Path(folder), options.minutes)
     if faults:
         raise SystemExit("\n".join([f"the soak found {len(faults)} fault(s):", *faults[:20]]))
-    print("nothing acknowledged is lost, and the daemons that were never killed stayed flat")
+    print("nothing acknowledged is lost, and the daemons that were never killed have stopped growing")
 
 
 if __name__ == "__main__":
