@@ -22,7 +22,7 @@ class PeerLimits(BaseModel):
     cpu_percent: PositiveInt = Field(
         default=50,
         description="The share of one core for libp2p, and for checking what peers send. Reviews, git and "
-        "S3 are not counted. Unless you set this or `peer_cpu_percent`, neither is catching up from a "
+        "S3 are not counted. Unless you set this or `peer_cpu_percent`, nor is catching up from a "
         "peer of the invite or of `p2p.peers`.",
     )
 

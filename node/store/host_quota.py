@@ -25,7 +25,6 @@ from protocol.ballot import Ballot, Precommit, Proposal, Vote
 from protocol.data import Data
 from protocol.motion import Consent
 from protocol.paper import Paper
-from protocol.rates import TokenBucket
 from protocol.record import Record
 from protocol.review import Review
 from protocol.status import HostTrust
@@ -213,21 +212,26 @@ class _Spent(BaseModel):
     amounts: tuple[float, float, float] = (0, 0, 0)
     at_ms: int = 0
 
+    def unrefilled(self, allowance: Allowance, now_ms: int) -> tuple[float, float, float]:
+        """What is still missing from the allowance, which refills evenly over a day."""
+        days, (records, mb, updates) = max(0, now_ms - self.at_ms) / _DAY_MS, self.amounts
+        return (
+            max(0, records - days * allowance.records_per_day),
+            max(0, mb - days * allowance.mb_per_day),
+            max(0, updates - days * allowance.updates_per_day),
+        )
+
 
 def charge(batch: Batch, accounts: dict[str, Allowance], record: Record, now_ms: int) -> str | None:
     """Charges all the accounts, or none. Returns the name of one that is used up, if any is."""
-    rows, charged = Rows(batch, schema.ALLOWANCES, _Spent), {}
-    costs = (1, len(record.raw) / 2**20, record.kind == Update.kind)
+    rows, charged, is_update = Rows(batch, schema.ALLOWANCES, _Spent), {}, record.kind == Update.kind
     for name, allowance in accounts.items():
-        limits = (allowance.records_per_day, allowance.mb_per_day, allowance.updates_per_day)
-        spent = rows.get(name) or _Spent()
-        days = max(0, now_ms - spent.at_ms) / _DAY_MS
-        buckets = [TokenBucket(most, most, used) for most, used in zip(limits, spent.amounts, strict=True)]
-        for bucket, cost in zip(buckets, costs, strict=True):
-            bucket.charge(cost, days)
-            if cost and bucket.level(days) < 0:
-                return name
-        records, mb, updates = (bucket.spent for bucket in buckets)
+        records, mb, updates = (rows.get(name) or _Spent()).unrefilled(allowance, now_ms)
+        records, mb, updates = records + 1, mb + len(record.raw) / 2**20, updates + is_update
+        if records > allowance.records_per_day or mb > allowance.mb_per_day:
+            return name
+        if is_update and updates > allowance.updates_per_day:
+            return name
         charged[name] = _Spent(amounts=(records, mb, updates), at_ms=now_ms)
     for name, spent in charged.items():
         rows[name] = spent
@@ -237,8 +241,7 @@ def charge(batch: Batch, accounts: dict[str, Allowance], record: Record, now_ms:
 def spent_of(reader: Reader, account: str, allowance: Allowance, now_ms: int) -> tuple[float, float]:
     """The records and the megabytes of an allowance that have yet to refill."""
     spent = Rows(reader, schema.ALLOWANCES, _Spent).get(account) or _Spent()
-    days, (records, mb, _) = max(0, now_ms - spent.at_ms) / _DAY_MS, spent.amounts
-    return max(0, records - days * allowance.records_per_day), max(0, mb - days * allowance.mb_per_day)
+    return spent.unrefilled(allowance, now_ms)[:2]
 
 
 def note_own_files(batch: Batch, views: Views, me: str, chunks: Sequence[Record], now_ms: int) -> None:

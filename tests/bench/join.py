@@ -45,7 +45,9 @@ async def write_mirror(folder, papers):
     async with open_store(home) as writer:
         ingest = Ingest(writer, MemoryCache(0), network.id, network.keys[0])
         for height, start in enumerate(range(0, papers, SEAL_PAPERS), 1):
-            records = network.sealed(height, range(start, min(start + SEAL_PAPERS, papers)))
+            numbers = range(start, min(start + SEAL_PAPERS, papers))
+            # Making the reviews' evidence takes an event loop of its own.
+            records = await asyncio.to_thread(network.sealed, height, numbers)
             assert set(await ingest.submit(records)) == {"stored"}
     return home
 
@@ -69,7 +71,7 @@ def join_s(daemons, server, config):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--papers", type=int, default=5000)
-    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--runs", type=int, default=1)
     options, times = parser.parse_args(), {name: [] for name in CONFIGS}
     with tempfile.TemporaryDirectory() as folder, Daemons(Path(folder)) as daemons:
         server = daemons.at(asyncio.run(write_mirror(Path(folder, "net"), options.papers)))

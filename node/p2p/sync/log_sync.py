@@ -43,6 +43,9 @@ _MAX_TURN_WAIT_S = 2.0
 _TURN_S = 1.0
 # Passes over one batch. An honest log needs a second only for a record that a later one cites.
 _MAX_PASSES = 4
+# What a given peer earns for each record of its log that is stored, so that a join need not crawl. It is ten
+# times the usual cost. Claims earn nothing, and allowances bound what is stored.
+GRANTED_CPU_MS = 8
 _NOT_YET = (Wait, DiskFull, OverQuota)
 
 
@@ -201,7 +204,8 @@ class LogSync:
                 self._refusals.note(peer, refusal.reason)
             has_gained = "stored" in outcomes
             if has_gained and peer in self._given:
-                self._transport.waive_cpu_limits(peer, self._lead.extend(outcomes.count("stored")))
+                self._lead.extend(stored := outcomes.count("stored"))
+                self._transport.grant_cpu(peer, stored * GRANTED_CPU_MS / 1000)
             for record, outcome in kept:
                 if isinstance(record.body, Proposal) and isinstance(outcome, Wait) and outcome.missing:
                     has_gained |= await self._missing.complete(peer, record)

@@ -158,10 +158,9 @@ class PeerProgress:
 
 
 class Lead:
-    """The time that given peers have earned by bringing records which this node then stored.
+    """The time for which other peers' backlogs wait, as given peers are bringing the same records faster.
 
-    While it lasts they are under no default limit on CPU time, and other peers' logs wait. Claims earn
-    nothing, and allowances bound what is stored, so no peer can keep it for longer than a real backlog lasts.
+    Only stored records earn it, so no peer can keep it for longer than a real backlog lasts.
     """
 
     def __init__(self) -> None:
@@ -171,12 +170,9 @@ class Lead:
     def lasts(self) -> bool:
         return time.monotonic() < self._until
 
-    def extend(self, stored: int) -> float:
-        """Returns how long it now lasts."""
+    def extend(self, stored: int) -> None:
         now = time.monotonic()
-        left_s = min(max(0, self._until - now) + stored / LEAD_RECORDS_PER_S, MAX_LEAD_S)
-        self._until = now + left_s
-        return left_s
+        self._until = min(max(now, self._until) + stored / LEAD_RECORDS_PER_S, now + MAX_LEAD_S)
 
 
 def lately_heard(progress: Mapping[str, PeerProgress], wanted: Collection[str]) -> dict[str, int]:

@@ -48,8 +48,8 @@ class Bridge:
     def charge(self, peer: str, cpu_s: float) -> None:
         self._soon(lambda: self._host.swarm.budgets.of(peer).cpu_s.charge(cpu_s))
 
-    def waive_cpu_limits(self, peer: str, for_s: float) -> None:
-        self._soon(lambda: self._host.swarm.budgets.of(peer).cpu_s.waive(for_s))
+    def grant_cpu(self, peer: str, cpu_s: float, most_s: float) -> None:
+        self._soon(lambda: self._host.swarm.budgets.of(peer).cpu_s.grant(cpu_s, most_s))
 
     def slowing_limit(self, peer: str) -> str | None:
         """It only reads, so it need not wait for the host's thread."""

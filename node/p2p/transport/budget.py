@@ -39,7 +39,7 @@ class PeerRate:
         # In seconds' worth of the total. Not zero, or a fresh key would go before every known peer.
         self._recent = 1.0
         self._charged = trio.current_time()
-        self._waived_until = -math.inf
+        self._granted = 0.0
         # By `time.monotonic`, so that any thread can read it.
         self._slowed_until = -math.inf
 
@@ -52,13 +52,15 @@ class PeerRate:
     def is_slowing(self) -> bool:
         return time.monotonic() < self._slowed_until
 
-    def waive(self, for_s: float) -> None:
-        """Lifts the limit for this long from now. What is spent meanwhile is not counted."""
-        self._waived_until = trio.current_time() + for_s
+    def grant(self, amount: float, most: float) -> None:
+        """Lets this much more be spent outside the limit, with no waiting. Grants add up to `most`."""
+        self._granted = min(self._granted + amount, most)
 
     def charge(self, amount: float) -> None:
-        if (now := trio.current_time()) < self._waived_until:
+        if amount < self._granted:
+            self._granted -= amount
             return
+        now, amount, self._granted = trio.current_time(), amount - self._granted, 0
         self._own.charge(amount, now)
         if self._total is not None:
             self._total.charge(amount, now)
@@ -75,7 +77,7 @@ class PeerRate:
         self.charge(amount)
 
     def _wait_s(self, now: float) -> float:
-        if now < self._waived_until:
+        if self._granted:
             return 0
         own_s = self._own.wait(now)
         if self._total is None:

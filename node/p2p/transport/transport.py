@@ -36,6 +36,7 @@ T = TypeVar("T")
 _RESTART = Backoff(1, 60)
 _STOP_TIMEOUT_S = 2.0
 _SLICE_S = 0.02
+MAX_GRANTED_CPU_S = 4
 
 
 class PeerError(Exception):
@@ -184,10 +185,10 @@ class Transport:
         if self._bridge is not None:
             self._bridge.charge(peer, cpu_s)
 
-    def waive_cpu_limits(self, peer: str, for_s: float) -> None:
-        """Lifts the default limits on a peer's CPU time for a while. One that the operator has set holds."""
+    def grant_cpu(self, peer: str, cpu_s: float) -> None:
+        """Gives a peer CPU time beyond the default limits. A limit that the operator has set holds."""
         if self._bridge is not None and not self._config.limits.is_cpu_chosen:
-            self._bridge.waive_cpu_limits(peer, for_s)
+            self._bridge.grant_cpu(peer, cpu_s, MAX_GRANTED_CPU_S)
 
     def slowing_limit(self, peer: str) -> str | None:
         """Names the limit of this node that is slowing what it reads from a peer, if one is."""

@@ -8,7 +8,7 @@ import pytest
 
 from node.p2p.sync import log_sync, missing_files
 from node.p2p.sync.backlog import Backlog
-from node.p2p.sync.progress import LEAD_RECORDS_PER_S, PeerProgress
+from node.p2p.sync.progress import PeerProgress
 from node.p2p.sync.sync_client import SyncClient
 from node.p2p.transport.transport import PeerError, Transport
 from protocol import wire
@@ -94,14 +94,14 @@ def backlog():
 
 
 @pytest.mark.parametrize(("peer", "is_new"), [("given", True), ("given", False), ("stranger", True)])
-async def test_cpu_limits_are_waived_only_for_a_given_peer_whose_records_are_stored(stack, peer, is_new):
+async def test_cpu_time_is_granted_only_to_a_given_peer_whose_records_are_stored(stack, peer, is_new):
     # Without the charter, none can be admitted.
     transport = Scripted(RECORDS if is_new else RECORDS[1:], giving(list))
-    transport.waive_cpu_limits = waive = mock.Mock()
+    transport.grant_cpu = grant = mock.Mock()
     syncing = log_sync.LogSync(transport, stack.ingest, mock.Mock(), NETWORK.id, {"given"})
     await syncing._pull_page(peer, PeerProgress(wire.Cursor()))
-    earned = [mock.call("given", len(RECORDS) / LEAD_RECORDS_PER_S)] if peer == "given" and is_new else []
-    assert transport.asked and waive.call_args_list == earned
+    earned = [mock.call("given", len(RECORDS) * log_sync.GRANTED_CPU_MS / 1000)]
+    assert transport.asked and grant.call_args_list == (earned if peer == "given" and is_new else [])
 
 
 async def test_another_peers_backlog_waits_while_a_given_peer_leads_and_no_longer(stack):

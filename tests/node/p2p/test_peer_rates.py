@@ -154,31 +154,27 @@ async def test_long_work_for_a_peer_waits_for_its_cap_between_slices():
 
 
 @pytest.mark.parametrize("chosen", [{}, {"cpu_percent": 50}, {"peer_cpu_percent": 25}])
-async def test_only_default_cpu_limits_are_waived_and_only_for_that_peer(chosen):
-    async def rooms(host):
-        return [host.swarm.budgets.of(peer).cpu_s.room for peer in ("given", "stranger")]
+async def test_cpu_time_is_granted_only_under_default_limits(chosen):
+    async def is_untouched(host):
+        return host.swarm.budgets.of("given").cpu_s.room == 0.25 * BURST_S
 
     async with Peer("a network", limits=PeerLimits(**chosen)).connected_to() as node:
-        node.transport.waive_cpu_limits("given", 600)
-        node.transport.charge("given", 1000)
-        given, _ = await node.transport._call(rooms)
-        node.transport.charge("stranger", 1000)
-        _, stranger = await node.transport._call(rooms)
-    assert (given < 0, stranger < 0) == (bool(chosen), True)
+        node.transport.grant_cpu("given", 4)
+        node.transport.charge("given", 3.9)
+        assert await node.transport._call(is_untouched) == (not chosen)
 
 
 @on_grid
-async def test_a_waiver_ends_by_itself(grid):
-    rate = PeerRate(1)
+async def test_a_grant_is_spent_with_no_wait_and_cannot_be_saved_up(grid):
+    rate, began = PeerRate(1), trio.current_time()
     rate.charge(100)
-    rate.waive(5)
-    with trio.fail_after(0.1):
-        await rate.spend(1000)
-    assert not rate.is_slowing
-    await trio.sleep(5)
-    began = trio.current_time()
+    for _ in range(10):
+        rate.grant(3, most=5)
+    await rate.spend(4)
+    await rate.spend(4)
+    assert trio.current_time() == began and not rate.is_slowing
     await rate.wait()
-    assert trio.current_time() - began == pytest.approx(100 - BURST_S - 5, abs=0.2) and rate.is_slowing
+    assert trio.current_time() - began == pytest.approx(100 + 3 - BURST_S, abs=0.2) and rate.is_slowing
 
 
 class Clock:

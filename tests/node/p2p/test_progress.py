@@ -67,11 +67,13 @@ def test_going_back_for_a_flood_is_not_shown_as_catching_up(clock):
 def test_a_lead_lasts_only_as_long_as_records_are_stored_and_cannot_be_saved_up(clock):
     lead = Lead()
     assert not lead.lasts
-    assert [lead.extend(LEAD_RECORDS_PER_S // 2) for _ in range(2)] == [0.5, 1]
-    assert lead.extend(10**6) == MAX_LEAD_S and lead.lasts
-    clock.now += MAX_LEAD_S
-    assert not lead.lasts
-    assert lead.extend(1) == 1 / LEAD_RECORDS_PER_S
+    for batches, lasts_s in (([LEAD_RECORDS_PER_S // 2] * 2, 1), ([10**6], MAX_LEAD_S)):
+        for stored in batches:
+            lead.extend(stored)
+        clock.now += lasts_s - 0.125
+        assert lead.lasts
+        clock.now += 0.125
+        assert not lead.lasts
 
 
 def answer(progress, clock, heard):
