@@ -11,7 +11,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from protocol.errors import Invalid
-from protocol.record import Record
+from protocol.record import Record, parse_as
 from storage import block_list, log, schema
 from storage.errors import StoreDamaged, TierError
 from storage.git.pusher import Pusher
@@ -109,7 +109,7 @@ class Scrubber:
                     if (fault := fault_of(entry.id, partial(log.read, txn)))
                 }
             for record_id, fault in faults.items():
-                good = await self._tiered_reader.get(record_id) if repair else None
+                good = await self._intact_copy(current, record_id) if repair else None
                 repaired = good is not None and await self._backfill(good)
                 current.note("lmdb", fault, record_id, repaired=repaired)
             current.checked = end
@@ -143,6 +143,19 @@ class Scrubber:
             else:
                 await self.step("background", repair=True, records=_BACKGROUND_SLICE_RECORDS)
                 await asyncio.sleep(_BACKGROUND_PAUSE_S)
+
+    async def _intact_copy(self, current: ScrubPass, record_id: str) -> Record | None:
+        """A read gives up on a tier that is slow, as one is while its worker starts. A repair waits."""
+        if record := await self._tiered_reader.get(record_id):
+            return record
+        for replicator in (one for one in self._replicators if one.name not in current.unchecked):
+            try:
+                return parse_as(record_id, await replicator.ask(replicator.tier.get, record_id) or b"")
+            except TierError as error:
+                current.unchecked[replicator.name] = str(error)
+            except Invalid:
+                continue
+        return None
 
     async def _save(self, initiator: Initiator, current: ScrubPass) -> None:
         await self._writer.write(lambda batch: passes(batch).__setitem__(initiator, current))

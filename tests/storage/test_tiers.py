@@ -81,6 +81,16 @@ async def test_a_read_skips_damage_in_lmdb_and_repairs_it(stack):
     assert stack.writer.length == len(RECORDS)
 
 
+async def test_a_repair_waits_for_a_tier_that_is_too_slow_for_a_read(stack):
+    async def too_slow(record_id):
+        raise TierError("no answer: timed out")
+
+    await stack.drain()
+    stack.damage(PAPER)
+    stack.tiered_reader._slower = [("slow", too_slow, None)]
+    assert await stack.scrub(repair=True) == [("lmdb", PAPER.id, True)]
+
+
 async def test_a_read_from_a_slower_tier_repairs_every_tier(stack, tier):
     async def peer(record_id):
         return PAPER.raw
