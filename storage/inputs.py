@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
-from storage.local import Local, Reader, Space
+from storage.local import Local, Reader, ReadTransaction, Space, value_of
 
 T = TypeVar("T")
 # A scan's rows as far as they were taken, and then None if it ran to its end.
@@ -27,13 +27,14 @@ class Inputs:
         self._version = local.version()
         # Unset it if the result also rests on something that cannot be looked at again cheaply.
         self.is_complete = True
-        self._rows: dict[tuple[Space, str], bytes | None] = {}
+        # As they are stored. One that is the same again need not be checked or expanded again.
+        self._rows: dict[tuple[Space, bytes], bytes | None] = {}
         self._scans: list[tuple[Space, str, str, _Scanned]] = []
         self._answers: list[tuple[Callable[..., object], tuple[object, ...], object]] = []
 
-    def noting(self, reader: Reader) -> Reader:
+    def noting(self, txn: ReadTransaction) -> Reader:
         """All of a result's rows must come from one transaction, which began after this object was made."""
-        return _NotingReader(reader, self)
+        return _NotingReader(txn, self)
 
     def ask(self, question: Callable[..., T], *arguments: Any) -> T:
         """For what is not in the store. Neither the arguments nor the answer may be changed afterwards."""
@@ -51,12 +52,12 @@ class Inputs:
                 return False
         return self.is_complete
 
-    def _are_in(self, reader: Reader) -> bool:
-        for (space, key), value in self._rows.items():
-            if reader.get(space, key) != value:
+    def _are_in(self, txn: ReadTransaction) -> bool:
+        for (space, key), stored in self._rows.items():
+            if txn.stored(space, key) != stored:
                 return False
         for space, prefix, start, rows in self._scans:
-            now = itertools.chain(reader.scan(space, prefix, start=start), [None])
+            now = itertools.chain(txn.scan(space, prefix, start=start), [None])
             if list(itertools.islice(now, len(rows))) != rows:
                 return False
         return True
@@ -67,20 +68,20 @@ class Inputs:
 
 
 class _NotingReader:
-    def __init__(self, reader: Reader, inputs: Inputs) -> None:
-        self._reader = reader
+    def __init__(self, txn: ReadTransaction, inputs: Inputs) -> None:
+        self._txn = txn
         self._rows = inputs._rows
         self._scans = inputs._scans
 
     def get(self, space: Space, key: str) -> bytes | None:
-        if (row := (space, key)) not in self._rows:
-            self._rows[row] = self._reader.get(space, key)
-        return self._rows[row]
+        encoded = key.encode()
+        stored = self._rows[space, encoded] = self._txn.stored(space, encoded)
+        return None if stored is None else value_of(space, encoded, stored)
 
     def scan(self, space: Space, prefix: str, *, start: str = "") -> Iterator[tuple[str, bytes]]:
         rows: _Scanned = []
         self._scans.append((space, prefix, start, rows))
-        for row in self._reader.scan(space, prefix, start=start):
+        for row in self._txn.scan(space, prefix, start=start):
             rows.append(row)
             yield row
         rows.append(None)

@@ -293,11 +293,15 @@ class ReadTransaction:
         del self._txn
 
     def get(self, space: Space, key: str) -> bytes | None:
+        stored = self.stored(space, encoded := key.encode())
+        return None if stored is None else value_of(space, encoded, stored)
+
+    def stored(self, space: Space, key: bytes) -> bytes | None:
+        """A row as LMDB has it, neither checked nor expanded."""
         try:
-            stored = self._txn.get(encoded := key.encode(), db=self._spaces[space])
+            return self._txn.get(key, db=self._spaces[space])
         except (lmdb.CorruptedError, lmdb.PageNotFoundError) as error:
             raise StoreDamaged(error) from error
-        return None if stored is None else value_of(space, encoded, stored)
 
     def scan(self, space: Space, prefix: str, *, start: str = "") -> Iterator[tuple[str, bytes]]:
         """The rows under a prefix in order of key, from `prefix + start` on. Keys lose the prefix."""
