@@ -36,6 +36,8 @@ from protocol.update import Update
 
 # Folding them takes quadratic time. A node exports a few for each validator.
 _MAX_SUBJECT_REVIEWS = 1024
+# The family of an update whose reviews are left out. No task has it, and unlike "" it is not that of motions.
+_UNSHOWN = "?"
 
 
 @dataclass(frozen=True)
@@ -178,7 +180,7 @@ class _Replay:
             self._require_certified(number, entry)
             self._enter(entry)
         self._promoted_at[certificate.subject] = number
-        promotion = Promotion(update=certificate.subject, family=(basis and basis.family) or "")
+        promotion = Promotion(update=certificate.subject, family=(basis and basis.family) or _UNSHOWN)
         view.ledger = before.model_copy(update={"height": number, "program": [*before.program, promotion]})
         return is_own
 

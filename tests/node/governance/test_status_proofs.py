@@ -164,6 +164,15 @@ def test_a_proof_gives_what_the_node_says_after_a_troubled_history(prover, proto
             assert {one["validator"] for one in found["reviews"]} == now.reviews.keys()
 
 
+def test_a_proof_of_an_update_that_was_rolled_back_with_an_earlier_one_passes_a_later_amendment(prover):
+    scene = Seated(protocol=2)
+    first, second = promote(scene), promote(scene)
+    remove(scene, first, alone=False)
+    amend(scene)
+    found = prover.verify(prover.export(scene.view, second), invite_to(scene.view))
+    assert (found.get("status"), found["confirmed"]) == ("reverted", True)
+
+
 def test_only_the_root_that_an_invite_pins_confirms(prover):
     scene = Seated(protocol=2)
     paper, founding = seal(scene, 2), invite_to(scene.view)
