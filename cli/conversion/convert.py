@@ -16,6 +16,10 @@ from cli.conversion.tree import Node
 from cli.conversion.word import read_word
 from cli.conversion.writing import markdown
 from cli.output import Failure
+from verify.cpu import OverBudget, cpu_budget
+
+# Besides what pandoc takes.
+MAX_CPU_S = 60
 
 
 def _read_markdown(source: Path, draft: Draft) -> list[Node]:
@@ -50,7 +54,10 @@ def convert(source: Path, root: Path) -> Converted:
 
 def converted(source: Path, draft: Draft, name: str, read: Callable[[Draft], list[Node]]) -> Converted:
     try:
-        content = markdown(read(draft), draft)
+        with cpu_budget(MAX_CPU_S):
+            content = markdown(read(draft), draft)
+    except OverBudget:
+        raise Failure(f"{source}: converting it takes more than {MAX_CPU_S} s of CPU") from None
     except Unconvertible as error:
         raise Failure(f"{source}: {error}") from None
     except RecursionError:

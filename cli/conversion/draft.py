@@ -41,8 +41,8 @@ class Draft:
         ]
 
     def is_inside(self, path: Path) -> bool:
-        """Follows symbolic links."""
-        return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(self.root))
+        """Follows symbolic links. No file has a NUL in its name, and `realpath` takes none."""
+        return Path(os.path.realpath(str(path).replace("\0", ""))).is_relative_to(os.path.realpath(self.root))
 
     def name_of(self, path: Path) -> str:
         return Path(os.path.relpath(path, self.folder)).as_posix()
@@ -56,12 +56,24 @@ class Draft:
             text = self.bytes_of(path, MAX_TEXT_BYTES).decode(encoding, errors="replace")
         else:
             text = read_text(self._allowed(path), MAX_TEXT_BYTES)
+        return with_lf(self.counted(text, path))
+
+    def counted(self, text: str, path: Path | None = None) -> str:
+        """All text passes here: what is read from `path`, and what a macro or a shortcode repeats."""
         self._text_bytes += len(text.encode())
         if self._text_bytes > MAX_TEXT_BYTES:
-            raise Failure(f"{path}: with it, the manuscript's text is more than {MAX_TEXT_BYTES:,} bytes")
-        return with_lf(text)
+            cause = f"{path}: with it" if path else f"{self.folder}: with its macros and shortcodes filled in"
+            raise Failure(f"{cause}, the manuscript's text is more than {MAX_TEXT_BYTES:,} bytes")
+        return text
+
+    def count_file(self, path: Path) -> None:
+        """One that is read, or that the manuscript holds within itself."""
+        self._reads += 1
+        if self._reads > MAX_READS:
+            raise Failure(f"{path}: a manuscript may read or embed files {MAX_READS:,} times")
 
     def add(self, name: str, content: bytes) -> str:
+        self.count_file(self.folder / name)
         self.made[name] = content
         if sum(map(len, self.made.values())) > MAX_PAPER_FILES_BYTES:
             raise Failure(f"{self.folder / name}: the paper's files are over {MAX_PAPER_FILES_BYTES:,} bytes")
@@ -79,9 +91,7 @@ class Draft:
             )
         if not os.path.isfile(path):
             raise Failure(f"{path}: there is no such file")
-        self._reads += 1
-        if self._reads > MAX_READS:
-            raise Failure(f"{path}: a manuscript may read files {MAX_READS:,} times")
+        self.count_file(path)
         return path
 
 

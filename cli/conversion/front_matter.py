@@ -1,5 +1,6 @@
 """Reads the YAML of Quarto, MyST and Manubot, and keeps only what a paper's front matter states."""
 
+import json
 import re
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ import yaml
 from cli.output import Failure, inline
 from protocol.limits import MAX_FRONT_MATTER_CHARS
 from protocol.markdown.front_matter import read_yaml
+from protocol.markdown.preamble import encodable, listed
 
 KEYS = ("title", "authors", "abstract", "keywords", "license", "bibliography", "run", "files", "runtime")
 ORCID = re.compile(r"\d{4}-\d{4}-\d{4}-\d{3}[\dX]")
@@ -19,7 +21,7 @@ def settings_in(text: str, file: Path) -> dict[str, Any]:
     if len(text) > MAX_FRONT_MATTER_CHARS:
         raise Failure(f"{file}: its YAML has more than {MAX_FRONT_MATTER_CHARS:,} characters")
     try:
-        return mapping(read_yaml(text))
+        return mapping(with_whole_characters(read_yaml(text)))
     except ValueError as error:
         raise Failure(f"{file}: its YAML cannot be read: {inline(error)}") from None
 
@@ -35,8 +37,9 @@ def mapping(value: Any) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value] if value else []
+def with_whole_characters(value: Any) -> Any:
+    """An escape in YAML or JSON may spell half of a character, which no file or program takes."""
+    return json.loads(encodable(json.dumps(value, ensure_ascii=False)))
 
 
 def texts(value: Any) -> list[str]:

@@ -1,6 +1,5 @@
 """Reads a Manubot manuscript: numbered Markdown files, with `metadata.yaml` beside them."""
 
-import csv
 import re
 from pathlib import Path
 
@@ -21,7 +20,7 @@ def read_manubot(metadata: Path, files: list[Path], draft: Draft) -> list[Node]:
     settings["bibliography"] = front_matter.texts(settings.get("bibliography")) + manual
     aliases: dict[str, str] = {}
     if tags := first_file([draft.folder / "citation-tags.tsv"]):
-        rows = csv.reader(draft.text_of(tags).split("\n"), delimiter="\t", quoting=csv.QUOTE_NONE)
+        rows = [line.split("\t") for line in draft.text_of(tags).split("\n")]
         aliases = {f"tag:{row[0].strip()}": row[1].strip() for row in rows if len(row) > 1}
 
     def rewrite(text: str) -> str:
@@ -40,7 +39,8 @@ def read_manubot(metadata: Path, files: list[Path], draft: Draft) -> list[Node]:
         if element["t"] != "Cite":
             return None
         citations = [
-            one | {"citationId": aliases.get(one["citationId"], one["citationId"])} for one in element["c"][0]
+            one | {"citationId": draft.counted(aliases.get(one["citationId"], one["citationId"]))}
+            for one in element["c"][0]
         ]
         return [node("Cite", [citations, []])]
 

@@ -110,7 +110,7 @@ class MarkdownReader:
         )
         if cell := _CELL.fullmatch(fence.info):
             # R Markdown has a cell's label and options in its braces.
-            options = re.findall(r"([\w.]+)\s*=\s*(\"[^\"]*\"|\w+)", cell[2] or "")
+            options = re.findall(r"(?<![\w.])([\w.]++)\s*=\s*(\"[^\"]*\"|\w+)", cell[2] or "")
             lines = [f"#| label: {name}" for name in re.findall(r"^[ ,]+([\w-]+)\s*(?:,|$)", cell[2] or "")]
             lines += [f"#| {key.replace('.', '-')}: {value}" for key, value in options]
             return self.cell(cell[1].lower(), "\n".join([*lines, body]), fence.indent)
@@ -135,7 +135,7 @@ class MarkdownReader:
         for key in name.split("."):
             value = front_matter.mapping(value).get(key)
         if kind in ("meta", "var") and isinstance(value, str):
-            return value
+            return self.draft.counted(value)
         if kind != "pagebreak":
             self.draft.note("These shortcodes are left out", f"{kind} {name}")
         return ""

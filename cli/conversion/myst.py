@@ -10,13 +10,14 @@ from cli.conversion.draft import Draft
 from cli.conversion.fences import Fence, fenced, pieces
 from cli.conversion.markdown import MAX_INCLUDE_LEVELS
 from cli.conversion.numbering import THEOREMS
+from cli.conversion.tables import require_room
 from cli.output import Failure
 
 _DIRECTIVE = re.compile(r"\{([\w:-]+)\}\s*(.*)")
 _OPTIONS = re.compile(r"\s*+(?:---\n(.*?)\n---\n?|((?::[\w-]+:[^\n]*+\n?)+))", re.DOTALL)
 _ROLE = re.compile(r"\{([\w:-]{1,30})\}`([^`\n]*+)`")
 _TARGET = re.compile(r"^\(([^\s()]+)\)=[ \t]*\n\s*+(#+ .*)?", re.MULTILINE)
-_PART = re.compile(r"^\+\+\+.*\"abstract\".*\n((?:(?!\+\+\+).*\n?)*+)", re.MULTILINE)
+_PART = re.compile(r"^\+\+\+(?=.*\"abstract\").*+\n((?:(?!\+\+\+).*\n?)*+)", re.MULTILINE)
 _CALLOUTS = (
     "admonition attention caution danger error hint important note seealso tip warning dropdown".split()
 )
@@ -86,7 +87,7 @@ def _directive(kind: str, argument: str, fence: Fence, file: Path, draft: Draft,
         case "bibliography" | "tableofcontents" | "toc" | "raw" | "index":
             return ""
         case "list-table" | "csv-table":
-            body = _table(kind, body)
+            body = _table(kind, body, file)
     content = from_myst(body, file, draft, level)
     title = f"title={json.dumps(argument, ensure_ascii=False)}" if argument else ""
     if kind == "embed" or argument.startswith("#"):
@@ -107,13 +108,17 @@ def _directive(kind: str, argument: str, fence: Fence, file: Path, draft: Draft,
     return f"{_prose(argument)}\n\n{content}"
 
 
-def _table(kind: str, body: str) -> str:
+def _table(kind: str, body: str, file: Path) -> str:
     if kind == "csv-table":
-        rows = [row for row in csv.reader(body.split("\n"), skipinitialspace=True) if row]
+        try:
+            rows = [row for row in csv.reader(re.split("[\r\n]", body), skipinitialspace=True) if row]
+        except csv.Error as error:
+            raise Failure(f"{file}: a csv-table cannot be read: {error}") from None
     else:
         items = re.split(r"(?m)^[*-] +(?=[*-])", body)[1:]
         rows = [re.split(r"(?m)^ *[*-](?: +|$)", item)[1:] for item in items]
     width = max(map(len, rows), default=0)
+    require_room(len(rows), width)
     lines = [
         "| " + " | ".join(" ".join(cell.split()) for cell in row + [""] * (width - len(row))) + " |"
         for row in rows

@@ -9,10 +9,11 @@ from urllib.parse import quote
 from cli.conversion import figures, front_matter
 from cli.conversion.draft import Draft
 from cli.conversion.fences import Fence, fenced, pieces
-from cli.conversion.front_matter import listed, mapping
+from cli.conversion.front_matter import mapping
 from cli.conversion.markdown import MarkdownReader
 from cli.conversion.myst import from_myst
 from cli.output import Failure
+from protocol.markdown.preamble import listed
 
 MAX_OUTPUT_LINES = 40
 MAX_OUTPUT_CHARS = 4000
@@ -26,7 +27,7 @@ def read_notebook(file: Path, reader: MarkdownReader) -> tuple[dict[str, Any], s
     """Its settings, and Markdown that is ready for `reader.blocks`."""
     draft = reader.draft
     try:
-        notebook = mapping(json.loads(draft.bytes_of(file)))
+        notebook = mapping(front_matter.with_whole_characters(json.loads(draft.bytes_of(file))))
     except (ValueError, RecursionError) as error:
         raise Failure(f"{file}: it is not a notebook, as its JSON cannot be read: {error}") from None
     if not isinstance(notebook.get("cells"), list):
@@ -39,7 +40,7 @@ def read_notebook(file: Path, reader: MarkdownReader) -> tuple[dict[str, Any], s
     settings: dict[str, Any] = {key: metadata[key] for key in ("title", "authors") if key in metadata}
     written = []
     for number, cell in enumerate(cell for cell in cells if _text(cell.get("source")).strip()):
-        kind, text = cell.get("cell_type"), _text(cell.get("source"))
+        kind, text = cell.get("cell_type"), draft.counted(_text(cell.get("source")), file)
         tags = {
             tag.replace("_", "-") for tag in front_matter.texts(mapping(cell.get("metadata")).get("tags"))
         }
@@ -65,8 +66,7 @@ def read_notebook(file: Path, reader: MarkdownReader) -> tuple[dict[str, Any], s
 
 
 def _text(value: Any) -> str:
-    text = "".join(one for one in listed(value) if isinstance(one, str))
-    return text.replace("\r\n", "\n").encode(errors="replace").decode()
+    return "".join(one for one in listed(value) if isinstance(one, str)).replace("\r\n", "\n")
 
 
 def _figure(bundle: Any, draft: Draft) -> str | None:
@@ -83,7 +83,8 @@ def _with_attachments(text: str, cell: dict[str, Any], draft: Draft) -> str:
     """One that the text no longer shows stays behind."""
     attachments = mapping(cell.get("attachments"))
     for name in sorted(attachments, key=len, reverse=True):
-        for address in (f"attachment:{name}", f"attachment:{quote(name, errors='replace')}"):
+        draft.count_file(draft.folder / name)
+        for address in (f"attachment:{name}", f"attachment:{quote(name)}"):
             if address in text:
                 text = text.replace(address, _figure(attachments[name], draft) or "")
     return text

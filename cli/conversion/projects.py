@@ -12,10 +12,11 @@ from typing import Any
 from cli.conversion import front_matter
 from cli.conversion.converted import Converted
 from cli.conversion.draft import MAX_TEXT_BYTES, Draft, first_file
-from cli.conversion.front_matter import listed, mapping, texts
+from cli.conversion.front_matter import mapping, texts
 from cli.conversion.tree import Node
 from cli.files import read_text
 from cli.output import Failure
+from protocol.markdown.preamble import listed
 
 _SUFFIXES = (".md", ".qmd", ".ipynb", ".rmd")
 _NOT_PARTS = ("readme", "license", "licence", "contributing", "changelog", "code_of_conduct")
@@ -181,9 +182,10 @@ def _settings(file: Path) -> dict[str, Any]:
 def _parts(contents: Any, folder: Path, keys: tuple[str, ...]) -> list[Path]:
     """The files that a table of contents names, under these keys."""
     parts: list[Path] = []
-    # YAML's aliases can make a list that holds itself.
-    waiting, budget = [("", contents)], iter(range(_MAX_ENTRIES))
-    while waiting and next(budget, None) is not None:
+    waiting, count = [("", contents)], 0
+    while waiting:
+        if (count := count + 1) > _MAX_ENTRIES:
+            raise Failure(f"{folder}: its table of contents has more than {_MAX_ENTRIES:,} entries")
         key, entry = waiting.pop()
         if isinstance(entry, dict):
             waiting += [(name, entry[name]) for name in reversed(keys) if name in entry]
@@ -196,6 +198,9 @@ def _parts(contents: Any, folder: Path, keys: tuple[str, ...]) -> list[Path]:
 
 def _named(key: str, name: str, folder: Path) -> Iterator[Path]:
     if key in ("pattern", "glob"):
+        # A pattern such as `/**` would search the whole disk.
+        if os.path.isabs(name) or ".." in Path(name).parts or "\0" in name:
+            raise Failure(f"{folder}: the pattern {name!r} is not within the project. Name each file")
         found = sorted(glob.glob(name, root_dir=folder, recursive=True))
         yield from (_path(folder, one) for one in found if one.lower().endswith(_SUFFIXES))
     # A part of a Quarto book is a file, or only a title.

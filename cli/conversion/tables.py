@@ -4,11 +4,14 @@ import html
 from dataclasses import dataclass
 from typing import Any
 
+from cli.conversion.pandoc import Unconvertible
 from cli.conversion.tree import SPACE, Node, has, inlines_of, node, raw_block, rewritten, text_of
 
 _NO_ATTRIBUTES: list[Any] = ["", [], []]
 _DEFAULT = {"t": "AlignDefault"}
 MAX_SPAN = 100
+# With the empty ones that fill its short rows.
+MAX_CELLS = 200_000
 # A reader of Markdown does not look for these inside HTML.
 _MARKDOWN_ONLY = ("Link", "Cite", "Math", "Note", "Image", "RawInline", "Superscript", "Subscript")
 
@@ -18,6 +21,11 @@ class Cell:
     inlines: list[Node]
     rows: int = 1
     columns: int = 1
+
+
+def require_room(rows: int, columns: int) -> None:
+    if rows * columns > MAX_CELLS:
+        raise Unconvertible(f"a table has more than {MAX_CELLS:,} cells. Send it as a file of data")
 
 
 def from_pandoc(element: Node) -> list[Node]:
@@ -66,6 +74,7 @@ def _grid(rows: list[list[Cell]], head_rows: int) -> list[list[list[Node]]]:
         for cell in row:
             while (y, x) in places:
                 x += 1
+            require_room(len(rows), x + min(cell.columns, MAX_SPAN))
             repeats = y < head_rows and not has(cell.inlines, "Note", "Link")
             for down in range(min(cell.rows, MAX_SPAN)):
                 for across in range(min(cell.columns, MAX_SPAN)):

@@ -23,7 +23,9 @@ _OPTION = re.compile(r"\s*+:([\w-]++):(?:\s++(.*)|$)")
 _BREAK = re.compile(r"\+\+\+(?:\s*+$|\s*+\{.*)")
 _PART = re.compile(r"""["']?part["']?\s*+:\s*+["']?([\w -]{1,40})""")
 _TARGET = re.compile(r"\([\w:. -]++\)=\s*+")
-_ALIAS = re.compile(r" {0,3}\[@([^\s\[\]]++)\]: *+(\S++)\s*+")
+# It is read again at each use. A line with a longer one stays text.
+_MAX_ALIAS_CHARS = 500
+_ALIAS = re.compile(rf" {{0,3}}\[@([^\s\[\]]++)\]: *+(\S{{1,{_MAX_ALIAS_CHARS}}}+)\s*+")
 # It begins with a line end, which is found ten times as quickly as the start of a line.
 _MYST = re.compile(
     r"\n(?:(?::::++ ?\{[a-z][\w:-]*+\}|```++\{(?:code-|figure|math|note|admonition|bibliography))|"

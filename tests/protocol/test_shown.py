@@ -98,3 +98,8 @@ def test_lines_and_offsets_are_kept(content):
     shown = shown_text(content)
     assert shown.text.count("\n") == content.count("\n")
     assert all(theirs in (ours, " ") for ours, theirs in zip(shown.text, shown.prose, strict=True))
+
+
+def test_an_alias_that_is_too_long_to_repeat_stays_text():
+    shown = shown_text(f"[@a]: doi:{'1' * 496}\n[@b]: doi:{'1' * 497}\n")
+    assert list(shown.aliases) == ["a"] and shown.text.startswith("\n[@b]: doi:1")

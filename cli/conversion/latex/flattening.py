@@ -30,7 +30,7 @@ _TEST = re.compile(
     r"|\\ifnum\s*(?P<left>\d{1,9}|\\[a-zA-Z]+)\s*(?P<sign>[=<>])\s*(?P<right>\d{1,9}|\\[a-zA-Z]+)"
 )
 _BARE_NAME = re.compile(r"[ \t]+([\w./-]+)")
-_KEPT = re.compile("\ue000(\\d+)\ue001")
+_KEPT = re.compile("\ue000\\d+\ue001")
 
 
 class Flattener:
@@ -40,7 +40,7 @@ class Flattener:
         self.encoding = _CODECS.get(declared[1].decode()) if declared else None
         # What `filecontents` would write, and whether over a file that exists.
         self.written: dict[str, tuple[str, bool]] = {}
-        self._kept: list[str] = []
+        self._kept: dict[str, str] = {}
         self._flags = {"true": True, "false": False, "0": False, "pdf": True}
         # The macros that are defined so far, each with its value if that is a number.
         self._values: dict[str, str] = {}
@@ -53,7 +53,8 @@ class Flattener:
         return self.flattened(self.draft.text_of(path, self.encoding), path, level)
 
     def restored(self, text: str) -> str:
-        return _KEPT.sub(lambda found: self._kept[int(found[1])], text)
+        """A macro may have repeated a mark, or torn one apart."""
+        return _KEPT.sub(lambda found: self.draft.counted(self._kept.get(found[0], "")), text)
 
     def flattened(self, text: str, path: Path, level: int = 0) -> str:
         text = text.replace("\ue000", "")
@@ -125,8 +126,8 @@ class Flattener:
         ], test.end()
 
     def _keep(self, text: str) -> str:
-        self._kept.append(text)
-        return f"\ue000{len(self._kept) - 1}\ue001"
+        self._kept[mark := f"\ue000{len(self._kept)}\ue001"] = text
+        return mark
 
     def _note_percentage(self, text: str, comment: re.Match[str]) -> None:
         number = re.search(r"(?<= )[\d.]*\d$", text[max(0, comment.start() - 12) : comment.start()])
@@ -159,7 +160,8 @@ class Flattener:
         names = [f"{name}.tex", name]
         written = next((self.written[one][0] for one in names if one in self.written), None)
         if written and level < MAX_INPUT_LEVELS:
-            return self.flattened(written, path, level + 1), at
+            self.draft.count_file(path)
+            return self.flattened(self.draft.counted(written, path), path, level + 1), at
         found = first_file(folder / one for folder in (self.draft.folder, path.parent) for one in names)
         if name.endswith((".pgf", ".tikz", ".pdf_tex", ".pstex_t")):
             return "\\begin{tikzpicture}\\end{tikzpicture}", at
@@ -173,7 +175,7 @@ class Flattener:
         return (f"\n\n{content}\n\n" if token["name"] == "include" else content.removesuffix("\n") + " "), at
 
     def _listing(self, arguments: list[str]) -> str:
-        options = dict(re.findall(r"(\w+)\s*=\s*\{?([\w+-]+)", arguments[0]))
+        options = dict(re.findall(r"\b(\w++)\s*=\s*\{?([\w+-]{1,40})", arguments[0]))
         language = arguments[1] if len(arguments) == 3 else options.get("language", "text")
         if "#" in arguments[-1]:
             return ""

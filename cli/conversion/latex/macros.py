@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from cli.conversion.draft import Draft
 from cli.conversion.latex.syntax import NAME_END, arguments_at, closing
 
 _DEFINER = re.compile(
@@ -10,7 +11,7 @@ _DEFINER = re.compile(
     r"|(?P<delimiter>DeclarePairedDelimiter)|(?P<environment>(?:re)?newenvironment)|(?P<def>[gex]?def)"
     rf"|(?P<let>let)|(?P<xparse>(?:New|Renew|Provide|Declare)DocumentCommand)){NAME_END}"
 )
-_DEF = re.compile(r"\s*(\\[a-zA-Z@]+|\\?.)([^{}\n]{0,200}?)\s*(?=\{)")
+_DEF = re.compile(r"\s*+(\\[a-zA-Z@]++|\\?.)([^{}\n]{0,200}+)\s*+(?=\{)")
 _LET = re.compile(r"\s*(\\[a-zA-Z@]+|\\?.)[\s=]*(\\[a-zA-Z@]+|\\?.)")
 _NAME = re.compile(r"\\[a-zA-Z]+")
 # Programming in TeX, on which pandoc can loop for ever.
@@ -28,7 +29,9 @@ _RESERVED = re.compile(
     r"|(?:normal|footnote|script)size|small|tiny|large|Large|LARGE|huge|Huge|affiliation|address|email|left|right"
 )
 _STRUCTURE = re.compile(r"\\(?:begin|end|caption|includegraphics|subfloat|subfigure|cite[a-z]*)\b|&|\\\\")
-MAX_EXPANDED_CHARS = 16 * 2**20
+_USE = re.compile(rf"\\\\|\\((?:begin|end)\{{[^{{}}]*+\}}|[a-zA-Z@]++|\d{NAME_END})")
+_SIZED = re.compile(r"(\\[a-zA-Z]++)(?:\*|\[\\[bB]igg?\])")
+_MAX_ROUNDS = 4
 
 
 @dataclass(frozen=True)
@@ -45,10 +48,13 @@ class Macro:
 
 
 class Macros:
-    def __init__(self) -> None:
+    def __init__(self, draft: Draft) -> None:
+        self._draft = draft
         self.commands: dict[str, Macro] = {}
         self.environments: dict[str, tuple[Macro, Macro]] = {}
-        self._delimiters: list[str] = []
+        self._delimiters: set[str] = set()
+        # Every name that some macro's body uses. No other macro can call itself.
+        self._called: set[str] = set()
         self.is_in_body = False
 
     def taken_from(self, text: str) -> str:
@@ -69,8 +75,7 @@ class Macros:
 
     def _without_sizes(self, text: str) -> str:
         """`\\abs*{x}` and `\\abs[\\big]{x}` are `\\abs{x}`, which fits its content."""
-        pattern = rf"({'|'.join(self._delimiters)})(?:\*|\[\\[bB]igg?\])"
-        return re.sub(pattern, r"\1", text) if self._delimiters else text
+        return _SIZED.sub(lambda found: found[1] if found[1] in self._delimiters else found[0], text)
 
     def _redefined(self, macro: Macro) -> str:
         if self.is_in_body:
@@ -85,15 +90,14 @@ class Macros:
             hiding |= {f"begin{{{name}}}": begin, f"end{{{name}}}": end}
         if not hiding:
             return text
-        names = re.compile(rf"\\\\|\\({'|'.join(map(re.escape, hiding))})(?:(?<=\}})|{NAME_END})")
-        for _ in range(4):
-            pieces, at, place, size = [], 0, 0, 0
-            while size < MAX_EXPANDED_CHARS and (found := names.search(text, place)):
+        for _ in range(_MAX_ROUNDS):
+            pieces, at, place = [], 0, 0
+            while found := _USE.search(text, place):
                 place = found.end()
-                if found[1]:
-                    body, place = _applied(hiding[found[1]], text, place)
+                if found[1] in hiding:
+                    body, place = _applied(hiding[found[1]], text, place, self._draft)
                     pieces += [text[at : found.start()], body]
-                    at, size = place, size + len(body)
+                    at = place
             text = "".join([*pieces, text[at:]])
         return text
 
@@ -109,7 +113,7 @@ class Macros:
                 return _macro(name, rf"\operatorname{star}{{{body}}}"), end
             case "delimiter":
                 (name, left, right), end = arguments_at(text, at, "{{{")
-                self._delimiters.append(re.escape(name.strip()))
+                self._delimiters.add(name.strip())
                 return _macro(name, rf"\left{left} #1 \right{right} ", "1"), end
             case "xparse":
                 (name, shape, body), end = arguments_at(text, at, "{{{")
@@ -134,8 +138,9 @@ class Macros:
     def _is_usable(self, macro: Macro) -> bool:
         if _RESERVED.fullmatch(macro.name) or _PROGRAM.search(macro.body):
             return False
+        self._called.update(one[1:] for one in _NAME.findall(macro.body))
         seen: set[str] = set()
-        waiting = [macro]
+        waiting = [macro] if macro.name in self._called else []
         while waiting:
             for name in {one[1:] for one in _NAME.findall(waiting.pop().body)} - seen:
                 seen.add(name)
@@ -151,10 +156,11 @@ def _macro(name: str, body: str, count: str = "", default: str | None = None) ->
     return Macro(name[1:], body, int(count) if re.fullmatch(r"\s*[0-9]\s*", count) else 0, default)
 
 
-def _applied(macro: Macro, text: str, at: int) -> tuple[str, int]:
+def _applied(macro: Macro, text: str, at: int, draft: Draft) -> tuple[str, int]:
     shape = "{" * macro.count if macro.default is None else "[" + "{" * (macro.count - 1)
     arguments, at = arguments_at(text, at, shape)
     if macro.default is not None:
         arguments[0] = arguments[0] or macro.default
     values = dict(zip("123456789", arguments, strict=False))
-    return re.sub(r"#(\d)", lambda number: values.get(number[1], ""), macro.body), at
+    body = draft.counted(macro.body)
+    return re.sub(r"#(\d)", lambda number: draft.counted(values.get(number[1], "")), body), at

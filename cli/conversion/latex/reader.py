@@ -44,7 +44,7 @@ _DINGS = {"51": "✓", "52": "✓", "55": "✗", "56": "✗"}
 
 
 def read_latex(source: Path, draft: Draft) -> list[Node]:
-    files, macros = Flattener(source, draft), Macros()
+    files, macros = Flattener(source, draft), Macros(draft)
     preamble, body = _halves(files.text_of(source), source)
     styles = "".join(_styles(preamble, files, macros, draft))
     preamble = macros.taken_from(preamble)
@@ -112,7 +112,9 @@ def _parsed(text: str, draft: Draft) -> list[Node]:
 
 def _halves(text: str, source: Path) -> tuple[str, str]:
     *preamble, body = _BEGIN.split(text, maxsplit=1)
-    if not (preamble or "\\title" in body) or re.search(r"\\documentclass(?:\[[^\]]*\])?\{subfiles\}", text):
+    if not (preamble or "\\title" in body) or re.search(
+        r"\\documentclass(?:\[[^\[\]]*+\])?\{subfiles\}", text
+    ):
         raise Failure(
             f"{source}: it is not a whole LaTeX document. Name the main file, "
             "which has \\documentclass and \\begin{document}"

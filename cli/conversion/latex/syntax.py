@@ -25,7 +25,8 @@ class Command:
 def closing(text: str, start: int, limit: int | None = None) -> int | None:
     """The place of the `}` or `]` that closes the bracket at `start`."""
     is_brace, depth = text[start] == "{", 0
-    for token in _TOKEN.finditer(text, start + 1, len(text) if limit is None else start + limit):
+    end = len(text) if limit is None else start + limit
+    for token in _TOKEN.finditer(text, start + 1, end) if is_brace or text.find("]", start, end) > 0 else []:
         if not depth and token[0] == ("}" if is_brace else "]"):
             return token.start()
         depth += (token[0] == "{") - (token[0] == "}")

@@ -72,18 +72,19 @@ def read_title_page(preamble: str, body: str, draft: Draft, shorthands: dict[str
         text = replaced_environments(text, "(?:IEEE)?keywords?", lambda _, words: take("keywords", words))
         return replaced(text, "(?:icml)?keywords?", "[{", lambda one: take("keywords", one.arguments[1]))
 
-    draft.front_matter["authors"] = _Byline(shorthands).authors(preamble + body)
+    draft.front_matter["authors"] = _Byline(shorthands, draft).authors(preamble + body)
     without_parts(preamble)
     body = without_parts(body)
     title = replaced(": ".join(filter(None, [parts["title"], parts["subtitle"]])), _ASIDES, "*[{")
     words = re.sub(r"\\(?:MSC|PACS|JEL)\b.*", "", parts["keywords"], flags=re.DOTALL)
-    words = re.sub(rf"\\(?:sep|and){NAME_END}|\$\\cdot\$| -{2, 3} ", ",", words)
+    words = re.sub(rf"\\(?:sep|and){NAME_END}|\$\\cdot\$| -{{2,3}} ", ",", words)
     front = {"title": re.sub(_LINE_END, " ", title), "abstract": parts["abstract"], "keywords": words}
     return "".join(environment(f"paper{name}", content) + "\n\n" for name, content in front.items()) + body
 
 
 class _Byline:
-    def __init__(self, shorthands: dict[str, str]) -> None:
+    def __init__(self, shorthands: dict[str, str], draft: Draft) -> None:
+        self.draft = draft
         self.shorthands = shorthands
         self.people: list[_Person] = []
         # Affiliations, by the mark that ties an author to them.
@@ -108,7 +109,9 @@ class _Byline:
                 is_closed = True
         return [
             front_matter.author(
-                one.name, one.affiliations + [self.places.get(mark, "") for mark in one.marks], one.orcid
+                one.name,
+                one.affiliations + [self.draft.counted(self.places.get(mark, "")) for mark in one.marks],
+                one.orcid,
             )
             for one in self.people
         ]
@@ -131,8 +134,9 @@ class _Byline:
                     self._add(line, _marks(command.arguments[1]))
                 else:
                     lines.append(line)
-            for person in self.people[first:]:
-                person.affiliations += filter(None, [self._place("\\\\".join(lines))])
+            place = self._place("\\\\".join(lines))
+            for person in self.people[first:] if place else []:
+                person.affiliations.append(self.draft.counted(place))
 
     def _add(self, line: str, marks: list[str]) -> None:
         # A mark follows its name, and often the comma after the name.
@@ -163,8 +167,9 @@ class _Byline:
         elif _MARK.match(text.strip()):
             self._marked_places(text)
         else:
+            place = self._place(text)
             for person in group:
-                person.affiliations.append(self._place(text))
+                person.affiliations.append(self.draft.counted(place))
 
     def _marked_places(self, text: str) -> None:
         pieces = _MARK.split(text)
@@ -183,11 +188,18 @@ class _Byline:
         return ", ".join(part for part in parts if part and not front_matter.ORCID.search(part))
 
     def _text(self, latex: str) -> str:
-        latex = re.sub(r"\\([a-zA-Z]+)", lambda found: self.shorthands.get(found[1], found[0]), latex)
+        latex = re.sub(
+            r"\\([a-zA-Z]+)", lambda found: self.draft.counted(self.shorthands.get(found[1], found[0])), latex
+        )
         latex = replaced(_MARK.sub("", latex), _ASIDES, "*[{")
         latex = replaced(replaced(latex, "footnotemark|authornotemark|samethanks", "["), "href", "{{", "#2")
-        latex = re.sub(r"\\(?:texttt|textsf|mbox|small|normalsize)\b", "", latex)
-        return " ".join(LatexNodes2Text().latex_to_text(latex).split())
+        latex = re.sub(r"\\(?:texttt|textsf|mbox|small|normalsize|maketitle|today)\b", "", latex)
+        try:
+            text = LatexNodes2Text().latex_to_text(latex)
+        # For a command that lacks an argument, it raises errors of several kinds.
+        except Exception:
+            text = re.sub(r"\\[a-zA-Z]++|[{}]", "", latex)
+        return " ".join(text.split())
 
 
 def _marks(text: str) -> list[str]:
@@ -199,7 +211,9 @@ def _as_lines(block: Command) -> str:
     text = block.arguments[0]
     if block.name.endswith("N"):
         return (
-            "\\and " + re.sub(_LINE_END, " ", re.sub(r"\d+\\textsuperscript\{[a-z]{2}\}", "", text)) + "\\\\"
+            "\\and "
+            + re.sub(_LINE_END, " ", re.sub(r"(?<!\d)\d++\\textsuperscript\{[a-z]{2}\}", "", text))
+            + "\\\\"
         )
     return (
         re.sub(_LINE_END, ", ", re.split(r"E-?mail", text)[0]) if _MARK.match(text.strip()) else text
