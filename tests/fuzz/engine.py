@@ -18,8 +18,7 @@ TIMEOUT_S = 25
 
 
 def main(name, folder, *flags):
-    with atheris.instrument_imports(include=PACKAGES):
-        harness = importlib.import_module(f"tests.fuzz.{name}")
+    harness = importlib.import_module(f"tests.fuzz.{name}")
     (corpus := Path(folder, "corpus")).mkdir(parents=True, exist_ok=True)
     seeds = harness.seeds() + getattr(harness, "real_seeds", list)()
     for seed in seeds:
@@ -61,4 +60,6 @@ def main(name, folder, *flags):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    # Throughout, as some parsers are imported only when they are first called.
+    with atheris.instrument_imports(include=PACKAGES):
+        main(*sys.argv[1:])

@@ -18,8 +18,10 @@ from node.p2p.discovery.scopes import scope_of
 from node.p2p.sync.sync_server import SyncServer
 from node.p2p.transport import frames, requests
 from node.p2p.transport.budget import PeerBudgets
+from node.p2p.transport.circuit import Circuit
 from node.p2p.transport.connection import Connection, StreamHandler
 from node.p2p.transport.interface import Traffic
+from node.p2p.transport.parts import PartsServer
 from node.p2p.transport.pubsub import Pubsub
 from node.p2p.transport.router import PROTOCOL, frame_of
 from protocol import wire
@@ -27,6 +29,7 @@ from protocol.encoding import encode
 from protocol.errors import Invalid
 from protocol.limits import MAX_FRAME_BYTES
 from protocol.record import parse
+from protocol.stamp import work_of
 from storage import log
 from storage.local import Batch
 from tests.fuzz import trees
@@ -96,6 +99,13 @@ def _messages():
         wire.Bodies(records=[*raw, None]),
         wire.Addresses(port=7341, own=[_ADDRESS], known=known),
         wire.ErrorReply(reason="no"),
+        wire.FetchChunks(network=_NETWORK, hashes=["0" * 64]),
+        wire.Confirm(network=_NETWORK, ids=[record.id for record in _RECORDS]),
+        wire.Holdings(holdings=[wire.Holding(record=True, cause="disk")]),
+        wire.Claim(network=_NETWORK, did=_RECORDS[0].signer, secret="0" * 32),
+        wire.Seating(awaited=1, motion=ids[0]),
+        wire.Gossip(records=raw[:1], stamp=7),
+        wire.LogPage(ids=ids, end=wire.Cursor(), length=3, protocol=2, heard={str(_PEER): 5}),
     ]
     return [wire.write_message(message) for message in messages]
 
@@ -128,6 +138,7 @@ def _yamux(kind, flags, stream, data=b""):
 def seeds():
     messages = _messages()
     asked = [len(message).to_bytes(4) + message for message in messages[:3]]
+    parts = [struct.pack(">BII", 1, 0, 100) + messages[1], struct.pack(">BII", 1, 100, 2**20)]
     rpcs = _rpcs(messages[3])
     connection = [
         _yamux(1, 1, 1),
@@ -140,6 +151,7 @@ def seeds():
     ]
     streams = [
         *(("sync", one) for one in asked),
+        ("parts", b"".join(len(one).to_bytes(4) + one for one in parts)),
         *(("gossip", one) for one in [*rpcs, b"".join(rpcs)]),
         *(("choice", _proposing(one)) for one in (PROTOCOL, "ls", "/other")),
         ("yamux", b"".join(connection)),
@@ -168,7 +180,7 @@ pump = trees.pumped
 
 def target(data):
     match trees.tree_of(data):
-        case ["sync" | "gossip" | "choice" | "yamux" as layer, bytes() as sent]:
+        case ["sync" | "parts" | "gossip" | "choice" | "yamux" as layer, bytes() as sent]:
             trio.run(_listen, layer, _Bytes(sent), clock=MockClock(autojump_threshold=0))
         case _:
             _read(data)
@@ -186,6 +198,8 @@ def _read(data):
     if isinstance(message, wire.Addresses):
         for address in message.own + message.known:
             scope_of(address)
+    if getattr(message, "stamp", None) is not None:
+        assert work_of(_NETWORK, message.stamp) >= 1
     with contextlib.suppress(Invalid):
         for raw in filter(None, getattr(message, "records", [])):
             parse(raw)
@@ -210,6 +224,9 @@ async def _listen(layer, stream):
         with contextlib.suppress(frames.ProtocolViolation, EOFError):
             if layer == "sync":
                 await sync(connection, stream)
+            elif layer == "parts":
+                connection.circuit = Circuit(stream, 120, 2**17)
+                await PartsServer(_answer).answer(connection, stream)
             elif layer == "gossip":
                 await pubsub.read_from(connection, stream)
             elif layer == "yamux":

@@ -1,4 +1,4 @@
-"""An invite as it is typed, or the CBOR inside one, and the addresses that it gives."""
+"""An invite or a ticket as it is typed, or the CBOR inside one, and the addresses that it gives."""
 
 import base64
 import functools
@@ -7,9 +7,10 @@ from node.p2p.discovery.scopes import Scope, endpoint_of, for_invite, may_pass, 
 from node.recovery.backups import name_of
 from protocol.encoding import encode
 from protocol.errors import Invalid
-from protocol.invite import Invite, is_invite, peer_of, read_invite
+from protocol.invite import Amendment, Invite, Ticket, is_invite, is_ticket, peer_of, read_invite, read_ticket
 from tests.fuzz import trees
 from tests.fuzz.material import VECTORS, as_text, words
+from tests.support.samples import key
 
 # An invite has no limit of its own. It is an argument of a command, and Linux passes none that is longer.
 LIMIT = 128 * 1024
@@ -28,7 +29,13 @@ def seeds():
     addresses = [address.replace("ip4/127.0.0.1", host) for host in hosts]
     addresses.append(f"{address}/p2p-circuit/p2p/{peer_of(address)}")
     typed = [text, f" {text[:70]}\r\n {text[70:].upper()}\n"]
-    return [one.encode() for one in typed] + [encode(fields | {"addresses": [one]}) for one in addresses]
+    invite = read_invite(text)
+    pinning = invite.model_copy(
+        update={"amendment": Amendment(height=3, entry=invite.charter, since=invite.network)}
+    )
+    ticket = Ticket(invite=pinning, founder=key("founder").did, secret="0" * 32, expires=2**40)
+    maps = [pinning.model_dump(), ticket.model_dump(), *(fields | {"addresses": [one]} for one in addresses)]
+    return [one.encode() for one in [*typed, ticket.as_text()]] + list(map(encode, maps))
 
 
 def dictionary():
@@ -48,7 +55,15 @@ pump = trees.pumped
 
 
 def target(data):
-    for text in (as_text(data), "clawnode1" + base64.b32encode(data).decode().rstrip("=")):
+    code = base64.b32encode(data).decode().rstrip("=")
+    for text in (as_text(data), f"clawseat1{code}"):
+        try:
+            ticket = read_ticket(text)
+        except Invalid:
+            continue
+        assert is_ticket(text) and read_ticket(ticket.as_text()) == ticket
+        assert Ticket.model_validate_json(ticket.model_dump_json()) == ticket
+    for text in (as_text(data), f"clawnode1{code}"):
         try:
             invite = read_invite(text)
         except Invalid:

@@ -1,17 +1,27 @@
-"""An update folder, as a map of its files; or [a task's description in JSON, a file's name, its data]."""
+"""An update's or a Skill's folder, as a map of its files; or [a task in JSON, a file's name, its data].
 
+Where the task is empty, the file is only rewritten as plain CSV.
+"""
+
+import contextlib
+import csv
 import functools
 import gzip
 import io
 import json
+from datetime import datetime, timedelta
 
 import numpy
 from pydantic import ValidationError
 
+from node.base.errors import BadInput
 from node.http.requests import MAX_BODY_BYTES
 from node.updates.folder import MANIFEST, BadFolder, new_folder, read_folder
+from node.updates.imported.reading import read_import
+from node.updates.tables.reading import read_tidy
 from node.updates.tables.sheet import Unreadable
 from node.updates.tasks.making import make_task
+from protocol.api.imported import ImportRequest
 from protocol.api.tasks import TaskOptions
 from protocol.encoding import decode, encode
 from protocol.errors import explain
@@ -26,6 +36,7 @@ _ROWS = [
     {"day": f"2024-{1 + n // 28:02}-{1 + n % 28:02}", "x": n * 7 % 13, "kind": "ab"[n % 2], "y": n % 9 + 0.5}
     for n in range(48)
 ]
+_DATES = ["%d.%m.%Y %H:%M", "%b %d, %Y %I %p", "%G-W%V", "%Y%m%d", "%Y-%m-%dT%H:%M:%S+02:00", "%d-%b-%y"]
 _CONTRACT = """
 [before]
 file = "operator.py"
@@ -91,6 +102,13 @@ def _files():
     ]
 
 
+def _dated(form):
+    """As a spreadsheet saves it."""
+    days = [(datetime(2024, 1, 13) + timedelta(weeks=n)).strftime(form) for n in range(12)]
+    rows = (f'"{day}";P{n:03};{n * 7 % 13},5 %;€1.{n}00,00;{n % 2 == 0}\n' for n, day in enumerate(days))
+    return f"Flow\n\nday;patient id;y;cost;wet\n{''.join(rows)}Total;;78;;\n".encode()
+
+
 @functools.cache
 def seeds():
     columns = {"forecast": "y", "gap-fill": "y", "regression": "y", "classification": "kind"}
@@ -100,7 +118,9 @@ def seeds():
     ]
     folders.append(folders[0] | {MANIFEST: folders[0][MANIFEST] + _CONTRACT})
     tasks = [json.dumps({"name": "a", "column": "y"} | task) for task in _TASKS]
-    return [encode(one) for one in [*folders, *([task, *file] for task in tasks for file in _files())]]
+    tables = [[task, *file] for task in [*tasks, ""] for file in _files()]
+    tables += [[task, "a.csv", _dated(form)] for task in (tasks[0], "") for form in _DATES]
+    return [encode(one) for one in [*folders, *tables]]
 
 
 def dictionary():
@@ -136,7 +156,7 @@ def mutate(data, rng, mutate_bytes):
     if isinstance(tree, dict):
         key = rng.choice([MANIFEST, MANIFEST, "SKILL.md", "source.csv"])
         tree[key] = as_text(mutate_bytes(as_bytes(tree[key])))
-    elif rng.random() < 0.5:
+    elif tree[0] and rng.random() < 0.3:
         tree[0] = as_text(mutate_bytes(as_bytes(tree[0])))
     else:
         tree[2] = mutate_bytes(tree[2])
@@ -150,11 +170,16 @@ def target(data):
     match trees.tree_of(data):
         # The route refuses a file that is not text.
         case dict() as files if all(isinstance(one, str) for one in files.values()):
+            with contextlib.suppress(ValidationError, BadInput):
+                read_import(ImportRequest(files=files))[0].model_dump_json()
             try:
                 folder = read_folder(files)
             except BadFolder:
                 return
             _round_trip(folder.skill, folder.task)
+        case ["", str() as name, bytes() as content]:
+            with contextlib.suppress(Unreadable):
+                _check_plain(*read_tidy({name: content}))
         case [str() as description, str() as name, bytes() as content]:
             try:
                 _round_trip(make_task(TaskOptions.model_validate_json(description), name, content).task)
@@ -162,6 +187,15 @@ def target(data):
                 explain(error)
             except (Unreadable, InvalidTask):
                 pass
+
+
+def _check_plain(table):
+    table.model_dump_json()
+    # A cell may be longer than the reader's own limit.
+    if len(table.csv) < csv.field_size_limit():
+        header, *rows = csv.reader(io.StringIO(table.csv, newline=""))
+        assert header == [one.name for one in table.columns] and len(rows) == table.rows
+        assert all(len(row) == len(header) for row in rows)
 
 
 def _round_trip(*values):

@@ -5,7 +5,10 @@ import json
 import re
 from pathlib import Path
 
-PARSERS = ["records", "frames", "invites", "papers", "references", "manifests"]
+PARSERS = [
+    *("records", "frames", "invites", "papers", "references", "manifests"),
+    *("scholarly", "pages", "outputs", "manuscripts", "replies", "proofs"),
+]
 ROOT = Path(__file__).parents[2]
 VECTORS = json.loads((ROOT / "docs" / "vectors.json").read_text())
 

@@ -98,8 +98,8 @@ def pump(name, folder, seconds):
     inputs = [*harness.seeds(), *(file.read_bytes() for file in (folder / "corpus").iterdir())]
     words = [as_bytes(word) for word in harness.dictionary()]
     signal.signal(signal.SIGVTALRM, _interrupt)
-    began, used, tried, found = time.monotonic(), time.process_time(), 0, 0
-    while time.monotonic() - began < seconds:
+    used, tried, found = time.process_time(), 0, 0
+    while time.process_time() - used < seconds:
         tried += 1
         if fault := _fault(harness, words, rng.choice(inputs), rng.random()):
             found += 1
