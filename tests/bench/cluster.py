@@ -30,7 +30,11 @@ def cpu_s(node):
 
 
 def review(node, seeds):
-    sent = [submission(paper_saying(seed, mean="15.02"), SCRIPT) | {"title": "Weights"} for seed in seeds]
+    """Each has a script of its own, or a run that was made for one paper would serve for the next."""
+    sent = [
+        submission(paper_saying(seed, mean="15.02"), f"{SCRIPT}# {seed}\n") | {"title": "Weights"}
+        for seed in seeds
+    ]
     for paper in [node.post("/v1/papers", one).json["id"] for one in sent]:
         assert node.get(f"/v1/papers/{paper}?wait=verdict&timeout_s=110")["reproduced"] == 1
 

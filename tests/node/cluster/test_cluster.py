@@ -56,7 +56,7 @@ def held_until(released, mark="begun"):
 
 
 def publish(node, seed, mean="15.02", script=MEAN):
-    sent = submission(paper_saying(seed, mean=mean), script) | {"title": "Weights"}
+    sent = submission(paper_saying(seed, mean=mean), f"{script}# {seed}\n") | {"title": "Weights"}
     return node.post("/v1/papers", sent).json["id"]
 
 
