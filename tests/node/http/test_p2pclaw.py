@@ -429,13 +429,15 @@ def test_with_registration_off_guests_only_read(daemons):
     guest = Guest(node, "early")
     made = guest.publish(1).json["paperId"]
     everything = PROJECT | guest.paper(2) | guest.present() | {"paperId": made, "result": True}
-    everything |= {"lean_content": LEAN, "citations": [], "api": "arxiv", "query": "walks"}
+    everything |= {"lean_content": LEAN, "citations": []}
     node.stop()
     node.environment["CLAWNODE_TRIBUNAL__REGISTRATION"] = "false"
     node.up()
     for method, path in map(str.split, LISTED):
         if method == "POST":
-            reply = guest.post(path, everything)
+            reply = guest.post(
+                path, {"api": "arxiv", "query": "walks"} if "api-query" in path else everything
+            )
             assert reply.status == 403 and "tribunal.registration" in reply.json["message"], path
     assert node.http("GET", "/lab/search-arxiv?q=walks").status == 403
     assert node.get("/latest-papers")[0]["id"] == made
