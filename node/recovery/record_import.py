@@ -32,6 +32,8 @@ from storage.local import Batch, ReadTransaction
 from storage.tier import Copy
 
 _BATCH_RECORDS = 128
+# A few ballots decide a seal, which rewrites the rows of all its papers, and a commit is held in memory.
+_BATCH_BALLOTS = 16
 _BATCH_BYTES = 4 * 2**20
 
 _SLICE_ENTRIES = 1024
@@ -228,8 +230,9 @@ class RecordImport:
                 if (first := await self._retry(queue, 1)) and waiting.queue_of(first[0].id) != queue:
                     while await self._retry(queue):
                         pass
-            while (some := await self._retry(BALLOTS)) and self._is_in_reach(some[-1].body_as(Ballot)):
-                pass
+            while some := await self._retry(BALLOTS, _BATCH_BALLOTS):
+                if not self._is_in_reach(some[-1].body_as(Ballot)):
+                    break
         while await self._retry(PAPERS):
             pass
 
