@@ -119,9 +119,10 @@ class Archive:
             with git.opened(self.path) as repository:
                 is_listed = git.head(repository) is not None
         # A damaged commit, tree or index hides records that are themselves intact.
+        # A paper's files are blobs too, so each is checked in full.
         for content in git.every_blob(self.path) if unread or not is_listed else ():
             with contextlib.suppress(Invalid):
-                if (record := parse(content, checksummed=True)).network == self.network:
+                if (record := parse(content)).network == self.network:
                     yield record.id, content
         if not is_listed:
             raise Incomplete("its history is damaged, so a record that nothing cites may be lost unnoticed")

@@ -2,6 +2,9 @@
 
 # Bytes that are looked for in the base at a time. A shorter match would save less than it costs.
 _PROBE_BYTES = 8
+# How far from its expected place a match may lie. A stranger's file could make a wider search take seconds.
+_REACH_BYTES = 2048
+_COMPARED_BYTES = 256
 _MAX_INSERTED_BYTES = 0x7F
 _COPY = 0x80
 
@@ -19,19 +22,17 @@ def of_slice(base_size: int, start: int, size: int) -> bytes:
 
 
 def between(base: bytes, content: bytes) -> bytes | None:
-    """None if less than a third of the content is in the base. Meant for objects of some kilobytes."""
+    """None if less than a third of the content is in the base."""
     delta, at, unmatched, follows = bytearray(varint(len(base)) + varint(len(content))), 0, 0, 0
     while at + _PROBE_BYTES <= len(content):
-        probe = content[at : at + _PROBE_BYTES]
-        # The match that follows the last one is the likeliest to be long.
-        if (start := base.find(probe, follows)) < 0 and (start := base.find(probe)) < 0:
+        if (start := _find(content[at : at + _PROBE_BYTES], base, follows, follows + at - unmatched)) < 0:
             at += _PROBE_BYTES
             if 3 * (len(delta) + at - unmatched) > 2 * len(content):
                 return None
             continue
         while start and at > unmatched and base[start - 1] == content[at - 1]:
             start, at = start - 1, at - 1
-        size = _common_length(base[start:], content[at:])
+        size = _common_length(base, start, content, at)
         delta += _insert(content[unmatched:at]) + _copy(start, size)
         at = unmatched = at + size
         follows = start + size
@@ -61,10 +62,22 @@ def applied(base: bytes, delta: bytes) -> bytes:
     return bytes(content)
 
 
-def _common_length(one: bytes, other: bytes) -> int:
-    size = min(len(one), len(other))
-    differing_bits = (int.from_bytes(one[:size]) ^ int.from_bytes(other[:size])).bit_length()
-    return size - (differing_bits + 7) // 8
+def _find(probe: bytes, base: bytes, follows: int, expected: int) -> int:
+    """A match that follows the last one is the likeliest to be long."""
+    first, last = max(0, expected - _REACH_BYTES), expected + _REACH_BYTES
+    found = base.find(probe, max(first, follows), last)
+    return found if found >= 0 else base.find(probe, first, follows + _PROBE_BYTES)
+
+
+def _common_length(base: bytes, start: int, content: bytes, at: int) -> int:
+    length = 0
+    while size := min(_COMPARED_BYTES, len(base) - start - length, len(content) - at - length):
+        one, other = base[start + length : start + length + size], content[at + length : at + length + size]
+        length += size
+        if one != other:
+            differing_bits = (int.from_bytes(one) ^ int.from_bytes(other)).bit_length()
+            return length - (differing_bits + 7) // 8
+    return length
 
 
 def _copy(start: int, size: int) -> bytes:

@@ -24,7 +24,7 @@ from cachetools import LRUCache
 from storage.disk import replacing
 from storage.git import deltas
 
-# The search for a delta takes time in the square of the size.
+# The search for a delta is slow, and larger objects are seldom reviews or folders.
 MAX_ALIKE_BYTES = 64 * 1024
 # Up to this size, zlib's default level costs little more time than its fastest.
 _MAX_SMALL_BYTES = 8192

@@ -143,3 +143,24 @@ def test_reviews_and_earlier_trees_become_deltas_that_git_reads_and_a_wreck_give
         index.unlink()
     found = {blob for index in indexes for blob in packs.readable_blobs(index.with_suffix(".pack"))}
     assert found >= {record.raw for record in records}
+
+
+def test_a_delta_follows_a_long_object_through_many_edits():
+    parts = [noise(size).encode() for size in range(500, 550)]
+    base, content = b"".join(parts), b"an edit".join(parts)
+    delta = deltas.between(base, content)
+    assert len(delta) < len(content) // 50 and deltas.applied(base, delta) == content
+
+
+def test_a_wreck_does_not_give_up_a_file_that_only_looks_like_a_record(tmp_path):
+    archive = Archive(tmp_path / "archive.git", NETWORK.id)
+    archive.put(raws(PAPERS[:1]))
+    forged = flipped(PAPERS[1].raw, len(PAPERS[1].raw) - 1)
+    subprocess.run(
+        [program("git"), "-C", archive.path, "hash-object", "-w", "--stdin"], input=forged, check=True
+    )
+    (archive.path / "refs/heads/main").unlink()
+    found = {}
+    with pytest.raises(Incomplete):
+        found.update(archive.scan())
+    assert found == raws(PAPERS[:1])
