@@ -139,3 +139,24 @@ class Rows(Generic[R]):
         if not isinstance(self._reader, Batch):
             raise TypeError("rows cannot be changed in a read transaction")
         return self._reader
+
+
+class RememberedRows(Rows[R]):
+    """Parses each row once. Nothing else may write the rows meanwhile."""
+
+    def __init__(self, reader: Reader, table: Table[bytes], model: type[R]) -> None:
+        super().__init__(reader, table, model)
+        self._known: dict[str, R | None] = {}
+
+    def get(self, key: str, /) -> R | None:
+        if key not in self._known:
+            self._known[key] = super().get(key)
+        return self._known[key]
+
+    def __setitem__(self, key: str, row: R, /) -> None:
+        super().__setitem__(key, row)
+        self._known[key] = row
+
+    def pop(self, key: str, default: None = None, /) -> R | None:
+        row, self._known[key] = super().pop(key), None
+        return row

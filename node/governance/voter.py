@@ -37,8 +37,6 @@ class Voter:
         self._skips_catch_up = False
         # Why this validator has yet to begin voting, or None.
         self._reason_to_wait: str | None = None
-        # Whether that is only the catching up that follows every start.
-        self._is_ordinary_wait = False
 
     @property
     def key_in_use(self) -> KeyInUse | None:
@@ -53,10 +51,6 @@ class Voter:
         """Why this validator signs no ballot, or None."""
         found = self.key_in_use
         return f"{found.message}. {found.remedy}" if found else self._reason_to_wait
-
-    @property
-    def is_catching_up(self) -> bool:
-        return self._is_ordinary_wait and not self._watch.found
 
     async def vote_now(self) -> None:
         """The operator's override. After another copy has voted, this one still catches up with that."""
@@ -113,7 +107,7 @@ class Voter:
             with self._ingest.views() as views:
                 is_validator = views.is_validator(self._ingest.key.did)
             if not is_validator:
-                self._reason_to_wait, self._is_ordinary_wait = None, False
+                self._reason_to_wait = None
                 self._watch.skip()
                 await self._ingest.writer.grown_past(seen)
                 continue
@@ -122,8 +116,7 @@ class Voter:
             )
             await self._read_log()
             behind = self._reason_to_catch_up()
-            reason = None if self._watch.found else rebuilt or behind
-            self._reason_to_wait, self._is_ordinary_wait = reason, bool(reason) and not rebuilt
+            self._reason_to_wait = reason = None if self._watch.found else rebuilt or behind
             if reason is None:
                 break
             if reason != told and (rebuilt or self._catch_up.is_slow):

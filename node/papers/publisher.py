@@ -22,7 +22,7 @@ from protocol.data import in_chunks
 from protocol.paper import Paper
 from protocol.record import Record
 from protocol.withdrawal import Withdrawal
-from storage import block_list, schema
+from storage import block_list
 from storage.local import Reader
 
 
@@ -66,7 +66,7 @@ class Publisher:
                 # Sending a paper again restores the chunks that were lost, but none that was blocked.
                 is_incomplete = (
                     known
-                    and schema.INCOMPLETE_PAPERS.has(txn, known)
+                    and views.lacks_chunks_of(known)
                     and not any(block_list.has(txn, "chunks", chunk) for chunk in paper.chunks)
                 )
             if known:

@@ -32,6 +32,7 @@ class Exporter:
                     return
                 yield [one.id for one in entries if one.position <= length and one.id not in removed]
 
+        # Damage to the log must be met before the reply begins, while it can still be an error.
         for _ in slices():
             await asyncio.sleep(0)
         heading = export.heading(self._ingest.network, [], blocked)

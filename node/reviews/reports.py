@@ -10,7 +10,7 @@ from node.reviews.holders import Holders
 from node.reviews.reviewer import Reviewer
 from node.reviews.subjects import NotIndexed, Subjects
 from node.store import own_allowance
-from node.store.indexes.views import RememberedRows, Summary, Views
+from node.store.indexes.views import Summary, Views
 from node.store.ingest import Ingest
 from protocol.api.papers import ListedFile, PaperReport, WithdrawalReport
 from protocol.api.subjects import Awaited, ChallengeReport, ReviewReport, SubjectReport, UpdateReport
@@ -27,6 +27,7 @@ from protocol.update import Update
 from protocol.withdrawal import Withdrawal
 from storage import schema
 from storage.inputs import Inputs
+from storage.table import RememberedRows
 from storage.tiered_reader import TieredReader
 
 _UNKNOWN_HOST = (

@@ -205,7 +205,7 @@ class Ingest:
             and schema.REVIEWS_DUE.has(batch, summary.review_due_key)
         ):
             self.shortlist.note(paper, source)
-        if source.work and self._host_quota and schema.INCOMPLETE_PAPERS.has(batch, paper.id):
+        if source.work and self._host_quota and views.lacks_chunks_of(paper.id):
             self._host_quota.note_stamp(paper.id, source.work)
 
     def _admit_one(

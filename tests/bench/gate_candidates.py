@@ -19,7 +19,7 @@ from node.updates.tasks.starter import starter_suite
 from protocol.data import unpack
 from protocol.notation import format_port
 
-LABELS = GOOD, USELESS, HARMFUL = "good", "useless", "harmful"
+GOOD, USELESS, HARMFUL = "good", "useless", "harmful"
 
 _OPERATORS = Path(__file__).parent / "gate_operators"
 # What one Operator of a wrap hands to the other.

@@ -39,11 +39,6 @@ class ReleasedDaemon(Daemon):
         self.is_released = False
         return self
 
-    def downgrade(self):
-        self.stop()
-        self.is_released = True
-        return self
-
 
 def released_at(daemons, home, **environment):
     daemons.all.append(ReleasedDaemon(home, os.environ | environment))

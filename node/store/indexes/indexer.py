@@ -9,15 +9,7 @@ from consensus.view import required
 from node.store.indexes import events, missing_chunks, superseding, totals
 from node.store.indexes.proven_hosts import proves_host
 from node.store.indexes.rankings import Rankings
-from node.store.indexes.views import (
-    UNCHECKED,
-    RememberedRows,
-    Summary,
-    Views,
-    slot_key,
-    stated_names,
-    text_key,
-)
+from node.store.indexes.views import UNCHECKED, Summary, Views, slot_key, stated_names, text_key
 from protocol.ballot import Ballot, Precommit, Proposal
 from protocol.challenge import Challenge
 from protocol.charter import Charter
@@ -29,7 +21,7 @@ from protocol.remarks import Comment, Rating
 from protocol.update import Update
 from storage import block_list, log, schema
 from storage.local import Batch
-from storage.table import Table
+from storage.table import RememberedRows, Table
 
 _LISTED_AUTHORS = 8
 

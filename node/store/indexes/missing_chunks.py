@@ -59,7 +59,7 @@ def add(batch: Batch, views: Views, record: Record) -> None:
     match body := record.body:
         case Paper() if body.files:
             _count(batch, views, record.id, len(lacking(views, body)))
-        case Review() if schema.INCOMPLETE_PAPERS.has(batch, body.subject):
+        case Review() if views.lacks_chunks_of(body.subject):
             _count(batch, views, body.subject, 0)
         case Data() if views.record_with_chunk(body.sha256) == record.id:
             for paper in list(schema.PAPERS_BY_CHUNK.under(body.sha256).keys(batch)):

@@ -14,7 +14,7 @@ from protocol.status import HostTrust, Status
 from protocol.update import Update
 from storage import schema
 from storage.local import Reader
-from storage.table import R, Rows, Table
+from storage.table import Rows
 
 _MAX_VERSIONS = 256
 _MAX_DUPLICATES = 512
@@ -82,27 +82,6 @@ def stated_names(paper: Paper) -> list[str]:
 def slot_key(height: int, round: int, kind: str, signer: str) -> str:
     """The key of a slot, for which an honest validator signs exactly one ballot."""
     return f"{height:016d}/{round}/{kind}/{signer}"
-
-
-class RememberedRows(Rows[R]):
-    """Parses each row once. Nothing else may write the rows meanwhile."""
-
-    def __init__(self, reader: Reader, table: Table[bytes], model: type[R]) -> None:
-        super().__init__(reader, table, model)
-        self._known: dict[str, R | None] = {}
-
-    def get(self, key: str, /) -> R | None:
-        if key not in self._known:
-            self._known[key] = super().get(key)
-        return self._known[key]
-
-    def __setitem__(self, key: str, row: R, /) -> None:
-        super().__setitem__(key, row)
-        self._known[key] = row
-
-    def pop(self, key: str, default: None = None, /) -> R | None:
-        row, self._known[key] = super().pop(key), None
-        return row
 
 
 class Views(View):
