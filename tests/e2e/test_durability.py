@@ -68,7 +68,8 @@ def test_the_sync_comes_before_the_reply(daemons, tmp_path):
     with running([*strace, *node.command("run")], node.log, **node.environment):
         wait_until(node.home.daemon.exists, "the node to start")
         await_rest([node])
-        paper_id = node.publish(f"# {(marker := os.urandom(8).hex())}\n")
+        # Too large to be stored compressed, so the trace shows its text.
+        paper_id = node.publish(f"# {(marker := os.urandom(8).hex())}\n\n{'word ' * 2000}")
         wait_until(lambda: "201 Created" in trace.read_text(), "the trace")
 
     lines = trace.read_text().splitlines()

@@ -14,7 +14,8 @@ from storage.table import Table
 from tests.support.schema import declared
 
 ROOT = Path(schema.__file__).parents[1]
-MAY_NAME_KEYS = {"storage/schema.py", "storage/table.py", "storage/local.py"}
+# inputs.py only passes on the keys that it is given.
+MAY_NAME_KEYS = {"storage/schema.py", "storage/table.py", "storage/local.py", "storage/inputs.py"}
 
 
 def raw_accesses(source):
