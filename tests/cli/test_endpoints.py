@@ -159,6 +159,9 @@ def test_solve_and_investigate_run_on_a_real_llama_server(lab, monkeypatch, tmp_
         use({f"CLAWNODE_MODEL__{name}": value for name, value in given.items()}, monkeypatch)
         attempt = lab.report("solve", TASK, "--max-steps", 1, status=1)
         assert attempt["outcome"] in ("out_of_steps", "gave_up", "garbled") and attempt["tokens"] > 1000
-        monkeypatch.delenv("CLAWNODE_MODEL__MAX_TOKENS")
+    monkeypatch.delenv("CLAWNODE_MODEL__MAX_TOKENS")
+    # With no cap, only a short context ends the code that it writes.
+    with llama_server(tmp_path, 2048) as url:
+        monkeypatch.setenv("CLAWNODE_MODEL__BASE_URL", f"{url}/v1")
         report = lab.report("investigate", "How ponds clear", "--max-gaps", 1, "--parallel", 1)
     assert report["overview"] and report["gaps"]

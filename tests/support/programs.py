@@ -79,6 +79,8 @@ def llama_server(folder, context_tokens):
     model = os.environ.get("MODEL_GGUF") or pytest.skip("MODEL_GGUF names no model for llama-server")
     url = f"http://127.0.0.1:{(port := free_port())}"
     flags = f"--host 127.0.0.1 --port {port} --offline --no-ui -c {context_tokens} -np 1 -t 1 --api-key test"
+    # On a CPU, flash attention halves the speed.
+    flags += " -fa off"
     with running([program("llama-server"), "-m", model, *flags.split()], folder / "llama.log"):
         wait_until(lambda: is_healthy(f"{url}/health"), "llama-server to start")
         yield url
