@@ -99,17 +99,19 @@ class PartsClient:
         raise TimeoutError(f"no whole reply through the relay in {REPLY_DEADLINE_S} s")
 
     async def _whole(self, asker: _Asker, peer: str, slot: int, request: bytes) -> bytes | None:
-        reply, total, fruitless = bytearray(), None, 0
+        reply, total = bytearray(), None
         while total is None or len(reply) < total:
+            # It keeps its turn when a circuit ends, or the others could use up each new one before it.
             async with asker.turn:
-                connection = await self._swarm.live_connection_to(peer)
-                if not (connection.circuit and connection.circuit.is_limited):
-                    return None
-                given = await self._part(connection, connection.circuit, slot, len(reply), request)
-            if given is None:
-                if (fruitless := fruitless + 1) > _MAX_FRUITLESS_CIRCUITS:
+                for _ in range(_MAX_FRUITLESS_CIRCUITS + 1):
+                    connection = await self._swarm.live_connection_to(peer)
+                    if not (connection.circuit and connection.circuit.is_limited):
+                        return None
+                    given = await self._part(connection, connection.circuit, slot, len(reply), request)
+                    if given is not None:
+                        break
+                else:
                     raise ConnectionError("the relay ends each circuit before anything has passed")
-                continue
             length, part = int.from_bytes(given[: _GIVING.size]), given[_GIVING.size :]
             if (
                 not part
@@ -118,7 +120,7 @@ class PartsClient:
             ):
                 raise ConnectionError("the peer no longer has the rest of its reply")
             reply += part
-            total, fruitless = length, 0
+            total = length
         return bytes(reply)
 
     async def _part(
