@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from cli.agents.runs.runner import RunContext
-from cli.output import Failure
+from cli.output import Failure, complain, inline, say
 from protocol.api.checks import CheckReport
 from protocol.api.papers import Submission
 from protocol.api.subjects import Receipt
@@ -47,3 +47,10 @@ async def publish(ctx: RunContext, paper: Submission) -> Publication:
     if checked.verdict == "reject":
         return Publication(outcome="not_published", reasons=checked.reasons)
     return await ctx.journal.one("publishing", "the report", Publication, send)
+
+
+def announce(publication: Publication, what: str) -> None:
+    if publication.id:
+        say(f"Published. See its reviews with: clawnode show {publication.id}", error=True)
+    else:
+        complain(f"{what} is not published: {inline('; '.join(publication.reasons))}")

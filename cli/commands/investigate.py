@@ -139,10 +139,8 @@ def investigate(
             publication = Publication(outcome="not_published", reasons=[_NO_FINDING])
         if as_json:
             say_json(report.model_dump(mode="json") | ({"publication": publication} if publication else {}))
-        if publication and publication.id:
-            say(f"Published. See its reviews with: clawnode show {publication.id}", error=True)
-        elif publication:
-            complain(f"the paper is not published: {inline('; '.join(publication.reasons))}")
+        if publication:
+            publishing.announce(publication, "the paper")
         elif folder and not written:
             complain(f"no paper is written: {_NO_FINDING}")
         return bool(publication.id if publication else written or not folder)

@@ -12,7 +12,7 @@ from cli.agents.research.since import parse_since
 from cli.agents.runs import options
 from cli.agents.runs.options import Deadline, Fresh, MaxTokens, Out, Parallel, Quiet
 from cli.commands.runs import say_runs
-from cli.output import AgentToken, AsJson, Failure, complain, inline, say, say_json, say_table
+from cli.output import AgentToken, AsJson, Failure, say, say_json, say_table
 from node.base.home import Home
 from protocol.api.research import DEFAULT_PAPERS, MAX_PAPERS
 
@@ -83,7 +83,7 @@ def research(
     from cli.agents.research.own_papers import read_own_papers
     from cli.agents.runs import markup
     from cli.agents.runs.runner import RunContext, RunOptions, run_job
-    from node.base.runs import Job
+    from node.base.runs import Job, research_options
 
     paths = sorted({Path(os.path.abspath(os.path.expanduser(path))) for path in pdfs or []})
     brief = pipeline.Brief(subject, max_papers, full_text, since, read_own_papers(paths), share_pdfs)
@@ -107,14 +107,11 @@ def research(
             publication = publishing.Publication(outcome="not_published", reasons=["it has no hypothesis"])
         if as_json:
             say_json(report.model_dump() | ({"publication": publication.model_dump()} if publication else {}))
-        if publication and publication.id:
-            say(f"Published. See its reviews with: clawnode show {publication.id}", error=True)
-        elif publication:
-            complain(f"the report is not published: {inline('; '.join(publication.reasons))}")
+        if publication:
+            publishing.announce(publication, "the report")
         return bool(report.top_hypotheses) and (not publication or publication.outcome == "published")
 
-    deciding = ["--max-papers", str(max_papers), *["--no-full-text"] * (not full_text)]
-    deciding += ["--since", since.isoformat()] if since else []
+    deciding = research_options(max_papers, full_text, since)
     deciding += [word for path in paths for word in ("--pdf", str(path))]
     deciding += ["--share-pdfs"] if paths and share_pdfs else []
 

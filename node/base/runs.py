@@ -13,6 +13,7 @@ import sqlite3
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from datetime import date
 
 from node.base.clock import now_ms
 from node.base.errors import Conflict, NotFound, TooMany
@@ -310,3 +311,9 @@ class Runs:
 def _job_of(row: sqlite3.Row) -> Job:
     subject, *options = json.loads(row["arguments"])
     return Job(row["command"], subject, options)
+
+
+def research_options(max_papers: int, full_text: bool, since: date | None) -> list[str]:
+    """The command and the form share these, so that either takes up the other's run."""
+    options = ["--max-papers", str(max_papers), *["--no-full-text"] * (not full_text)]
+    return options + (["--since", since.isoformat()] if since else [])

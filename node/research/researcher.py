@@ -12,7 +12,7 @@ from typing import TypeVar
 from node.base.errors import BadInput, CannotServe, NotFound
 from node.base.home import Home, HomeError
 from node.base.laboratory import opened
-from node.base.runs import Job, QueuedRun, Runs
+from node.base.runs import Job, QueuedRun, Runs, research_options
 from node.base.settings import load_settings
 from node.research.child import run_command
 from protocol.api.common import Page
@@ -194,7 +194,7 @@ def _job_of(request: ResearchRequest) -> Job:
     # The command takes those two as questions about itself.
     if not any(map(str.isalnum, goal)) or goal.lower() in ("stats", "status"):
         raise BadInput("goal: say in a few words what to find out")
-    options = ["--max-papers", str(request.max_papers), *["--no-full-text"] * (not request.full_text)]
+    since = None
     if request.since:
         try:
             since = date.fromisoformat(request.since)
@@ -202,5 +202,4 @@ def _job_of(request: ResearchRequest) -> Job:
             raise BadInput("since: give a day, such as 2023-05-17") from None
         if since > date.today():
             raise BadInput("since: that day is in the future")
-        options += ["--since", since.isoformat()]
-    return Job(_COMMAND, goal, options)
+    return Job(_COMMAND, goal, research_options(request.max_papers, request.full_text, since))
